@@ -1,0 +1,1 @@
+"""Build labelled print/capture face datasets."""

@@ -1,0 +1,55 @@
+"""The `pcdata` command."""
+
+import errno
+import importlib
+import importlib.util
+import sys
+from typing import Annotated
+
+import typer
+
+from pcdata.model.errors import PcdataError
+from pcdata.version import __version__
+
+# In the order of the work, which is the order of the help.
+COMMAND_MODULES = (
+    "prepare", "ingest", "build", "view", "curate", "evaluate", "docface", "verify", "export",
+    "simulate", "maintain",
+)  # fmt: skip
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+for module in COMMAND_MODULES:
+    if importlib.util.find_spec(f"pcdata.cli.{module}"):
+        app.add_typer(importlib.import_module(f"pcdata.cli.{module}").app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"pcdata {__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: pcdata build demo")
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Print faces on cards, photograph them, and get a labelled print/capture dataset."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="pcdata")
+    except (PcdataError, OSError) as error:
+        typer.echo(f"Error: {_sentence(error)}", err=True)
+        sys.exit(2)
+
+
+def _sentence(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space and run the command again; nothing was lost."
+    return f"{error}. Check that path and its permissions, then run the command again."

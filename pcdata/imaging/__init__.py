@@ -1,0 +1,1 @@
+"""Decoding, encoding and geometry. Pixels are upright sRGB, in RGB order."""

@@ -1,0 +1,1 @@
+"""Frozen types, ids, units and errors."""

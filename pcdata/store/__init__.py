@@ -1,0 +1,1 @@
+"""A dataset's folder: its files, journal and index."""
