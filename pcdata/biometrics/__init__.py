@@ -1,0 +1,1 @@
+"""Landmarks, the face template, and the matchers that compare templates or pixels."""
