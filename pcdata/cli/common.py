@@ -88,5 +88,7 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def _progress_lines(task: str, done: int, total: int) -> None:
-    if done and (done == total or (total >= 100 and done % (total // 10) == 0)):
+    if not total:
+        typer.echo(task, err=True)
+    elif done and (done == total or (total >= 100 and done % (total // 10) == 0)):
         typer.echo(f"{task}: {done:,} of {total:,}", err=True)

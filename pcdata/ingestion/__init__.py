@@ -1,0 +1,1 @@
+"""Taking files into a dataset's store."""

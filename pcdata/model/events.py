@@ -1,0 +1,132 @@
+"""What the journal records. Events hold opaque ids, never a subject's or a file's name."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+from pcdata.model.base import Frozen
+from pcdata.model.ids import Sha256
+from pcdata.model.terms import Corners, Status
+
+
+class Timed(Frozen):
+    when: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+
+class BatchSettings(Frozen):
+    """What is not given is unknown."""
+
+    rig: str | None = None
+    device: str | None = None
+    operator: str | None = None
+    lighting: str | None = None
+
+
+class BatchOpened(Timed):
+    event: Literal["batch-opened"] = "batch-opened"
+    batch: int
+    settings: BatchSettings
+    request: str
+    """A hash of what was asked for, by which an interrupted ingest finds its batch again."""
+
+
+class SourcesAdded(Timed):
+    event: Literal["sources-added"] = "sources-added"
+    batch: int
+    sources: tuple[Sha256, ...]
+
+
+class BatchClosed(Timed):
+    event: Literal["batch-closed"] = "batch-closed"
+    batch: int
+
+
+class BatchAmended(Timed):
+    event: Literal["batch-amended"] = "batch-amended"
+    batch: int
+    settings: BatchSettings
+
+
+class SourcesRemoved(Timed):
+    event: Literal["sources-removed"] = "sources-removed"
+    why: Literal["undone", "forgotten", "withdrawn"]
+    sources: tuple[Sha256, ...]
+
+
+class SourceReplaced(Timed):
+    """A source gave way to a lossless copy with a withdrawn person's card blanked."""
+
+    event: Literal["source-replaced"] = "source-replaced"
+    old: Sha256
+    new: Sha256
+
+
+class Curation(Frozen):
+    """All that people have said about one sample. Null leaves a matter to the build."""
+
+    status: Status | None = None
+    reason: str | None = None
+    card_id: str | None = None
+    original_id: str | None = None
+    """Relabels an imported portrait, which has no card."""
+    corners: Corners | None = None
+    tags: tuple[str, ...] = ()
+    note: str | None = None
+
+    @property
+    def is_verdict(self) -> bool:
+        return bool(self.status or self.card_id or self.original_id or self.corners)
+
+
+class Decision(Timed):
+    """A change to the curation of a place in a photo. The latest for a sample stands."""
+
+    event: Literal["decision"] = "decision"
+    step: str
+    """Shared by the decisions of one action on a selection, which are undone together."""
+    undoes: str | None = None
+    """The step that this one takes back."""
+    who: str
+    sample_id: str
+    source: Sha256
+    """The source's identity: the hash of the file that was ingested."""
+    frame: int | None
+    outline: Corners | None
+    """Where the build found the card, before any correction; null if it found none."""
+    before: Curation
+    after: Curation
+
+
+class Withdrawal(Timed):
+    event: Literal["withdrawal"] = "withdrawal"
+    subject_id: str
+    card_ids: tuple[str, ...]
+
+
+class Release(Timed):
+    event: Literal["release"] = "release"
+    folder: str
+    checksum: Sha256
+    """The hash of the release's list of checksums."""
+    subject_ids: tuple[str, ...]
+
+
+Event: TypeAlias = Annotated[
+    BatchOpened
+    | SourcesAdded
+    | BatchClosed
+    | BatchAmended
+    | SourcesRemoved
+    | SourceReplaced
+    | Decision
+    | Withdrawal
+    | Release,
+    Field(discriminator="event"),
+]
+
+
+class JournalEntry(Frozen):
+    """Events that happened together or not at all."""
+
+    events: tuple[Event, ...]

@@ -1,0 +1,36 @@
+"""Why a sample is not accepted, and what a person can do about it."""
+
+from typing import NamedTuple
+
+from pcdata.model.terms import Status
+
+
+class Reason(NamedTuple):
+    status: Status
+    advice: str
+
+
+REASONS = {
+    "unreadable": Reason("rejected", "The file is damaged. Copy it from the device again."),
+    "empty": Reason("rejected", "The file is empty. Copy it from the device again."),
+    "truncated": Reason("rejected", "The file is cut short. Copy it from the device again."),
+    "unsupported": Reason("rejected", "This is no picture or video that pcdata reads."),
+    "too-large": Reason("rejected", "The file is past a limit. Save it smaller or split it."),
+    "crashed": Reason("rejected", "Reading this file failed. The next build tries it again."),
+    "no-card": Reason("rejected", "No card was found. Reshoot in focus, with the card in view."),
+    "foreign-card": Reason("rejected", "Another dataset issued this card. Ingest it there."),
+    "withdrawn": Reason("rejected", "This card's subject has withdrawn. Destroy the card."),
+    "portrait-cut-off": Reason("rejected", "The face is out of frame. Reshoot the whole card."),
+    "portrait-covered": Reason("rejected", "The face is covered. Hold the card by its edge."),
+    "portrait-glare": Reason("rejected", "The face is burnt out. Tilt the card from the light."),
+    "portrait-blurred": Reason("rejected", "The face is smeared. Focus and hold the phone still."),
+    "too-small": Reason("rejected", "The card is too small in the photo. Move closer."),
+    "codes-unreadable": Reason("review", "Neither code could be read. Name the card, or reshoot."),
+    "codes-disagree": Reason("review", "The two codes name different cards. Check the print."),
+    "portrait-differs": Reason("review", "The face is not the one printed on that card. Check it."),
+    "poor-alignment": Reason("review", "The card's outline is unsure. Check its corners."),
+    "misfiled": Reason("review", "This looks like another subject's picture. Relabel or accept."),
+    "no-face": Reason("rejected", "No face was found. Take the picture again."),
+    "several-faces": Reason("rejected", "There is more than one face. Crop or retake it."),
+    "no-consent": Reason("rejected", "The subject table gives no consent for this person."),
+}

@@ -1,0 +1,124 @@
+"""`recipe.yaml`: what a dataset is made of, and how."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from pcdata.model.base import Frozen
+from pcdata.model.terms import Forgery, Paper
+
+
+def _regular_expression(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression ({error})") from error
+    return text
+
+
+def _names_subject(text: str) -> str:
+    if "subject" not in re.compile(text).groupindex:
+        raise ValueError("it needs a group (?P<subject>...) around the subject's name")
+    return text
+
+
+def _title_case(value: Any) -> Any:
+    return value.title() if isinstance(value, str) else value
+
+
+Pattern = Annotated[str, AfterValidator(_regular_expression)]
+
+
+class Settings(Frozen):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Provenance(Settings):
+    """Where the faces come from. Releases repeat it."""
+
+    name: str | None = None
+    url: str | None = None
+    licence: str | None = None
+    citation: str | None = None
+    redistribution: bool | None = None
+    """Whether the faces may be passed on; null if not stated."""
+
+
+class CardSettings(Settings):
+    """Applies to cards not yet issued. An issued card never changes."""
+
+    copies: int = Field(1, ge=1, le=100)
+    """Cards for each chosen picture, each with an id of its own."""
+    printer: str | None = None
+    stock: str | None = None
+    """The kind of paper."""
+    show_name: bool = False
+    """Print the subject's name, and put it in the Graphic Code."""
+    layout: str | None = None
+    """A layout file of your own; null for pcdata's design."""
+    code_picture: str | None = None
+    """The picture that the Graphic Code shows."""
+    code_key: str = "pcdata"
+    """Chooses the Graphic Code's dictionary."""
+    template: str = "full"
+    """The kind of template that the Graphic Code carries."""
+
+
+class SplitSettings(Settings):
+    test_fraction: float = Field(0.2, gt=0, lt=1)
+    seed: int = Field(0, ge=0)
+
+
+class OutputSettings(Settings):
+    face_dpi: int = Field(400, ge=150, le=1200)
+    card_dpi: int = Field(300, ge=100, le=1200)
+
+
+class Thresholds(Settings):
+    """Past these, a portrait is held back."""
+
+    max_blur_mm: float = Field(0.5, gt=0)
+    max_glare: float = Field(0.08, ge=0, le=1)
+    max_occlusion: float = Field(0.15, ge=0, le=1)
+    min_px_per_mm: float = Field(3.0, ge=0)
+    min_likeness: float = Field(0.7, ge=0, le=1)
+
+
+class SimulatedShoot(Settings):
+    """Simulated photos of the dataset's own cards."""
+
+    rig: str
+    """A preset's name or a rig file."""
+    photos_per_card: int = Field(1, ge=1, le=1000)
+    seed: int = Field(0, ge=0)
+
+
+class Recipe(Settings):
+    """Paths are absolute, or relative to the dataset's folder."""
+
+    originals: str | None = None
+    """The folder of faces."""
+    subject_pattern: Annotated[Pattern, AfterValidator(_names_subject)] | None = None
+    """Groups loose files by name, without its ending and in any letter case."""
+    choose: Literal["most-frontal", "all"] = "most-frontal"
+    """Which of a subject's pictures get a card."""
+    prefer: Pattern | None = None
+    """Choose among the pictures whose names match, where a subject has any."""
+    subjects: str | None = None
+    """A CSV or XLSX table of attributes, consent and card text."""
+    source: Provenance = Provenance()
+    paper: Annotated[Paper, BeforeValidator(_title_case)] = "A4"
+    cards: CardSettings = CardSettings()
+    attacks: dict[Forgery, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
+    """How many forged cards of each kind to add."""
+    rigs: tuple[str, ...] = ()
+    """The set-ups that every card is to be captured with; `ingest --rig` names one."""
+    captures_per_card: int = Field(10, ge=1)
+    """Captures wanted for each card, with each rig."""
+    frames_per_card: int = Field(5, ge=1, le=200)
+    """The most frames of one card kept from one video."""
+    split: SplitSettings = SplitSettings()
+    output: OutputSettings = OutputSettings()
+    thresholds: Thresholds = Thresholds()
+    simulate: tuple[SimulatedShoot, ...] = ()

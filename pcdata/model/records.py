@@ -1,0 +1,130 @@
+"""The precious records: each is written once, beside the file that it describes."""
+
+import math
+import random
+from typing import Any
+
+from pydantic import Field
+
+from pcdata.model.base import Frozen
+from pcdata.model.ids import Sha256
+from pcdata.model.recipe import SplitSettings
+from pcdata.model.terms import Kind, Origin, Paper, Point, Role, Split
+
+FORMAT_VERSION = 1
+
+
+class DatasetRecord(Frozen):
+    format_version: int
+    dataset_id: str
+    secret: str
+    """Keys the opaque ids of subjects and cards. It never leaves the dataset."""
+
+
+class SubjectRecord(Frozen):
+    subject_id: str
+    """Opaque and stable; a release's pseudonym."""
+    name: str
+    position: int
+    """The subject's place in the order of joining, which decides the split."""
+    given_split: Split | None = None
+    """The split that an imported dataset came with."""
+
+    def split(self, settings: SplitSettings) -> Split:
+        """One seeded pick from each run of 1/fraction positions: exact, and stable as it grows."""
+        if self.given_split:
+            return self.given_split
+        run = math.floor(self.position * settings.test_fraction + 1e-9)
+        start, end = (math.ceil(n / settings.test_fraction - 1e-6) for n in (run, run + 1))
+        pick = start + int(random.Random(f"{settings.seed}/{run}").random() * (end - start))
+        return "test" if self.position == pick else "train"
+
+
+class OriginalRecord(Frozen):
+    original_id: str
+    sha256: Sha256
+    suffix: str
+    name: str
+    """The file's path within the folder of originals."""
+    subject_id: str
+    landmarks: tuple[Point, ...]
+    """68 points, in the upright picture's pixels."""
+
+
+class RunRecord(Frozen):
+    """Cards that were laid out to be printed together."""
+
+    run: int
+    paper: Paper
+    printer: str | None = None
+    stock: str | None = None
+
+
+class CardRecord(Frozen):
+    card_id: str
+    number: int
+    run: int
+    slot: int
+    """The card's place in its run, from 0."""
+    layout_id: str
+    artwork_sha256: Sha256
+    subject_id: str
+    """The subject whom the card claims to show."""
+    original_id: str
+    kind: Kind = "genuine"
+    pictured: tuple[str, ...]
+    """Ids of the subjects whose faces appear."""
+    has_text: bool = False
+    """Whether a name or other personal text is printed and in the Graphic Code."""
+    landmarks_mm: tuple[Point, ...]
+    """The printed face's 68 points, from the card's top left."""
+
+    @property
+    def people(self) -> set[str]:
+        return {self.subject_id, *self.pictured}
+
+
+class Camera(Frozen):
+    """What a file's metadata says. GPS and serial numbers are never read."""
+
+    model: str | None = None
+    taken_at: str | None = None
+    """Local time, as `2026-03-01T14:05:09`."""
+    exposure_s: float | None = None
+    f_number: float | None = None
+    iso: int | None = None
+    focal_length_mm: float | None = None
+
+
+class SourceRecord(Frozen):
+    """An ingested file."""
+
+    sha256: Sha256
+    suffix: str
+    name: str
+    """The file's name as it was ingested."""
+    size_bytes: int
+    role: Role = "capture"
+    origin: Origin = "real"
+    camera: Camera = Camera()
+    subject_id: str | None = None
+    """Whose portrait or selfie it is said to be; for a simulated photo, whose card."""
+    original_id: str | None = None
+    truth: dict[str, Any] | None = None
+    """For a simulated photo: `card_id`, `corners`, `rig`, `seed` and the drawn `parameters`."""
+    first_sha256: Sha256 | None = None
+    """If this is a copy with a card blanked, the hash of the file that was ingested."""
+
+    @property
+    def identity(self) -> str:
+        """What sample ids and decisions hang on. It outlasts an erasure."""
+        return self.first_sha256 or self.sha256
+
+
+class SubjectFacts(Frozen):
+    """A subject's row in the lab's own table."""
+
+    attributes: dict[str, str] = Field(default_factory=dict)
+    consent: bool = True
+    publish: bool = True
+    card_text: str | None = None

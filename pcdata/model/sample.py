@@ -1,0 +1,133 @@
+"""What the build sees in a source, and the manifest row that it becomes."""
+
+from pydantic import Field
+
+from pcdata.model.base import Frozen
+from pcdata.model.records import Camera, SourceRecord
+from pcdata.model.terms import Corners, Kind, Origin, Point, Role, Split, Status
+
+Matrix = tuple[tuple[float, float, float], ...]
+
+
+class Measures(Frozen):
+    """Of the portrait; null where it cannot be measured."""
+
+    px_per_mm: float | None = None
+    """The photo's resolution on the portrait."""
+    tilt_deg: float | None = None
+    """The angle between the card and the camera's sensor."""
+    sharpness: float | None = None
+    """The share of the artwork's fine detail that is left: 0 is none, about 1 is all."""
+    blur_mm: float | None = None
+    """The sigma of the Gaussian blur that would lose as much detail."""
+    glare: float | None = None
+    """The share of the face that is burnt out."""
+    brightness: float | None = None
+    """The face's mean grey, from 0 to 1."""
+    occlusion: float | None = None
+    """The share of the face that is covered or outside the photo."""
+    likeness: float | None = None
+    """Correlation of the portrait's detail with that of what was printed."""
+
+
+class Finding(Frozen):
+    """A card, portrait or selfie as read from pixels, before thresholds and people's verdicts."""
+
+    sample_id: str
+    frame: int | None = None
+    source_size: tuple[int, int] | None = None
+    problem: str | None = None
+    """A key of `pcdata.model.reasons.REASONS`."""
+    detail: str | None = None
+    card_id: str | None = None
+    original_id: str | None = None
+    subject_id: str | None = None
+    """For a portrait or a selfie; a card's subject comes from its record."""
+    candidates: tuple[str, ...] = ()
+    """The likeliest card ids, or original ids for an imported portrait, where it is in doubt."""
+    layout_id: str | None = None
+    outline: Corners | None = None
+    """Where the build found the card, before any correction."""
+    corners: Corners | None = None
+    card_to_photo: Matrix | None = None
+    mirrored: bool = False
+    qr_read: bool = False
+    graphic_code_read: bool = False
+    measures: Measures = Measures()
+    colours: tuple[int, ...] = ()
+    """A few mean colours of the card, which tell near duplicates from a change of light."""
+    landmarks: tuple[Point, ...] | None = None
+    template: bytes | None = None
+    """296 little-endian float32 values."""
+    card: str | None = None
+    face: str | None = None
+
+
+class Analysis(Frozen):
+    source: SourceRecord
+    findings: tuple[Finding, ...]
+
+
+class Sample(Frozen):
+    """A row of `manifest.jsonl`."""
+
+    sample_id: str
+    """Unchanged by a rebuild, a relabel, corrected corners or a renamed source."""
+    source: str
+    """The file's name as it was ingested."""
+    source_sha256: str
+    frame: int | None = None
+    """The video frame, from 0, or the page, from 1."""
+    source_size: tuple[int, int] | None = None
+    """Upright width and height; null if unreadable."""
+    origin: Origin
+    role: Role = "capture"
+    status: Status
+    reason: str | None = None
+    """Why, unless accepted: a short code, or a curator's own words."""
+    advice: str | None = None
+    """What the reason means and what to do about it."""
+    card_id: str | None = None
+    card_number: int | None = None
+    subject: str | None = None
+    """The claimed subject."""
+    original_id: str | None = None
+    split: Split | None = None
+    kind: Kind | None = None
+    pictured: tuple[str, ...] = ()
+    """The subjects whose faces appear."""
+    attributes: dict[str, str] = Field(default_factory=dict)
+    candidates: tuple[str, ...] = ()
+    """The likeliest card ids, or original ids for an imported portrait, where it is in doubt."""
+    layout_id: str | None = None
+    corners: Corners | None = None
+    """The card's top left, top right, bottom right and bottom left in the upright source."""
+    card_to_photo: Matrix | None = None
+    """The homography from millimetres on the card to pixels of the upright source."""
+    mirrored: bool = False
+    qr_read: bool = False
+    graphic_code_read: bool = False
+    """Decoded from these pixels, with a signature that holds."""
+    card: str | None = None
+    face: str | None = None
+    landmarks: tuple[Point, ...] | None = None
+    """68 points in the pixels of `face`."""
+    measures: Measures = Measures()
+    batch: int
+    rig: str | None = None
+    device: str | None = None
+    """As named at ingest, or else the camera's model."""
+    operator: str | None = None
+    lighting: str | None = None
+    camera: Camera = Camera()
+    print_run: int | None = None
+    printer: str | None = None
+    stock: str | None = None
+    near_duplicate_of: str | None = None
+    decided: bool = False
+    """Whether a person set the status, the label or the corners."""
+    decided_by: str | None = None
+    tags: tuple[str, ...] = ()
+    note: str | None = None
+    simulation: dict[str, object] | None = None
+    """A simulated photo's true corners and parameters."""

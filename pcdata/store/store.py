@@ -1,0 +1,170 @@
+"""A dataset's folder. `store/` and the recipe are precious; all else can be rebuilt."""
+
+import json
+import secrets
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pcdata.model.errors import PcdataError
+from pcdata.model.ids import digest, keyed_digest
+from pcdata.model.layout import Layout
+from pcdata.model.progress import Progress, silent
+from pcdata.model.recipe import Recipe
+from pcdata.model.records import (
+    FORMAT_VERSION,
+    CardRecord,
+    DatasetRecord,
+    OriginalRecord,
+    RunRecord,
+    SourceRecord,
+    SubjectRecord,
+)
+from pcdata.model.settings_file import read_settings
+from pcdata.model.terms import Split
+from pcdata.store.files import write_atomic
+from pcdata.store.index import Index
+from pcdata.store.journal import Journal
+from pcdata.store.shelf import Shelf, read_record
+
+MARKER = "store/dataset.json"
+
+
+class Store:
+    def __init__(self, name: str | Path) -> None:
+        self.root = Path(name).resolve()
+        self.record = _read_marker(Path(name))
+        precious = self.root / "store"
+        self.subjects = Shelf(precious / "subjects", SubjectRecord)
+        self.originals = Shelf(precious / "originals", OriginalRecord)
+        self.layouts = Shelf(precious / "layouts", Layout)
+        self.runs = Shelf(precious / "runs", RunRecord)
+        self.cards = Shelf(precious / "cards", CardRecord)
+        self.sources = Shelf(precious / "sources", SourceRecord, fan_out=True)
+        self.key_path = precious / "keys" / "issuer.pem"
+        self.cache = self.root / "cache"
+        self.crops = self.root / "samples"
+        self.print_folder = self.root / "print"
+        self.manifest_path = self.root / "manifest.jsonl"
+        self.selfies_path = self.root / "selfies.jsonl"
+        self.journal = Journal(precious / "journal", self._lock("journal"))
+        self._writer = self._lock("writer")
+
+    @staticmethod
+    def exists(name: str | Path) -> bool:
+        return (Path(name) / MARKER).exists()
+
+    @classmethod
+    def create(cls, name: str | Path, recipe_text: str) -> "Store":
+        root = Path(name)
+        if cls.exists(root):
+            raise PcdataError(f"{name} is a dataset already. Use it, or choose another name.")
+        if root.exists() and any(
+            p.name not in ("recipe.yaml", "store") for p in root.glob("[!.]*")
+        ):
+            raise PcdataError(f"{name} holds other files. Choose a new or an empty folder.")
+        record = DatasetRecord(
+            format_version=FORMAT_VERSION,
+            dataset_id=secrets.token_hex(8),
+            secret=secrets.token_hex(16),
+        )
+        if not (root / "recipe.yaml").exists():
+            write_atomic(root / "recipe.yaml", recipe_text.encode())
+        write_atomic(root / MARKER, record.model_dump_json().encode())
+        return cls(root)
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return read_settings(self.root / "recipe.yaml", Recipe)
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.cache / "index.sqlite")
+
+    def close(self) -> None:
+        """Let go of the index, as Windows needs before its file can be deleted."""
+        if "index" in vars(self):
+            vars(self).pop("index").close()
+
+    def resolve(self, recipe_path: str) -> Path:
+        return self.root / Path(recipe_path).expanduser()
+
+    def source_path(self, source: SourceRecord) -> Path:
+        return self.sources.path(source.sha256, source.suffix)
+
+    def original_path(self, original: OriginalRecord) -> Path:
+        return self.originals.path(original.original_id, original.suffix)
+
+    def artwork_path(self, card_id: str) -> Path:
+        return self.cards.path(card_id, ".png")
+
+    def subject_id(self, name: str) -> str:
+        """The same for every spelling that differs only in case or Unicode form."""
+        return keyed_digest(self.record.secret, "subject", subject_key(name))
+
+    def add_subjects(self, given_splits: Mapping[str, Split | None]) -> dict[str, SubjectRecord]:
+        """Record those who are new, and return all by name, less those who have withdrawn."""
+        known, withdrawn = self.subjects.all(), self.journal.ledger().withdrawn_subjects
+        position = max((subject.position for subject in known.values()), default=-1)
+        added = {}
+        for name in sorted(given_splits, key=lambda name: (digest(subject_key(name)), name)):
+            subject_id = self.subject_id(name)
+            if subject_id in withdrawn:
+                continue
+            if subject_id not in known:
+                position += 1
+                known[subject_id] = SubjectRecord(
+                    subject_id=subject_id,
+                    name=unicodedata.normalize("NFC", name),
+                    position=position,
+                    given_split=given_splits[name],
+                )
+                self.subjects.put(subject_id, known[subject_id])
+            added[name] = known[subject_id]
+        return added
+
+    @contextmanager
+    def exclusive(self, progress: Progress = silent, *, wait: bool = True) -> Iterator[None]:
+        """Be the only command that changes this dataset. Raises Busy if told not to wait."""
+        try:
+            self._writer.acquire(blocking=False)
+        except Timeout:
+            if not wait:
+                raise Busy(f"Another command is changing {self.root.name}. Try again.") from None
+            progress("Waiting for another command on this dataset", 0, 0)
+            self._writer.acquire()
+        try:
+            yield
+        finally:
+            self._writer.release()
+
+    def _lock(self, name: str) -> FileLock:
+        return FileLock(self.root / ".locks" / name, is_singleton=True)
+
+
+class Busy(PcdataError):
+    """Another command holds the dataset."""
+
+
+def subject_key(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
+def _read_marker(root: Path) -> DatasetRecord:
+    if not Store.exists(root):
+        fix = f"Check the path, or make one with `pcdata init {root} --originals DIR`"
+        raise PcdataError(f"There is no dataset at {root}. {fix}.")
+    try:
+        version = json.loads((root / MARKER).read_bytes())["format_version"]
+    except (ValueError, LookupError, TypeError):
+        version = FORMAT_VERSION  # damaged, as read_record will say
+    if version != FORMAT_VERSION:
+        raise PcdataError(
+            f"{root} has format {version}, newer than the format {FORMAT_VERSION} that this "
+            "pcdata reads. Upgrade pcdata."
+        )
+    return read_record(root / MARKER, DatasetRecord)
