@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-import cv2
-
+from pcdata.imaging.frames import read_frame
 from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile
 
 
 def read_image(path: Path) -> Image:
-    image = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
-    if image is None:
-        raise UnreadableFile(f"{path.name} is not a picture.")
-    return image
+    """RGB uint8; of a scan or a video, the first page or frame. Raises UnreadableFile."""
+    try:
+        return read_frame(path).upright()
+    except UnreadableFile as error:
+        problem = str(error)[0].lower() + str(error)[1:]
+        raise UnreadableFile(f"{path.name} cannot be read: {problem}", error.reason) from error

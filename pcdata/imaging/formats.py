@@ -1,0 +1,131 @@
+"""What a file is, told by its content; the limits on it; and the reasons for refusing it."""
+
+import errno
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from pcdata.model.errors import UnreadableFile
+
+MAX_PIXELS = 300_000_000
+MAX_PAGES = 2_000
+MAX_VIDEO_HOURS = 2
+MAX_VIDEO_PIXELS = 8192 * 4320
+
+FRAMES_SUFFIX = ".frames"
+AR_RAW_SHAPE = (3, 576, 768)
+
+Format: TypeAlias = Literal[
+    "JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF", "HEIF",
+    "RAW", "PDF", "FRAMES", "mov", "matroska",
+]  # fmt: skip
+VIDEO_FORMATS = ("mov", "matroska")  # FFmpeg's names; "mov" covers MP4
+
+_SIGNATURES: dict[Format, tuple[bytes, ...]] = {
+    "JPEG": (b"\xff\xd8\xff",),
+    "PNG": (b"\x89PNG",),
+    "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "BMP": (b"BM",),
+    "GIF": (b"GIF8",),
+    "PPM": (b"P5\n", b"P6\n", b"P5 ", b"P6 "),
+    "PDF": (b"%PDF-",),
+    "matroska": (b"\x1a\x45\xdf\xa3",),
+}
+_HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
+_HEAD_BYTES = 64
+
+
+def format_of(path: Path) -> Format | None:
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    suffix = path.suffix.lower()
+    if suffix == ".raw" and path.stat().st_size == 3 * AR_RAW_SHAPE[1] * AR_RAW_SHAPE[2]:
+        return "RAW"
+    if suffix == FRAMES_SUFFIX and head.startswith(b"PK"):
+        return "FRAMES"
+    if head.startswith(b"RIFF") and head[8:12] == b"WEBP":
+        return "WEBP"
+    if head[4:8] == b"ftyp":
+        return _format_by_brand(head[8 : int.from_bytes(head[:4])])
+    if head[4:8] in (b"moov", b"mdat", b"wide"):
+        return "mov"
+    return next((name for name, starts in _SIGNATURES.items() if head.startswith(starts)), None)
+
+
+def is_video(path: Path) -> bool:
+    return format_of(path) in VIDEO_FORMATS
+
+
+def known_format(path: Path) -> Format:
+    """The format of a file that is about to be decoded."""
+    found = format_of(path)
+    if found is None and path.stat().st_size == 0:
+        raise UnreadableFile("The file is empty.", "empty")
+    if found is None:
+        raise UnreadableFile("The file is no picture or video that pcdata reads.", "unsupported")
+    if found in ("HEIF", "AVIF", "mov") and _box_is_cut(path):
+        raise truncated()
+    return found
+
+
+def truncated() -> UnreadableFile:
+    return UnreadableFile("The file is cut short.", "truncated")
+
+
+def check_size(width: int, height: int, limit: int = MAX_PIXELS) -> None:
+    if width * height > limit:
+        problem = f"{width} × {height} pixels are past the limit of {limit / 1e6:.0f} megapixels."
+        raise UnreadableFile(problem, "too-large")
+
+
+def check_pages(count: int) -> None:
+    if count > MAX_PAGES:
+        raise UnreadableFile(f"The file has more than {MAX_PAGES:,} pages.", "too-large")
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Blame the file for whatever its decoder raises, but not for the machine's faults."""
+    try:
+        yield
+    except (UnreadableFile, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        if "Insufficient memory" in str(error):  # OpenCV's way to say so
+            raise MemoryError from error
+        if "truncated" in str(error).lower():
+            raise truncated() from error
+        if type(error).__name__ == "DecompressionBombError":
+            limit = f"The picture is past the limit of {MAX_PIXELS / 1e6:.0f} megapixels."
+            raise UnreadableFile(limit, "too-large") from error
+        # The decoder's own words may hold the file's path, which has no place in a manifest.
+        raise UnreadableFile("The file is damaged.") from error
+
+
+def _format_by_brand(listed: bytes) -> Format | None:
+    brands = {listed[start : start + 4] for start in range(0, len(listed), 4)}
+    if brands & {b"avif", b"avis"}:
+        return "AVIF"
+    if brands & _HEIF_BRANDS:
+        return "HEIF"
+    return None if b"crx " in brands else "mov"  # Canon's raw files are no videos
+
+
+def _box_is_cut(path: Path) -> bool:
+    """Whether an ISO media file ends within its data or its table of contents."""
+    end, position = path.stat().st_size, 0
+    with path.open("rb") as file:
+        while position + 16 <= end:
+            file.seek(position)
+            size, name, long_size = struct.unpack(">I4sQ", file.read(16))
+            size = long_size if size == 1 else size
+            if size < 8:
+                return False
+            position += size
+            if position > end:
+                return name in (b"mdat", b"moov", b"meta")
+    return False
