@@ -1,0 +1,1 @@
+"""Simulated printing and capture. Arrays and values in and out."""
