@@ -1,0 +1,1 @@
+"""Simulation on folders and datasets: `simulate`, `calibrate`, and the recipe's photos."""
