@@ -1,7 +1,5 @@
 """dlib's 68 landmarks. Any change to their values needs a new `TEMPLATE_VERSION`."""
 
-from typing import Any
-
 import cv2
 import dlib
 import numpy as np
@@ -16,16 +14,20 @@ MIRRORED = np.r_[
     54:47:-1, 59:54:-1, 64:59:-1, 67:64:-1,
 ]  # fmt: skip
 
-# The detector sees faces from about 70 px wide. These are sizes to show it a picture at, as the
-# side of a square of the same area.
-_PORTRAIT_SIZES = (112, 170, 300)
+# The detector sees faces from about 70 px wide. These are the sizes at which it is shown a picture,
+# in turn, each as the side of a square of the same area.
+_PORTRAIT_SIZES = (124, 180, 300)
 _PHOTO_SIZES = (420, 1100)
 _MARGIN = 0.08
 
-# The predictor's second look is at a level face of fixed size, in the box that the detector
-# gives such a face on average.
+# The predictor always sees a face of one size and tone, in the box that the detector gives such a
+# face on average. An original and its captures then differ as little as they can.
 _CHIP_PX, _CHIP_RADIUS_PX = 320, 72.0
-_CHIP_BOX = (57, 44, 262, 249)
+_BOX_LEFT, _BOX_TOP, _BOX_PX = 57, 50, 205
+_INNER_FACE = np.s_[90:240:3, 95:225:3]
+_TONE_QUANTILES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 0.99])
+_TONE_LEVELS = np.array([28.0, 87.0, 134.0, 168.0, 197.0, 218.0])
+_MOST_LOOKS, _SETTLED = 5, 0.05
 
 
 def find_faces(image: Image) -> list[Points]:
@@ -33,7 +35,7 @@ def find_faces(image: Image) -> list[Points]:
     pixels = grey(image)
     for size in _PHOTO_SIZES:
         if boxes := _detect(pixels, size):
-            faces = [_landmarks_in(pixels, box) for box in boxes]
+            faces = [landmarks_near(pixels, _look(pixels, box)) for box in boxes]
             return sorted(faces, key=face_radius, reverse=True)
     return []
 
@@ -43,15 +45,24 @@ def portrait_landmarks(image: Image) -> Points | None:
     pixels = grey(image)
     for size in _PORTRAIT_SIZES:
         if boxes := _detect(pixels, size):
-            return _landmarks_in(pixels, boxes[0])
+            return landmarks_near(pixels, _look(pixels, boxes[0]))
     return None
 
 
 def landmarks_near(image: Image, guess: Points) -> Points:
-    """Landmarks from rough ones, with no detector: an answer comes even if there is no face."""
-    image_to_chip = levelling(guess, _CHIP_RADIUS_PX / face_radius(guess), (_CHIP_PX - 1) / 2)
-    chip = face_chip(grey(image), image_to_chip, _CHIP_PX)
-    return project(np.linalg.inv(image_to_chip), _predict(chip, dlib.rectangle(*_CHIP_BOX)))
+    """Landmarks from rough ones, with no detector: an answer comes even if there is no face.
+
+    Looks at the face and at its mirror image in turn, until two looks agree.
+    """
+    pixels, last = grey(image), np.asarray(guess, float)
+    estimate = last
+    for look in range(_MOST_LOOKS):
+        scale = _CHIP_RADIUS_PX / face_radius(estimate)
+        found = _look(pixels, levelling(estimate, scale, (_CHIP_PX - 1) / 2), look % 2 == 0)
+        estimate, moved, last = (found + last) / 2, found - last, found
+        if look and np.sqrt((moved**2).sum(axis=1).mean()) < _SETTLED * face_radius(estimate):
+            break
+    return estimate
 
 
 def frontality(landmarks: Points) -> float:
@@ -80,45 +91,48 @@ def levelling(landmarks: Points, scale: float, centre: float) -> Homography:
     return turn @ translation(*-landmarks.mean(axis=0))
 
 
-def face_chip(image: Image, image_to_chip: Homography, size_px: int) -> Image:
-    """A square cut out by a similarity, without aliasing however large the image is."""
+def resample(image: Image, image_to_chip: Homography, size: tuple[int, int]) -> Image:
+    """A chip cut out by a similarity, without aliasing however large the image is."""
     while np.hypot(*image_to_chip[0, :2]) < 0.6 and min(image.shape[:2]) > 1:
         height, width = image.shape[0] // 2, image.shape[1] // 2
         even = image[: 2 * height, : 2 * width]
         image = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
         image_to_chip = image_to_chip @ scaling(2)
-    size = (size_px, size_px)
     return cv2.warpAffine(image, image_to_chip[:2], size, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _detect(pixels: Image, size: int) -> list[Any]:
-    """Boxes in the image's own pixels, surest first. A margin lets a face fill the frame."""
-    height, width = pixels.shape
-    factor = min(size / np.sqrt(width * height), 2.0)
-    shape = max(1, round(width * factor)), max(1, round(height * factor))
-    margin = round(_MARGIN * min(shape))
-    small = face_chip_of_frame(pixels, shape)
-    padded = cv2.copyMakeBorder(small, *[margin] * 4, cv2.BORDER_REPLICATE)
+def _detect(pixels: Image, size: int) -> list[Homography]:
+    """For each face, surest first, the map to its chip. A margin lets a face fill the frame."""
+    factor = min(size / np.sqrt(pixels.size), 2.0)
+    width, height = (max(1, round(side * factor)) for side in pixels.shape[::-1])
+    margin = round(_MARGIN * min(width, height))
+    to_frame = translation(margin, margin) @ scaling(factor)
+    frame = resample(pixels, to_frame, (width + 2 * margin, height + 2 * margin))
     return [
-        dlib.rectangle(*(round((edge - margin) / factor) for edge in _edges(box)))
-        for box in face_detector()(padded)
+        translation(_BOX_LEFT, _BOX_TOP)
+        @ scaling(_BOX_PX / box.width())
+        @ translation(-box.left(), -box.top())
+        @ to_frame
+        for box in face_detector()(frame)
     ]
 
 
-def face_chip_of_frame(pixels: Image, shape: tuple[int, int]) -> Image:
-    doubled = cv2.resize(pixels, (2 * shape[0], 2 * shape[1]))
-    return cv2.resize(doubled, shape, interpolation=cv2.INTER_AREA)
+def _look(pixels: Image, image_to_chip: Homography, mirrored: bool = False) -> Points:
+    if mirrored:
+        image_to_chip = np.array([[-1, 0, _CHIP_PX - 1], [0, 1, 0], [0, 0, 1]]) @ image_to_chip
+    chip = cv2.blur(resample(pixels, image_to_chip, (_CHIP_PX, _CHIP_PX)), (5, 5))
+    box = dlib.rectangle(_BOX_LEFT, _BOX_TOP, _BOX_LEFT + _BOX_PX, _BOX_TOP + _BOX_PX - 1)
+    shape = landmark_predictor()(_standard_tone(chip), box)
+    points = np.array([(point.x, point.y) for point in map(shape.part, range(68))], float)
+    return project(np.linalg.inv(image_to_chip), points[MIRRORED] if mirrored else points)
 
 
-def _edges(box: Any) -> tuple[int, int, int, int]:
-    return box.left(), box.top(), box.right(), box.bottom()
-
-
-def _landmarks_in(pixels: Image, box: Any) -> Points:
-    """The detector's box jumps between captures of one picture; a second look does not."""
-    return landmarks_near(pixels, _predict(np.ascontiguousarray(pixels), box))
-
-
-def _predict(pixels: Image, box: Any) -> Points:
-    shape = landmark_predictor()(pixels, box)
-    return np.array([(point.x, point.y) for point in map(shape.part, range(68))], float)
+def _standard_tone(chip: Image) -> Image:
+    """Undo the tone curve of printer and camera: the predictor compares raw grey levels."""
+    inner = np.sort(chip[_INNER_FACE], axis=None, kind="stable")
+    found = inner[(_TONE_QUANTILES * inner.size).astype(int)] + 1e-3 * np.arange(6)
+    gain = np.ptp(_TONE_LEVELS) / np.ptp(found)
+    found = np.concatenate([[found[0] - 256], found, [found[-1] + 256]])
+    ends = _TONE_LEVELS[0] - 256 * gain, _TONE_LEVELS[-1] + 256 * gain
+    curve = np.interp(np.arange(256), found, np.concatenate([ends[:1], _TONE_LEVELS, ends[1:]]))
+    return cv2.LUT(chip, curve.clip(0, 255).astype(np.uint8))

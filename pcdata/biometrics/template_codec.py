@@ -1,45 +1,57 @@
-"""Templates as the few bytes that a card carries, whole or compressed by PCA."""
+"""Templates as the few bytes that a card carries, whole or compressed by PCA.
 
-from dataclasses import dataclass
+Each value is measured in spreads from the train subjects' mean. The levels are close together near
+that mean and further apart towards `_REACH`, so that an unusual face is coarser but not clipped.
+"""
+
+from functools import cache
 
 import numpy as np
 
+from pcdata.biometrics.compression import Compression
+from pcdata.biometrics.fitted_arrays import fitted_arrays
+from pcdata.biometrics.template_layout import BITS_PER_VALUE, TEMPLATE_KINDS, template_kind
 from pcdata.model.arrays import Array
 
-BITS = 6
+__all__ = ["TEMPLATE_KINDS", "as_carried", "pack_template", "unpack_template"]
 
-
-@dataclass(frozen=True)
-class TemplateKind:
-    """How many values a template keeps. `code` names the kind in a card's header."""
-
-    code: int
-    geometric: int
-    texture: int
-
-    @property
-    def length(self) -> int:
-        """The packed size in bytes."""
-        return -(-(self.geometric + self.texture) * BITS // 8)
-
-
-TEMPLATE_KINDS = {
-    "full": TemplateKind(0, 136, 160),
-    "120g160t": TemplateKind(1, 120, 160),
-    "100g160t": TemplateKind(2, 100, 160),
-    "136g140t": TemplateKind(3, 136, 140),
-    "136g120t": TemplateKind(4, 136, 120),
-}
-_LOW = np.r_[np.full(136, -0.02), np.zeros(160)]
-_STEP = np.r_[np.full(136, 0.04), np.full(160, 0.5)] / 63
+_REACH, _KNEE = 10.0, 2.0
+_LEVELS = _KNEE * np.sinh(np.linspace(-1, 1, 2**BITS_PER_VALUE) * np.arcsinh(_REACH / _KNEE))
+_BOUNDARIES = (_LEVELS[1:] + _LEVELS[:-1]) / 2
+_BIT_VALUES = 1 << np.arange(BITS_PER_VALUE)[::-1]
 
 
 def pack_template(template: Array, kind: str = "full") -> bytes:
-    levels = np.clip(np.round((template - _LOW) / _STEP), 0, 63).astype(np.uint8)
-    packed = np.packbits(np.unpackbits(levels[:, None], axis=1)[:, -BITS:]).tobytes()
-    return packed[: TEMPLATE_KINDS[kind].length]
+    """`TEMPLATE_KINDS[kind].length` bytes."""
+    return np.packbits(_quantise(template, kind)[:, None] & _BIT_VALUES > 0).tobytes()
 
 
 def unpack_template(data: bytes, kind: str = "full") -> Array:
-    bits = np.unpackbits(np.frombuffer(data, np.uint8), count=296 * BITS).reshape(-1, BITS)
-    return (_LOW + bits @ (1 << np.arange(BITS)[::-1]) * _STEP).astype(np.float32)
+    """296 float32 values again."""
+    size = template_kind(kind)
+    if len(data) != size.length:
+        raise ValueError(f"A '{kind}' template takes {size.length} bytes, not {len(data)}.")
+    count = (size.geometric + size.texture) * BITS_PER_VALUE
+    bits = np.unpackbits(np.frombuffer(data, np.uint8), count=count)
+    return _restore(bits.reshape(-1, BITS_PER_VALUE) @ _BIT_VALUES, kind)
+
+
+def as_carried(templates: Array, kind: str = "full") -> Array:
+    """What a verifier would read back from cards that carry these templates, one to a row."""
+    return _restore(_quantise(templates, kind), kind)
+
+
+def _quantise(templates: Array, kind: str) -> Array:
+    values = _compression().compress(templates, template_kind(kind))
+    return np.searchsorted(_BOUNDARIES, values / fitted_arrays("quantisers")[f"spread_{kind}"])
+
+
+def _restore(levels: Array, kind: str) -> Array:
+    values = _LEVELS[levels] * fitted_arrays("quantisers")[f"spread_{kind}"]
+    return _compression().expand(values, template_kind(kind))
+
+
+@cache
+def _compression() -> Compression:
+    arrays = fitted_arrays("quantisers")
+    return Compression(arrays["centre"].astype(float), arrays["axes"].astype(float))

@@ -1,0 +1,46 @@
+"""The shipped matcher and threshold, with which `verify` works before a lab has any captures."""
+
+import numpy as np
+
+from pcdata.biometrics.fitted_arrays import fitted_arrays
+from pcdata.biometrics.matcher import Faces, Training
+from pcdata.biometrics.matchers.learned import LearnedMatcher
+from pcdata.model.arrays import Array
+
+CARD_THRESHOLD = float(fitted_arrays("card_matcher")["threshold"])
+
+
+class CardMatcher(LearnedMatcher):
+    """`learned`, fitted once by `scripts/fit_biometrics.py`.
+
+    Faces unlike any it was fitted on all lie far out in one direction, where a cosine would call
+    them alike. Past `usual_length` the score therefore falls with distance, not with angle.
+    """
+
+    def __init__(self, arrays: dict[str, Array] | None = None) -> None:
+        self.arrays = arrays or fitted_arrays("card_matcher")
+
+    def fit(self, training: Training) -> None:
+        """It stays as shipped."""
+
+    def describe(self, faces: Faces) -> Array:
+        return self.project(faces.templates)
+
+    def score(self, reference: Array, probes: Array) -> Array:
+        return self.score_all(reference[None], probes)[:, 0]
+
+    def score_all(self, references: Array, probes: Array) -> Array:
+        """Of projected templates: a row for each probe and a column for each reference."""
+        lengths = np.outer(np.linalg.norm(probes, axis=1), np.linalg.norm(references, axis=1))
+        scale = np.clip(lengths, 1e-9, self.fitted()["usual_length"] ** 2)
+        return 1 - (lengths - probes @ references.T) / scale
+
+
+def card_score(reference: Array, probes: Array) -> float:
+    """The template in a card's code against its portrait's in n frames, (n, 296). At most 1.
+
+    Frames are fused as the mean of their scores, which leaves the threshold as it is.
+    """
+    matcher = CardMatcher()
+    frames = matcher.project(np.atleast_2d(probes))
+    return float(matcher.score(matcher.project(reference), frames).mean())

@@ -1,0 +1,112 @@
+"""What a matcher is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+
+from pcdata.imaging.decode import read_image
+from pcdata.model.arrays import Array, Image, Points
+from pcdata.store.files import write_atomic
+
+
+@dataclass(frozen=True)
+class Faces:
+    """Pictures of faces, one to a row. Pixels are read only when asked for."""
+
+    role: Literal["reference", "probe"]
+    ids: Array
+    paths: Array
+    templates: Array  # (n, 296), with a row of NaN where no face was found
+    landmarks_of: Callable[[str], Points | None] = lambda _: None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Array) -> "Faces":
+        return replace(
+            self, ids=self.ids[rows], paths=self.paths[rows], templates=self.templates[rows]
+        )
+
+    def image(self, row: int) -> Image:
+        return read_image(Path(self.paths[row]))
+
+    def landmarks(self, row: int) -> Points | None:
+        """68 points in the pixels of `image(row)`."""
+        return self.landmarks_of(self.ids[row])
+
+    def has_template(self) -> Array:
+        return ~np.isnan(self.templates[:, 0])
+
+
+@dataclass(frozen=True)
+class Training:
+    """The train subjects' faces, and a balanced list of pairs of them as row numbers."""
+
+    references: Faces
+    probes: Faces
+    reference_rows: Array
+    probe_rows: Array
+    genuine: Array
+    reference_subjects: Array  # a number for each row of `references`
+    probe_subjects: Array
+    seed: int = 0
+
+    def with_templates(self) -> "Training":
+        """Only the pairs whose two faces both gave a template."""
+        kept = self.references.has_template()[self.reference_rows]
+        kept &= self.probes.has_template()[self.probe_rows]
+        return replace(
+            self,
+            reference_rows=self.reference_rows[kept],
+            probe_rows=self.probe_rows[kept],
+            genuine=self.genuine[kept],
+        )
+
+    def template_pairs(self) -> tuple[Array, Array]:
+        """The reference's and the probe's template for each pair."""
+        references = self.references.templates[self.reference_rows]
+        return references, self.probes.templates[self.probe_rows]
+
+
+class Matcher(ABC):
+    """Subclass this and write `score`. `fit` and `describe` are optional."""
+
+    arrays: dict[str, Array] | None = None
+    """What `fit` learned. An evaluation saves it."""
+
+    def fit(self, training: Training) -> None:  # noqa: B027
+        """Learn from the train subjects. It is called for each fold, and must start afresh."""
+
+    def describe(self, faces: Faces) -> Array:
+        """A row of numbers for each face, or of NaN where there is none to be had."""
+        return faces.templates
+
+    @abstractmethod
+    def score(self, reference: Array, probes: Array) -> Array:
+        """One reference's row against several probes' rows. Higher means more alike."""
+
+    def save(self, path: Path) -> None:
+        save_arrays(path, self.arrays or {})
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        matcher = cls()
+        with np.load(path, allow_pickle=False) as archive:
+            matcher.arrays = dict(archive)
+        return matcher
+
+    def fitted(self) -> dict[str, Array]:
+        if self.arrays is None:
+            raise RuntimeError(f"Fit or load {type(self).__name__} before using it.")
+        return self.arrays
+
+
+def save_arrays(path: Path, arrays: dict[str, Array]) -> None:
+    content = BytesIO()
+    np.savez_compressed(content, allow_pickle=False, **arrays)
+    write_atomic(path, content.getvalue())

@@ -1,0 +1,1 @@
+"""One matcher to a file. `registry` names them."""
