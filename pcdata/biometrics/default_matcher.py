@@ -31,9 +31,15 @@ class CardMatcher(LearnedMatcher):
 
     def score_all(self, references: Array, probes: Array) -> Array:
         """Of projected templates: a row for each probe and a column for each reference."""
-        lengths = np.outer(np.linalg.norm(probes, axis=1), np.linalg.norm(references, axis=1))
-        scale = np.clip(lengths, 1e-9, self.fitted()["usual_length"] ** 2)
-        return 1 - (lengths - probes @ references.T) / scale
+        return self._score(probes @ references.T, np.outer(_length(probes), _length(references)))
+
+    def score_each(self, references: Array, probes: Array) -> Array:
+        """Of projected templates, row by row."""
+        return self._score((probes * references).sum(axis=1), _length(probes) * _length(references))
+
+    def _score(self, products: Array, lengths: Array) -> Array:
+        scale = np.clip(lengths, 1e-9, float(self.fitted()["usual_length"]) ** 2)
+        return 1 - (lengths - products) / scale
 
 
 def card_score(reference: Array, probes: Array) -> float:
@@ -44,3 +50,7 @@ def card_score(reference: Array, probes: Array) -> float:
     matcher = CardMatcher()
     frames = matcher.project(np.atleast_2d(probes))
     return float(matcher.score(matcher.project(reference), frames).mean())
+
+
+def _length(rows: Array) -> Array:
+    return np.linalg.norm(rows, axis=1)

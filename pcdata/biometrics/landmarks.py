@@ -17,8 +17,8 @@ MIRRORED = np.r_[
 # The detector sees faces from about 70 px wide. These are the sizes at which it is shown a picture,
 # in turn, each as the side of a square of the same area.
 _PORTRAIT_SIZES = (124, 180, 300)
-_PHOTO_SIZES = (420, 1100)
-_MARGIN = 0.08
+_PHOTO_SIZES = (600, 1400)
+_MARGIN, _SMALLEST_BOX_PX, _STRONG_HIT = 0.08, 80, 0.9
 
 # The predictor always sees a face of one size and tone, in the box that the detector gives such a
 # face on average. An original and its captures then differ as little as they can.
@@ -33,20 +33,15 @@ _MOST_LOOKS, _SETTLED = 5, 0.05
 def find_faces(image: Image) -> list[Points]:
     """The landmarks of every upright face in a photo, largest first."""
     pixels = grey(image)
-    for size in _PHOTO_SIZES:
-        if boxes := _detect(pixels, size):
-            faces = [landmarks_near(pixels, _look(pixels, box)) for box in boxes]
-            return sorted(faces, key=face_radius, reverse=True)
-    return []
+    faces = [landmarks_near(pixels, _look(pixels, box)) for box in _search(pixels, _PHOTO_SIZES)]
+    return sorted(faces, key=face_radius, reverse=True)
 
 
 def portrait_landmarks(image: Image) -> Points | None:
     """The landmarks of an upright portrait's one face, or None if it shows none."""
     pixels = grey(image)
-    for size in _PORTRAIT_SIZES:
-        if boxes := _detect(pixels, size):
-            return landmarks_near(pixels, _look(pixels, boxes[0]))
-    return None
+    boxes = _search(pixels, _PORTRAIT_SIZES)
+    return landmarks_near(pixels, _look(pixels, boxes[0])) if boxes else None
 
 
 def landmarks_near(image: Image, guess: Points) -> Points:
@@ -101,20 +96,35 @@ def resample(image: Image, image_to_chip: Homography, size: tuple[int, int]) -> 
     return cv2.warpAffine(image, image_to_chip[:2], size, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _detect(pixels: Image, size: int) -> list[Homography]:
-    """For each face, surest first, the map to its chip. A margin lets a face fill the frame."""
+def _search(pixels: Image, sizes: tuple[int, ...]) -> list[Homography]:
+    """For each face, surest first, the map to its chip."""
+    found: list[Homography] = []
+    for size in sizes:
+        faces, is_sure = _detect(pixels, size)
+        found = faces or found
+        if is_sure:
+            break
+    return found
+
+
+def _detect(pixels: Image, size: int) -> tuple[list[Homography], bool]:
+    """A margin lets a face fill the frame. A weak hit in the smallest box is not sure: the face may
+    be smaller still, and the predictor would then take its chin for its mouth.
+    """
     factor = min(size / np.sqrt(pixels.size), 2.0)
     width, height = (max(1, round(side * factor)) for side in pixels.shape[::-1])
     margin = round(_MARGIN * min(width, height))
     to_frame = translation(margin, margin) @ scaling(factor)
     frame = resample(pixels, to_frame, (width + 2 * margin, height + 2 * margin))
-    return [
+    boxes, scores, _ = face_detector().run(frame)
+    faces = [
         translation(_BOX_LEFT, _BOX_TOP)
         @ scaling(_BOX_PX / box.width())
         @ translation(-box.left(), -box.top())
         @ to_frame
-        for box in face_detector()(frame)
+        for box in boxes
     ]
+    return faces, bool(faces) and (scores[0] > _STRONG_HIT or boxes[0].width() > _SMALLEST_BOX_PX)
 
 
 def _look(pixels: Image, image_to_chip: Homography, mirrored: bool = False) -> Points:

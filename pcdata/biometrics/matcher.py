@@ -11,6 +11,7 @@ import numpy as np
 
 from pcdata.imaging.decode import read_image
 from pcdata.model.arrays import Array, Image, Points
+from pcdata.model.errors import PcdataError
 from pcdata.store.files import write_atomic
 
 
@@ -60,6 +61,9 @@ class Training:
         """Only the pairs whose two faces both gave a template."""
         kept = self.references.has_template()[self.reference_rows]
         kept &= self.probes.has_template()[self.probe_rows]
+        if not (kept & self.genuine).any():
+            fix = "Check in `pcdata view` that they show faces"
+            raise PcdataError(f"No capture of a train subject gave a template. {fix}.")
         return replace(
             self,
             reference_rows=self.reference_rows[kept],

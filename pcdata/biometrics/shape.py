@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcdata.biometrics.fitted_arrays import fitted_arrays
-from pcdata.biometrics.landmarks import levelling
+from pcdata.biometrics.landmarks import face_radius, levelling
 from pcdata.imaging.geometry import project
 from pcdata.model.arrays import Homography, Points
 
@@ -14,6 +14,11 @@ _EYES_NOSE_MOUTH = slice(27, 60)
 def mean_shape() -> Points:
     """The average of `aligned_shape` over the train subjects and their mirror images."""
     return fitted_arrays("mean_shape")["points"]
+
+
+def shape_at(radius_px: float, centre: tuple[float, float]) -> Points:
+    """The mean shape at a size and place in a picture."""
+    return mean_shape() * radius_px / face_radius(mean_shape()) + centre
 
 
 def aligned_shape(landmarks: Points) -> Points:

@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from pcdata.biometrics.landmarks import MIRRORED, face_radius, resample
-from pcdata.biometrics.shape import inner_face_alignment, mean_shape
+from pcdata.biometrics.landmarks import MIRRORED, resample
+from pcdata.biometrics.shape import inner_face_alignment, shape_at
 from pcdata.imaging.geometry import grey
 from pcdata.model.arrays import Array, Image, Points
 
@@ -29,7 +29,7 @@ _SIDE_REGIONS = (
 
 def texture_values(image: Image, landmarks: Points) -> Array:
     """80 HOG values, then 80 LBP values: the square root of each bin's share of its region."""
-    chip = aligned_chip(image, landmarks)
+    chip = _aligned_chip(image, landmarks)
     detail = cv2.GaussianBlur(chip, (0, 0), _FINE_PX) - cv2.GaussianBlur(chip, (0, 0), _COARSE_PX)
     hog = _region_weights() @ _gradient_votes(detail)
     lbp = _region_weights() @ _pattern_votes(detail).T
@@ -37,7 +37,7 @@ def texture_values(image: Image, landmarks: Points) -> Array:
     return np.sqrt(np.concatenate([hog, lbp / len(_LBP_AXES)])).ravel()
 
 
-def aligned_chip(image: Image, landmarks: Points) -> Array:
+def _aligned_chip(image: Image, landmarks: Points) -> Array:
     """The face in grey (float32), with its eyes, nose and mouth where the mean shape has them."""
     image_to_chip = inner_face_alignment(landmarks, _shape_on_chip())
     return resample(grey(image), image_to_chip, _CHIP_SIZE).astype(np.float32)
@@ -70,7 +70,7 @@ def _pattern_votes(detail: Array) -> Array:
 
 @cache
 def _shape_on_chip() -> Points:
-    return mean_shape() * _FACE_RADIUS_PX / face_radius(mean_shape()) + _FACE_CENTRE
+    return shape_at(_FACE_RADIUS_PX, _FACE_CENTRE)
 
 
 @cache

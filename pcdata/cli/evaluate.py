@@ -1,0 +1,154 @@
+"""`evaluate` and `import`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from pcdata.cli.common import (
+    CAPTURE,
+    MEASURE,
+    Jobs,
+    Json,
+    Name,
+    Seed,
+    counted,
+    finish,
+    progress_bars,
+    some,
+    table,
+)
+
+if TYPE_CHECKING:
+    from pcdata.evaluation.results import Evaluation
+
+app = typer.Typer()
+Origins = Literal["real", "simulated", "all"]
+
+
+@app.command(rich_help_panel=MEASURE, epilog="Example: pcdata evaluate lab --matcher ann --folds 5")
+def evaluate(
+    name: Name,
+    matcher: Annotated[
+        str, typer.Option(help="learned, ann, l1, card, or your own as module:Class.")
+    ] = "learned",
+    protocol: Annotated[
+        str | None, typer.Option(help="all-pairs (the default), paper, k-fold or leave-device-out.")
+    ] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, help="Use k-fold with this many folds; by default 5.")
+    ] = None,
+    train_on: Annotated[
+        Path | None, typer.Option(metavar="OTHER", help="Train on another dataset.")
+    ] = None,
+    origin: Annotated[
+        Origins | None, typer.Option(help="Captures to use; by default real, if there are any.")
+    ] = None,
+    train_origin: Annotated[
+        Origins | None, typer.Option(help="Captures to train on, if not the same.")
+    ] = None,
+    template: Annotated[
+        str, typer.Option(help="full, or by PCA 120g160t, 100g160t, 136g140t or 136g120t.")
+    ] = "full",
+    as_card: Annotated[
+        bool, typer.Option("--as-card", help="Quantise each reference as a card carries it.")
+    ] = False,
+    table_1: Annotated[
+        bool, typer.Option("--table-1", help="Print the paper's Table 1 beside these figures.")
+    ] = False,
+    max_pairs: Annotated[
+        int, typer.Option(min=1000, help="Past this many test pairs, sample the impostors.")
+    ] = 2_000_000,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For the report and the score files.")
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Train a matcher on the train subjects, score the test subjects, and write a report."""
+    from pcdata.evaluation.evaluate import evaluate
+
+    with progress_bars() as progress:
+        result = evaluate(
+            name,
+            matcher,
+            protocol=protocol,
+            folds=folds,
+            train_on=train_on,
+            origin=origin,
+            train_origin=train_origin,
+            template=template,
+            as_card=as_card,
+            table_1=table_1,
+            max_pairs=max_pairs,
+            seed=seed,
+            out=out,
+            jobs=jobs,
+            progress=progress,
+        )
+    finish(result, as_json, describe_evaluation(result))
+
+
+@app.command("import", rich_help_panel=CAPTURE, epilog="Example: pcdata import abd print-capture")
+def import_portraits(
+    name: Name,
+    folder: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR", help="The authors' layout, or originals/SUBJECT and captures/SUBJECT."
+        ),
+    ],
+    originals: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The originals, if DIR holds only captures by subject."),
+    ] = None,
+    simulated: Annotated[
+        bool, typer.Option("--simulated", help="The captures are not real.")
+    ] = False,
+    device: Annotated[str | None, typer.Option(help="What captured them.")] = None,
+    lighting: Annotated[str | None, typer.Option(help="The light they were captured in.")] = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Make a dataset of portraits that are rectified already, or add them to one."""
+    from pcdata.evaluation.import_portraits import import_portraits
+
+    with progress_bars() as progress:
+        result = import_portraits(
+            name,
+            folder,
+            originals=originals,
+            simulated=simulated,
+            device=device,
+            lighting=lighting,
+            jobs=jobs,
+            progress=progress,
+        )
+    lines = [
+        f"Imported {counted(result.new, 'new capture')}. {name} has {result.accepted:,} accepted, "
+        f"{result.review:,} in review and {result.rejected:,} rejected, of "
+        f"{counted(result.subjects, 'subject')}."
+    ]
+    if result.left_out:
+        lines += ["Left out:", *some([f"{what}: {why}" for what, why in result.left_out.items()])]
+    if result.misfiled:
+        doubts = [
+            f"{doubt.source}, filed under {doubt.subject}, "
+            f"looks like {doubt.likely_subject or 'no original'}"
+            for doubt in result.misfiled
+        ]
+        lines += [f"To check in `pcdata view {name}`:", *some(doubts, 25)]
+    finish(result, as_json, [*lines, f"Next: `pcdata evaluate {name}`."])
+
+
+def describe_evaluation(result: "Evaluation") -> list[str]:
+    from pcdata.evaluation import tables
+
+    shown = [tables.rates_table(result), *tables.further_tables(result)]
+    if len(result.folds) > 1:
+        shown.append(tables.groups_table("By fold", result.folds))
+    lines = [f"{tables.setting(result)}.", tables.counts(result)]
+    for each in shown:
+        lines += ["", each.title, *table(each.header, each.rows)]
+    return [*lines, "", *result.notes, f"Next: open {result.report}. Score files are beside it."]

@@ -1,0 +1,1 @@
+"""Measuring matchers on a dataset."""

@@ -1,0 +1,38 @@
+"""Training on one dataset and testing on another."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcdata.biometrics.default_matcher import CARD_THRESHOLD, CardMatcher
+from pcdata.evaluation.dataset_corpus import DatasetCorpus
+from pcdata.model.arrays import Array
+from pcdata.model.errors import PcdataError
+from pcdata.store.store import subject_key
+
+_AT_ONCE = 1000
+
+
+def trained_on(tested: DatasetCorpus, other: DatasetCorpus) -> tuple[DatasetCorpus, int]:
+    """With the other's train subjects in place of its own; and how many were in both, and left."""
+    shared, is_train = _in_both(tested, other), ~other.corpus.people.is_test
+    if (is_train & ~shared).sum() < 2:
+        raise PcdataError(
+            "Fewer than 2 train subjects are left without the people who are in both datasets, "
+            "by name or by picture. Train on a dataset of other people."
+        )
+    corpus = tested.corpus.trained_on(other.corpus, is_train & ~shared)
+    return replace(tested, corpus=corpus), int((is_train & shared).sum())
+
+
+def _in_both(tested: DatasetCorpus, other: DatasetCorpus) -> Array:
+    """For each of the other's subjects: the same name, or the same picture however saved."""
+    names = {subject_key(subject.name) for subject in tested.subjects}
+    shared = np.array([subject_key(subject.name) in names for subject in other.subjects])
+    matcher = CardMatcher()
+    ours, theirs = (matcher.describe(each.corpus.references) for each in (tested, other))
+    for start in range(0, len(theirs), _AT_ONCE):
+        rows = slice(start, start + _AT_ONCE)
+        alike = (matcher.score_all(ours, theirs[rows]) >= CARD_THRESHOLD).any(axis=1)
+        shared[other.corpus.people.reference_subjects[rows][alike]] = True
+    return shared

@@ -1,0 +1,91 @@
+"""Whether an imported portrait is a capture of the original that it was filed under.
+
+This correlates pixels and learns nothing, so that it shares no hard cases with the matchers.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pcdata.biometrics.landmarks import resample
+from pcdata.biometrics.shape import inner_face_alignment, shape_at
+from pcdata.imaging.geometry import grey
+from pcdata.model.arrays import Array, Image, Points
+
+# Captures of one picture are mostly above 0.9, and different people below 0.8.
+_BEYOND_DOUBT, _SAME_PICTURE, _SAME_WHEN_UNALIGNED, _WORTH_NAMING = 0.94, 0.8, 0.7, 0.6
+_CANDIDATES = 3
+
+_SIZE, _FACE_RADIUS_PX, _FACE_CENTRE = (56, 64), 19.0, (27.5, 29.0)
+_FINE_PX, _COARSE_PX, _CONTRAST_PX = 0.8, 3.0, 5.0
+_SLACK_PX = 4
+_FACE_WIDTHS = np.geomspace(0.3, 1.2, 24)  # of a portrait's width
+
+
+@dataclass(frozen=True)
+class Filing:
+    original_id: str
+    """The likeliest of the claimed subject's own originals."""
+    likeness: float
+    is_confirmed: bool
+    candidates: tuple[str, ...] = ()
+    """If it is not, the likeliest originals of anybody, best first."""
+
+
+def check_filing(
+    portrait: Image,
+    landmarks: Points | None,
+    own: Mapping[str, Array],
+    everybody: Callable[[], Mapping[str, Array]],
+) -> Filing:
+    """`own` and `everybody` give each original's `face_detail`. The second is seldom needed."""
+    if landmarks is None:
+        best, original_id = max((likeness_anywhere(d, portrait), key) for key, d in own.items())
+        return Filing(original_id, best, best >= _SAME_WHEN_UNALIGNED)
+    capture = face_detail(portrait, landmarks)
+    best, original_id = _ranked(own, capture)[0]
+    if best >= _BEYOND_DOUBT:
+        return Filing(original_id, best, True)
+    ranked = _ranked(everybody(), capture)[:_CANDIDATES]
+    if best >= max(_SAME_PICTURE, ranked[0][0]):
+        return Filing(original_id, best, True)
+    return Filing(original_id, best, False, tuple(k for s, k in ranked if s >= _WORTH_NAMING))
+
+
+def face_detail(image: Image, landmarks: Points) -> Array:
+    """The aligned face's detail, with no trace of the lighting."""
+    to_chip = inner_face_alignment(landmarks, shape_at(_FACE_RADIUS_PX, _FACE_CENTRE))
+    return _detail(resample(grey(image), to_chip, _SIZE))
+
+
+def likeness(original: Array, capture: Array) -> float:
+    """The correlation of two faces' details, where they fit best. 1 for the same picture."""
+    inner = original[_SLACK_PX:-_SLACK_PX, _SLACK_PX:-_SLACK_PX]
+    return float(cv2.matchTemplate(capture, inner, cv2.TM_CCOEFF_NORMED).max())
+
+
+def likeness_anywhere(original: Array, portrait: Image) -> float:
+    """As `likeness`, by a slower search, for a portrait in which no landmarks were found."""
+    pixels, best = grey(portrait), 0.0
+    if max(pixels.shape) > 4 * min(pixels.shape):
+        return best
+    for face_width in _FACE_WIDTHS:
+        factor = _SIZE[0] / face_width / pixels.shape[1]
+        size = [round(side * factor) for side in pixels.shape[::-1]]
+        small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+        if small.shape[0] >= original.shape[0] and small.shape[1] >= original.shape[1]:
+            best = max(best, likeness(original, _detail(small)))
+    return best
+
+
+def _ranked(originals: Mapping[str, Array], capture: Array) -> list[tuple[float, str]]:
+    return sorted(((likeness(d, capture), key) for key, d in originals.items()), reverse=True)
+
+
+def _detail(pixels: Image) -> Array:
+    light = np.log(pixels + np.float32(20))
+    detail = cv2.GaussianBlur(light, (0, 0), _FINE_PX) - cv2.GaussianBlur(light, (0, 0), _COARSE_PX)
+    contrast = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), _CONTRAST_PX))
+    return detail / (contrast + 0.3 * contrast.mean() + 1e-6)
