@@ -32,8 +32,8 @@ from pcdata.model.arrays import Array, Image
 RELIGHTINGS, SIMULATED_CAPTURES, FOLDS = 8, 3, 5
 # Other cameras and populations raise impostors' scores more than they lower genuine ones, so the
 # threshold lies nearer the genuine side of the gap.
-PLACE_IN_GAP = 0.8
-USUAL_LENGTHS = 2.0  # times the median length of a held-out face
+PLACE_IN_GAP = 0.9
+USUAL_LENGTHS = 1.5  # times the median length of a held-out face
 
 
 def pictures(folder: Path) -> list[Image]:

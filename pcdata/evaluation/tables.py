@@ -33,6 +33,7 @@ def counts(result: Evaluation) -> str:
 
 
 def rates_table(figures: Figures) -> Table:
+    named: list[tuple[str, str, float | None]]
     named = [("auc", "AUC", figures.auc), ("eer", "EER", figures.eer)]
     named += [(t, f"FNMR at FMR {percent(float(t))}", r) for t, r in figures.fnmr_at_fmr.items()]
     rows = []

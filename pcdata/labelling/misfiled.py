@@ -15,7 +15,7 @@ from pcdata.imaging.geometry import grey
 from pcdata.model.arrays import Array, Image, Points
 
 # Captures of one picture are mostly above 0.9, and different people below 0.8.
-_BEYOND_DOUBT, _SAME_PICTURE, _SAME_WHEN_UNALIGNED, _WORTH_NAMING = 0.94, 0.8, 0.7, 0.6
+_BEYOND_DOUBT, _SAME_PICTURE, _SAME_WHEN_UNALIGNED = 0.94, 0.8, 0.7
 _CANDIDATES = 3
 
 _SIZE, _FACE_RADIUS_PX, _FACE_CENTRE = (56, 64), 19.0, (27.5, 29.0)
@@ -31,7 +31,7 @@ class Filing:
     likeness: float
     is_confirmed: bool
     candidates: tuple[str, ...] = ()
-    """If it is not, the likeliest originals of anybody, best first."""
+    """If it is not, the likeliest originals of anybody, best first; none if no original fits."""
 
 
 def check_filing(
@@ -51,7 +51,8 @@ def check_filing(
     ranked = _ranked(everybody(), capture)[:_CANDIDATES]
     if best >= max(_SAME_PICTURE, ranked[0][0]):
         return Filing(original_id, best, True)
-    return Filing(original_id, best, False, tuple(k for s, k in ranked if s >= _WORTH_NAMING))
+    is_anybody = ranked[0][0] >= _SAME_PICTURE
+    return Filing(original_id, best, False, tuple(key for _, key in ranked) if is_anybody else ())
 
 
 def face_detail(image: Image, landmarks: Points) -> Array:
