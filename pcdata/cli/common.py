@@ -53,6 +53,12 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def some(items: Sequence[str], most: int = 10) -> list[str]:
+    """The first few as indented lines, and how many more there are."""
+    more = [f"and {len(items) - most:,} more"] if len(items) > most else []
+    return [f"  {item}" for item in (*items[:most], *more)]
+
+
 def confirm(question: str, yes: bool) -> None:
     """Return only if the user agrees."""
     if yes:

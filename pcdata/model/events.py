@@ -75,8 +75,13 @@ class Curation(Frozen):
     note: str | None = None
 
     @property
+    def is_correction(self) -> bool:
+        """Whether the pixels must be looked at again."""
+        return bool(self.card_id or self.original_id or self.corners)
+
+    @property
     def is_verdict(self) -> bool:
-        return bool(self.status or self.card_id or self.original_id or self.corners)
+        return bool(self.status or self.is_correction)
 
 
 class Decision(Timed):

@@ -33,8 +33,12 @@ def new_card_id(secret: str, number: int, *content: object) -> str:
     return unpack_card_id(tag + number.to_bytes(CARD_ID_BYTES - _TAG_BYTES))
 
 
+def card_number(card_id: str) -> int:
+    return int(card_id[9:14])
+
+
 def pack_card_id(card_id: str) -> bytes:
-    number = int(card_id[9:14]).to_bytes(CARD_ID_BYTES - _TAG_BYTES)
+    number = card_number(card_id).to_bytes(CARD_ID_BYTES - _TAG_BYTES)
     return base64.b32decode(card_id[:8]) + number
 
 
@@ -47,3 +51,8 @@ def unpack_card_id(packed: bytes) -> str:
 def is_card_id(text: str) -> bool:
     """Whether the text has a card id's form and its checksum holds."""
     return bool(_CARD_ID.fullmatch(text)) and unpack_card_id(pack_card_id(text)) == text
+
+
+def sample_id_of(source_identity: str, *place: object) -> str:
+    """With no place, the id of the row that stands for the whole file."""
+    return digest("sample", source_identity, *place)

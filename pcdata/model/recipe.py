@@ -101,6 +101,8 @@ class Recipe(Settings):
     """The folder of faces."""
     subject_pattern: Annotated[Pattern, AfterValidator(_names_subject)] | None = None
     """Groups loose files by name, without its ending and in any letter case."""
+    mixed_subfolders: bool = False
+    """Group by the pattern in a subfolder too, where it finds several subjects there."""
     choose: Literal["most-frontal", "all"] = "most-frontal"
     """Which of a subject's pictures get a card."""
     prefer: Pattern | None = None

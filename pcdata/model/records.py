@@ -9,7 +9,7 @@ from pydantic import Field
 from pcdata.model.base import Frozen
 from pcdata.model.ids import Sha256
 from pcdata.model.recipe import SplitSettings
-from pcdata.model.terms import Kind, Origin, Paper, Point, Role, Split
+from pcdata.model.terms import Corners, Kind, Origin, Paper, Point, Role, Split
 
 FORMAT_VERSION = 1
 
@@ -74,6 +74,8 @@ class CardRecord(Frozen):
     kind: Kind = "genuine"
     pictured: tuple[str, ...]
     """Ids of the subjects whose faces appear."""
+    replaces: str | None = None
+    """The card of which this is a reprint, on the same printer and paper."""
     has_text: bool = False
     """Whether a name or other personal text is printed and in the Graphic Code."""
     landmarks_mm: tuple[Point, ...]
@@ -96,6 +98,15 @@ class Camera(Frozen):
     focal_length_mm: float | None = None
 
 
+class KeptCard(Frozen):
+    """A card that stays in a blanked copy, as it was found in the file that was ingested."""
+
+    sample_id: str
+    frame: int | None
+    layout_id: str
+    outline: Corners
+
+
 class SourceRecord(Frozen):
     """An ingested file."""
 
@@ -114,6 +125,8 @@ class SourceRecord(Frozen):
     """For a simulated photo: `card_id`, `corners`, `rig`, `seed` and the drawn `parameters`."""
     first_sha256: Sha256 | None = None
     """If this is a copy with a card blanked, the hash of the file that was ingested."""
+    kept: tuple[KeptCard, ...] = ()
+    """In such a copy, the cards that remain. They are not searched for again."""
 
     @property
     def identity(self) -> str:

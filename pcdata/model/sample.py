@@ -15,7 +15,7 @@ class Measures(Frozen):
     px_per_mm: float | None = None
     """The photo's resolution on the portrait."""
     tilt_deg: float | None = None
-    """The angle between the card and the camera's sensor."""
+    """How far the card is turned from facing the camera."""
     sharpness: float | None = None
     """The share of the artwork's fine detail that is left: 0 is none, about 1 is all."""
     blur_mm: float | None = None
@@ -26,6 +26,8 @@ class Measures(Frozen):
     """The face's mean grey, from 0 to 1."""
     occlusion: float | None = None
     """The share of the face that is covered or outside the photo."""
+    mismatch: float | None = None
+    """The share of the face that shows other detail than was printed."""
     likeness: float | None = None
     """Correlation of the portrait's detail with that of what was printed."""
 

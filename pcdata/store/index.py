@@ -24,7 +24,7 @@ _SCHEMA = f"""
     PRAGMA cache_size = -64000;
     CREATE TABLE IF NOT EXISTS sources (sha256 PRIMARY KEY, result_key, rows_key, crops);
     CREATE TABLE IF NOT EXISTS analyses (sha256 PRIMARY KEY, analysis);
-    CREATE TABLE IF NOT EXISTS samples ({", ".join(COLUMNS)}, likeness_key, PRIMARY KEY (sample_id));
+    CREATE TABLE IF NOT EXISTS samples ({", ".join(COLUMNS)}, view, PRIMARY KEY (sample_id));
     CREATE TABLE IF NOT EXISTS details (sample_id PRIMARY KEY, template, row);
     CREATE TABLE IF NOT EXISTS notes (key PRIMARY KEY, value);
     CREATE INDEX IF NOT EXISTS by_source ON samples (source_sha256);
@@ -58,6 +58,11 @@ class Index:
             fix = "Check the disk's free space, then run `pcdata fsck` to rebuild the index"
             raise PcdataError(f"{self.path} cannot be used ({error}). {fix}.") from error
 
+    def check(self) -> None:
+        with self.transaction():
+            if (verdict := self._db.execute("PRAGMA integrity_check").fetchone()[0]) != "ok":
+                raise PcdataError(f"{self.path} is damaged: {verdict}")
+
     def select(self, columns: Sequence[str], **filters: Any) -> Iterator[tuple[Any, ...]]:
         """In the manifest's order. Beside COLUMNS there are `template` and the JSON `row`."""
         where, values = _where(filters)
@@ -73,13 +78,28 @@ class Index:
     def samples(self, **filters: Any) -> Iterator[Sample]:
         return (Sample.model_validate_json(row) for (row,) in self.select(["row"], **filters))
 
-    def sources(self) -> dict[str, tuple[str | None, str | None, str]]:
+    def sources(
+        self, only: Iterable[str] | None = None
+    ) -> dict[str, tuple[str | None, str | None, str]]:
         """For each source: the keys of its analysis and of its rows, and its crops' paths."""
-        return {row[0]: row[1:] for row in self._db.execute("SELECT * FROM sources")}
+        rows = (
+            self._db.execute("SELECT * FROM sources")
+            if only is None
+            else self._db.execute(
+                "SELECT * FROM sources WHERE sha256 IN (SELECT value FROM json_each(?))",
+                [orjson.dumps(list(only)).decode()],
+            )
+        )
+        return {row[0]: row[1:] for row in rows}
 
     def analysis(self, source: str) -> Analysis:
         query = "SELECT analysis FROM analyses WHERE sha256 = ?"
         return Analysis.model_validate_json(self._db.execute(query, [source]).fetchone()[0])
+
+    def views(self, card_id: str) -> list[tuple[Any, ...]]:
+        """What tells a card's near duplicates, in the manifest's order."""
+        columns = ["sample_id", "near_duplicate_of", "status", "rig", "lighting", "view"]
+        return list(self.select(columns, card_id=card_id, origin="real"))
 
     def put_analysis(self, analysis: Analysis, result_key: str | None) -> None:
         source = analysis.source.sha256
@@ -97,9 +117,9 @@ class Index:
         self._drop_rows(source)
         self._db.execute("UPDATE sources SET rows_key = ? WHERE sha256 = ?", [rows_key, source])
         for sample, finding in rows:
-            likeness = [finding.source_size, finding.corners, finding.colours]
+            view = [finding.source_size, finding.corners, finding.colours]
             values = [getattr(sample, column) for column in COLUMNS]
-            values.append(orjson.dumps([*likeness, finding.measures.sharpness]))
+            values.append(orjson.dumps([*view, finding.measures.sharpness]))
             self._db.execute(f"REPLACE INTO samples VALUES ({','.join('?' * len(values))})", values)
             details = [sample.sample_id, finding.template, sample.model_dump_json()]
             self._db.execute("REPLACE INTO details VALUES (?, ?, ?)", details)

@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from pcdata.model import events
+from pcdata.model.errors import PcdataError
 from pcdata.model.events import BatchSettings, Decision, Event, JournalEntry
 from pcdata.store.files import write_atomic
 from pcdata.store.shelf import read_record
@@ -83,6 +84,9 @@ class Journal:
         with self.lock:
             fresh = self.entries() if self._last == 0 else self._following()
             for path in fresh:
+                if int(path.stem) != self._last + 1:
+                    missing = self._path(self._last + 1)
+                    raise PcdataError(f"{missing} is missing. Restore it from a backup.")
                 for event in read_record(path, JournalEntry).events:
                     self._ledger.apply(event)
                 self._last = int(path.stem)

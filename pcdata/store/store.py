@@ -59,14 +59,9 @@ class Store:
         return (Path(name) / MARKER).exists()
 
     @classmethod
-    def create(cls, name: str | Path, recipe_text: str) -> "Store":
+    def create(cls, name: str | Path, recipe_text: str, *, beside: str = "") -> "Store":
         root = Path(name)
-        if cls.exists(root):
-            raise PcdataError(f"{name} is a dataset already. Use it, or choose another name.")
-        if root.exists() and any(
-            p.name not in ("recipe.yaml", "store") for p in root.glob("[!.]*")
-        ):
-            raise PcdataError(f"{name} holds other files. Choose a new or an empty folder.")
+        check_vacant(root, but=beside)
         record = DatasetRecord(
             format_version=FORMAT_VERSION,
             dataset_id=secrets.token_hex(8),
@@ -89,6 +84,18 @@ class Store:
         """Let go of the index, as Windows needs before its file can be deleted."""
         if "index" in vars(self):
             vars(self).pop("index").close()
+
+    def index_is_sound(self) -> bool:
+        try:
+            self.index.check()
+        except PcdataError:
+            return False
+        return True
+
+    def delete_index(self) -> None:
+        self.close()
+        for path in self.cache.glob("index.sqlite*"):
+            path.unlink()
 
     def resolve(self, recipe_path: str) -> Path:
         return self.root / Path(recipe_path).expanduser()
@@ -148,6 +155,14 @@ class Store:
 
 class Busy(PcdataError):
     """Another command holds the dataset."""
+
+
+def check_vacant(root: Path, *, but: str = "") -> None:
+    """A new dataset's folder may hold a recipe already, and the entry that `but` names."""
+    if Store.exists(root):
+        raise PcdataError(f"{root} is a dataset already. Use it, or choose another name.")
+    if root.is_file() or {path.name for path in root.glob("[!.]*")} - {"recipe.yaml", but}:
+        raise PcdataError(f"{root} holds other files. Choose a new or an empty folder.")
 
 
 def subject_key(name: str) -> str:

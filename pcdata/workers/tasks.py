@@ -109,3 +109,8 @@ def _pool(workers: int) -> Any:
 
 def _ignore_ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def workers_for(tasks: int, jobs: int | None) -> int | None:
+    """For light work: starting processes takes longer than a few dozen tasks do."""
+    return IN_PROCESS if tasks <= 40 or jobs == 1 else jobs

@@ -1,0 +1,1 @@
+"""What a card looks like, and how cards lie on a sheet."""

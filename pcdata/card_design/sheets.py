@@ -1,0 +1,127 @@
+"""Cards on pages: a true-size PDF with cut marks and a ruler."""
+
+import struct
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from pikepdf import Dictionary, Name, Operator, Pdf, Stream, String, unparse_content_stream
+
+from pcdata.imaging.geometry import MM_PER_INCH
+from pcdata.model.terms import Paper, Rect
+
+PAPER_MM: dict[Paper, tuple[float, float]] = {"A4": (210.0, 297.0), "Letter": (215.9, 279.4)}
+_POINTS_PER_MM = 72 / MM_PER_INCH
+_GAP_MM, _SIDE_MM, _TOP_MM, _FOOT_MM = 6.0, 10.0, 14.0, 26.0
+_RULER_MM = 100
+
+
+@dataclass(frozen=True)
+class Page:
+    paper: Paper
+    caption: str
+    cards: Sequence[tuple[Rect, Path]]  # each card's place, and its artwork as an RGB PNG
+
+
+def places(paper: Paper, size_mm: tuple[float, float]) -> list[Rect]:
+    """Where the cards of one page lie, from its top left."""
+    (page_width, page_height), (width, height) = PAPER_MM[paper], size_mm
+    columns = int((page_width - 2 * _SIDE_MM + _GAP_MM) / (width + _GAP_MM))
+    rows = int((page_height - _TOP_MM - _FOOT_MM + _GAP_MM) / (height + _GAP_MM))
+    left = (page_width - columns * (width + _GAP_MM) + _GAP_MM) / 2
+    return [
+        (
+            round(left + x * (width + _GAP_MM), 2),
+            round(_TOP_MM + y * (height + _GAP_MM), 2),
+            *size_mm,
+        )
+        for y in range(rows)
+        for x in range(columns)
+    ]
+
+
+def write_pages(pages: Sequence[Page], path: Path) -> None:
+    with Pdf.new() as pdf:
+        for page in pages:
+            _add_page(pdf, page)
+        _save(pdf, path)
+
+
+def join(parts: Sequence[Path], path: Path) -> None:
+    """Pictures are copied from file to file, so memory does not grow with the cards."""
+    with Pdf.new() as pdf, ExitStack() as stack:
+        for part in parts:
+            pdf.pages.extend(stack.enter_context(Pdf.open(part)).pages)
+        _save(pdf, path)
+
+
+def _save(pdf: Pdf, path: Path) -> None:
+    pdf.Root.ViewerPreferences = Dictionary(PrintScaling=Name("/None"), Duplex=Name.Simplex)
+    with path.open("wb") as file:
+        pdf.save(file, static_id=True, min_version="1.7")
+
+
+def _add_page(pdf: Pdf, page: Page) -> None:
+    width, height = PAPER_MM[page.paper]
+    sheet = pdf.add_blank_page(page_size=(width * _POINTS_PER_MM, height * _POINTS_PER_MM))
+    font = Dictionary(
+        Type=Name.Font, Subtype=Name.Type1, BaseFont=Name.Helvetica, Encoding=Name.WinAnsiEncoding
+    )
+    sheet.Resources = Dictionary(Font=Dictionary(F=font), XObject=Dictionary())
+    steps: list[tuple[object, ...]] = [
+        (_POINTS_PER_MM, 0, 0, _POINTS_PER_MM, 0, 0, "cm"),
+        (0.1, "w"),
+    ]
+    for number, ((x, top, w, h), artwork) in enumerate(page.cards):
+        y, name = height - top - h, Name(f"/Card{number}")
+        sheet.Resources.XObject[name] = _png_stream(pdf, artwork.read_bytes())
+        steps += [("q",), (w, 0, 0, h, x, y, "cm"), (name, "Do"), ("Q",)]
+        for corner_x, out_x in ((x, -1), (x + w, 1)):
+            for corner_y, out_y in ((y, -1), (y + h, 1)):
+                steps += _line(corner_x + out_x, corner_y, corner_x + 3 * out_x, corner_y)
+                steps += _line(corner_x, corner_y + out_y, corner_x, corner_y + 3 * out_y)
+    steps += _footer((width - _RULER_MM) / 2, page.caption)
+    content = unparse_content_stream([(step[:-1], Operator(str(step[-1]))) for step in steps])
+    sheet.Contents = pdf.make_stream(content)
+
+
+def _footer(left: float, caption: str) -> list[tuple[object, ...]]:
+    steps = _line(left, 16, left + _RULER_MM, 16)
+    for mm in range(_RULER_MM + 1):
+        steps += _line(left + mm, 16, left + mm, 17.2 + 0.8 * (mm % 5 == 0) + (mm % 10 == 0))
+        if mm % 10 == 0:
+            steps += _text(left + mm - 0.6 * len(str(mm)), 19.6, 2.2, str(mm))
+    advice = f"Print at 100% (actual size), in colour. This ruler must measure {_RULER_MM} mm."
+    return steps + _text(left, 12.4, 2.8, advice) + _text(left, 8.6, 2.8, caption)
+
+
+def _line(x0: float, y0: float, x1: float, y1: float) -> list[tuple[object, ...]]:
+    return [(x0, y0, "m"), (x1, y1, "l"), ("S",)]
+
+
+def _text(x: float, y: float, size_mm: float, text: str) -> list[tuple[object, ...]]:
+    letters = String(text.encode("cp1252", errors="replace"))
+    return [("BT",), (Name.F, size_mm, "Tf"), (x, y, "Td"), (letters, "Tj"), ("ET",)]
+
+
+def _png_stream(pdf: Pdf, png: bytes) -> Stream:
+    """PDF reads PNG's compressed rows as they are, which is lossless and costs no time."""
+    width, height = struct.unpack_from(">II", png, 16)
+    rows, at = [], 8
+    while at < len(png):
+        length, kind = struct.unpack_from(">I4s", png, at)
+        if kind == b"IDAT":
+            rows.append(png[at + 8 : at + 8 + length])
+        at += length + 12
+    return pdf.make_stream(
+        b"".join(rows),
+        Type=Name.XObject,
+        Subtype=Name.Image,
+        Width=width,
+        Height=height,
+        ColorSpace=Name.DeviceRGB,
+        BitsPerComponent=8,
+        Filter=Name.FlateDecode,
+        DecodeParms=Dictionary(Predictor=15, Colors=3, Columns=width),
+    )

@@ -1,0 +1,147 @@
+"""`build` and `status`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pcdata.cli.common import (
+    CAPTURE,
+    Jobs,
+    Json,
+    Name,
+    Scheduler,
+    counted,
+    finish,
+    progress_bars,
+    some,
+    table,
+)
+from pcdata.cli.prepare import describe_cards, describe_new_dataset
+
+if TYPE_CHECKING:
+    from pcdata.workflow.status import Counts, Status
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata build aberdeen-v2 --originals faces")
+def build(
+    name: Name,
+    originals: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder of faces, for a new dataset.")
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Bring cards, samples and manifest up to date. Try: pcdata build demo."""
+    from pcdata.workflow.build import build
+
+    with progress_bars() as progress:
+        report = build(name, originals=originals, jobs=jobs, scheduler=scheduler, progress=progress)
+    lines = describe_new_dataset(name, report.created) if report.created else []
+    lines += describe_cards(name, report.cards, to_print=not report.simulated)
+    if report.simulated:
+        lines.append(f"Simulated {counted(report.simulated, 'photo')}.")
+    if report.counts.samples or report.processed:
+        lines.append(
+            f"Processed {counted(report.processed, 'file')}; {name / 'manifest.jsonl'} is up to date."
+        )
+        lines += _describe_counts(report.counts) + _describe_detached(report.detached_decisions)
+        look = f"look at {name / report.contact_sheet.name}, then " if report.contact_sheet else ""
+        lines.append(
+            f"Next: {look}`pcdata status {name}`, `pcdata view {name}` or `pcdata evaluate {name}`."
+        )
+    elif not report.cards.total:
+        lines.append(f"{name} has no cards. Next: put faces where its recipe's 'originals' points.")
+    elif not report.cards.new:
+        lines.append(
+            f"{name} has {counted(report.cards.total, 'card')} and no photos. Next: print "
+            f"{name / 'print/sheets.pdf'}, photograph the cards, and run `pcdata ingest {name} PHOTOS`."
+        )
+    finish(report, as_json, lines)
+
+
+@app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata status lab")
+def status(name: Name, as_json: Json = False) -> None:
+    """Show counts and coverage, and write the list of cards to reshoot."""
+    from pcdata.workflow.status import status
+
+    now = status(name)
+    sizes = (
+        counted(now.subjects, "subject"),
+        counted(now.cards, "card"),
+        counted(now.sources, "file"),
+    )
+    lines = [f"{name}: {', '.join(sizes)}.", *_describe_counts(now.counts)]
+    lines += _describe_coverage(now) + _describe_detached(now.detached_decisions)
+    lines += [f"Batch {n} was interrupted. Run its `ingest` again." for n in now.unfinished_batches]
+    finish(now, as_json, [*lines, _next_step(name, now)])
+
+
+def _describe_counts(counts: "Counts") -> list[str]:
+    from pcdata.model.reasons import REASONS
+
+    origins = ", ".join(f"{count:,} {origin}" for origin, count in counts.origins.items())
+    lines = [
+        f"{counted(counts.samples, 'sample')} ({origins or 'none yet'}): {counts.accepted:,} accepted, "
+        f"{counts.review:,} to review, {counts.rejected:,} rejected."
+    ]
+    if counts.reasons:
+        rows = [
+            (why, n, REASONS[why].advice if why in REASONS else "")
+            for why, n in counts.reasons.items()
+        ]
+        lines += table(("reason", "count", "what to do"), rows)
+    if counts.near_duplicates:
+        lines.append(f"Near duplicates: {counts.near_duplicates:,}.")
+    return lines + ([f"Selfies: {_shares(counts.selfies)}."] if counts.selfies else [])
+
+
+def _describe_coverage(now: "Status") -> list[str]:
+    covered = now.coverage
+    if not covered.wanted:
+        return []
+    lines = [
+        f"Coverage: {covered.wanted - covered.missing:,} of {covered.wanted:,} real captures wanted."
+    ]
+    groups = {"rig": covered.by_rig, "device": covered.by_device, "lighting": covered.by_lighting}
+    lines += [f"  by {title}: {_shares(group)}" for title, group in groups.items() if group]
+    if now.reshoot:
+        lines.append(f"To shoot: {counted(len(now.reshoot), 'card')}.")
+        lines += some(
+            [
+                f"card {r.number:03d}: {_shares(r.missing)}".replace(" any", " more")
+                for r in now.reshoot
+            ],
+            5,
+        )
+        needed, free = now.disk.needed_bytes / 1e9, now.disk.free_bytes / 1e9
+        warning = " Make room first." if needed > free else ""
+        lines.append(f"The rest will take about {needed:.1f} GB; {free:.1f} GB is free.{warning}")
+    return lines
+
+
+def _describe_detached(sample_ids: list[str]) -> list[str]:
+    if not sample_ids:
+        return []
+    return ["These decisions are kept, but no card is found at their place now:", *some(sample_ids)]
+
+
+def _next_step(name: Path, now: "Status") -> str:
+    if not now.cards and not now.sources:
+        return f"Next: `pcdata cards {name}`."
+    if not now.up_to_date:
+        return f"These figures are out of date. Next: `pcdata build {name}`."
+    if now.counts.review:
+        return f"Next: review the doubtful samples with `pcdata view {name}`."
+    if now.reshoot_list:
+        return (
+            f"Next: print {name / 'print/reshoot.html'}, shoot, and `pcdata ingest {name} PHOTOS`."
+        )
+    return f"Next: `pcdata evaluate {name}` or `pcdata export {name} --out DIR`."
+
+
+def _shares(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {label}" for label, count in counts.items())

@@ -1,0 +1,138 @@
+"""`init`, `cards` and `pilot`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pcdata.cli.common import PREPARE, Jobs, Json, Name, counted, finish, progress_bars, some
+
+if TYPE_CHECKING:
+    from pcdata.issuing.cards import IssuedCards
+    from pcdata.issuing.new_dataset import NewDataset
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel=PREPARE, epilog="Example: pcdata init lab --originals faces")
+def init(
+    name: Name,
+    originals: Annotated[Path, typer.Option(metavar="DIR", help="The folder of faces.")],
+    subjects: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV or XLSX table of subjects.")
+    ] = None,
+    subject_pattern: Annotated[
+        str | None, typer.Option(help="A regular expression that groups loose files by name.")
+    ] = None,
+    paper: Annotated[str | None, typer.Option(help="A4 or Letter.")] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="Start from aberdeen, aberdeen-v2, utrecht or ar.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a dataset's folder and its commented recipe."""
+    from pcdata.issuing.new_dataset import init
+
+    made = init(
+        name,
+        originals,
+        recipe=recipe,
+        subjects=subjects,
+        subject_pattern=subject_pattern,
+        paper=paper,
+    )
+    next_step = f"Next: look over {name / 'recipe.yaml'}, then run `pcdata cards {name}`."
+    finish(made, as_json, [*describe_new_dataset(name, made), next_step])
+
+
+@app.command(
+    rich_help_panel=PREPARE, epilog="Example: pcdata cards lab --reprint 12,40 --printer laser"
+)
+def cards(
+    name: Name,
+    reprint: Annotated[
+        str, typer.Option(metavar="NUMBERS", help="Print these cards again (12,40 or all).")
+    ] = "",
+    printer: Annotated[str | None, typer.Option(help="The printer of this run.")] = None,
+    stock: Annotated[str | None, typer.Option(help="The kind of paper of this run.")] = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Issue the cards that are missing, and write the sheets to print."""
+    from pcdata.issuing.cards import cards
+
+    with progress_bars() as progress:
+        again = reprint.replace(",", " ").split()
+        issued = cards(
+            name, reprint=again, printer=printer, stock=stock, jobs=jobs, progress=progress
+        )
+    lines = describe_cards(name, issued)
+    if not issued.new:
+        lines += [
+            f"No card is missing. All {issued.total:,} are in {name / 'print/sheets.pdf'}.",
+            f"Next: `pcdata ingest {name} PHOTOS`. For another printer, add --reprint all.",
+        ]
+    finish(issued, as_json, lines)
+
+
+@app.command(rich_help_panel=PREPARE, epilog="Example: pcdata pilot lab first-sheet.jpg")
+def pilot(
+    name: Name,
+    photos: Annotated[
+        list[Path], typer.Argument(metavar="PHOTO...", help="Photos of the first printed sheet.")
+    ],
+    as_json: Json = False,
+) -> None:
+    """Check that your printer and phone resolve the cards, before you print them all."""
+    from pcdata.workflow.pilot import pilot
+
+    result = pilot(name, photos)
+    read = sum(card.graphic_code_read for card in result.cards)
+    lines = [f"Found {counted(len(result.cards), 'card')}, and read the Graphic Code of {read}."]
+    lines += [f"{problem}: {advice}" for problem, advice in result.problems.items()]
+    passed = "The printer and the phone are good. Next: print the other sheets."
+    finish(
+        result, as_json, [*lines, passed if result.passed else "Next: change that and try again."]
+    )
+    if not result.passed:
+        raise typer.Exit(1)
+
+
+def describe_new_dataset(name: Path, made: "NewDataset") -> list[str]:
+    pictures = counted(sum(map(len, made.subjects.values())), "picture")
+    lines = [f"Made {name}: {pictures} of {counted(len(made.subjects), 'subject')}."]
+    lines += some(
+        [
+            f"{who}: {', '.join(files[:4])}" + ", …" * (len(files) > 4)
+            for who, files in made.subjects.items()
+        ],
+        5,
+    )
+    if made.collection:
+        lines.append(f"The paper printed {made.paper_cards} cards for {made.collection}.")
+    if made.unmatched:
+        lines.append("These fit no pattern, so each is a subject of its own:")
+        lines += some(made.unmatched, 200)
+    return lines
+
+
+def describe_cards(name: Path, issued: "IssuedCards", *, to_print: bool = True) -> list[str]:
+    lines = [f"Left out {file}: {why}." for file, why in issued.problems.items()]
+    if issued.without_consent:
+        lines.append(f"No card without consent: {', '.join(issued.without_consent)}.")
+    if issued.run and issued.pdf:
+        numbers = (
+            f"numbers {issued.new[0]} to {issued.new[-1]}"
+            if issued.new[1:]
+            else f"number {issued.new[0]}"
+        )
+        lines.append(
+            f"Issued {counted(len(issued.new), 'card')} in run {issued.run.run}, {numbers}."
+        )
+    if issued.run and issued.pdf and to_print:
+        lines += [
+            f"Next: print {name / 'print' / issued.pdf.name} on {issued.run.paper} at 100%. Check a "
+            f"photo of the first sheet with `pcdata pilot {name} PHOTO`, then cut and photograph "
+            f"the cards and run `pcdata ingest {name} PHOTOS`.",
+        ]
+    return lines

@@ -1,0 +1,63 @@
+"""A dataset, for reading from Python."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pcdata.model.arrays import Image
+from pcdata.model.errors import PcdataError
+from pcdata.model.recipe import Recipe
+from pcdata.model.sample import Sample
+from pcdata.pipeline.run import update
+from pcdata.store.store import Store
+
+
+class Dataset:
+    def __init__(self, name: str | Path) -> None:
+        self._store = Store(name)
+        self.folder = self._store.root
+
+    def __repr__(self) -> str:
+        return f"pcdata.open({str(self.folder)!r})"
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._store.recipe
+
+    def samples(self, **filters: Any) -> Iterator[Sample]:
+        """The manifest's rows, such as `samples(status="accepted", split="train")`.
+
+        A filter's value may be a list. `role="selfie"` gives the selfies.
+        """
+        if not self._store.index.count_by(["role"]):  # the index is disposable
+            update(self._store)
+        return iter(list(self._store.index.samples(**{"role": ["capture", "portrait"]} | filters)))
+
+    def face(self, sample: Sample) -> Image:
+        """The rectified portrait, as RGB."""
+        return self._read(sample, sample.face and self.folder / sample.face, "face")
+
+    def card(self, sample: Sample) -> Image:
+        return self._read(sample, sample.card and self.folder / sample.card, "card")
+
+    def original(self, sample: Sample) -> Image:
+        """The picture that was printed, before its passport crop."""
+        store, key = self._store, sample.original_id
+        return self._read(sample, key and store.original_path(store.originals[key]), "original")
+
+    def to_fiftyone(self) -> Any:
+        """The grouped FiftyOne dataset that `pcdata view` shows."""
+        from pcdata.fiftyone_app.notebook import to_fiftyone
+
+        return to_fiftyone(self.folder)
+
+    def _read(self, sample: Sample, path: Path | str | None, what: str) -> Image:
+        from pcdata.imaging.decode import read_image
+
+        if not path:
+            raise PcdataError(f"Sample {sample.sample_id} has no {what}. Use accepted samples.")
+        return read_image(Path(path))
+
+
+def open(name: str | Path) -> Dataset:
+    return Dataset(name)

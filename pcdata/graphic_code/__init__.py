@@ -1,0 +1,1 @@
+"""The Graphic Code: a signed message in a halftoned picture."""

@@ -1,0 +1,80 @@
+"""`cards`: issue the cards that are missing, and write what is to be printed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pcdata.issuing.originals import take_originals
+from pcdata.issuing.print_folder import run_pdf, update_print_folder
+from pcdata.issuing.wanted import Wants
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.progress import Progress, silent
+from pcdata.model.records import RunRecord
+from pcdata.store.store import Store
+
+
+class IssuedCards(Frozen):
+    total: int
+    new: list[int]
+    """The numbers of the cards that were issued just now."""
+    run: RunRecord | None
+    pdf: Path | None
+    """Just the new cards, or all cards if none is new."""
+    problems: dict[str, str]
+    """Pictures that were left out, and why."""
+    without_consent: list[str]
+
+
+def cards(
+    name: str | Path,
+    *,
+    reprint: Sequence[str | int] = (),
+    printer: str | None = None,
+    stock: str | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> IssuedCards:
+    """`reprint` takes card numbers or `"all"`; each reprint gets a fresh id and number."""
+    store = Store(name)
+    with store.exclusive(progress):
+        issued = issue_cards(store, reprint, printer, stock, jobs, progress)
+    if not issued.total:
+        causes = [f"{file}: {why}" for file, why in issued.problems.items()]
+        causes += [f"{subject} has not consented" for subject in issued.without_consent]
+        cause = "; ".join(causes[:5]) or "the recipe names no originals"
+        raise PcdataError(f"No card could be made ({cause}). Each needs a picture of one face.")
+    return issued
+
+
+def issue_cards(
+    store: Store,
+    reprint: Sequence[str | int] = (),
+    printer: str | None = None,
+    stock: str | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> IssuedCards:
+    """The caller holds the store's lock."""
+    intake, wants = take_originals(store, jobs, progress), Wants(store)
+    run = RunRecord(
+        run=max(map(int, store.runs.keys()), default=0) + 1,
+        paper=store.recipe.paper,
+        printer=printer or store.recipe.cards.printer,
+        stock=stock or store.recipe.cards.stock,
+    )
+    numbers = []
+    if wanted := wants.reprints(reprint, run) + wants.missing():
+        from pcdata.issuing.press import issue_run
+
+        numbers = issue_run(store, run, wanted, jobs, progress)
+    update_print_folder(store)
+    total = len(wants.cards) + len(numbers)
+    pdf = run_pdf(store, run.run) if numbers else store.print_folder / "sheets.pdf"
+    return IssuedCards(
+        total=total,
+        new=numbers,
+        run=run if numbers else None,
+        pdf=pdf if total else None,
+        problems=intake.problems,
+        without_consent=intake.without_consent,
+    )

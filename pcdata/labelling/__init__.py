@@ -1,0 +1,1 @@
+"""Naming a card from its print, and judging its portrait."""

@@ -1,0 +1,42 @@
+"""What the build needs of one card's artwork, in a form that loads in under a millisecond."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcdata.card_design.drawing import region
+from pcdata.labelling.portrait_check import PrintedPortrait, printed_portrait
+from pcdata.model.arrays import Image, Points
+from pcdata.model.layout import Layout
+from pcdata.model.records import CardRecord
+from pcdata.rectification.guide import Guide, make_guide
+
+REFERENCE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class CardReference:
+    layout_id: str
+    guide: Guide
+    portrait: PrintedPortrait
+    landmarks_mm: Points
+
+    @classmethod
+    def of(cls, card: CardRecord, layout: Layout, artwork: Image) -> "CardReference":
+        landmarks = np.array(card.landmarks_mm)
+        portrait = printed_portrait(
+            region(artwork, layout.portrait_mm), layout.portrait_mm, landmarks
+        )
+        return cls(layout.layout_id, make_guide(artwork, layout.rect_mm), portrait, landmarks)
+
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        parts = self.layout_id, *vars(self.guide).values(), *vars(self.portrait).values()
+        np.savez(file, *parts, self.landmarks_mm)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "CardReference":
+        layout_id, texture, points, *portrait, landmarks = np.load(io.BytesIO(content)).values()
+        return cls(str(layout_id), Guide(texture, points), PrintedPortrait(*portrait), landmarks)

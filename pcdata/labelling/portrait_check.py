@@ -1,0 +1,118 @@
+"""A rectified portrait against the one that was printed, pixel for pixel.
+
+No face matcher is involved, so the matchers under test cannot drop their own hard cases.
+Everything is compared in log brightness, where dim light and shadow are a plain offset.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pcdata.imaging.geometry import grey, outline_of, pixels_to_mm, project, size_at
+from pcdata.model.arrays import Array, Image, Points
+from pcdata.model.sample import Measures
+from pcdata.model.terms import Rect
+
+CHECK_PX_PER_MM = 5
+_BLURS_MM = np.array([0.0, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0, 1.5])
+_FINE, _MIDDLE, _COARSE = (0.15, 0.3), (0.3, 0.9), (0.6, 1.2)  # bands of detail, in mm
+_NEAR_MM = 1.0
+_FLAT_LIKENESS = 0.93
+_MOST_BEND_MM = 1.5
+BURNT = 250
+_LOG = np.log(np.arange(256, dtype=np.float32) + 8)
+
+
+@dataclass(frozen=True)
+class PrintedPortrait:
+    pixels: Image  # grey, at CHECK_PX_PER_MM
+    face: Array  # a mask
+    sharpness_at_blurs: Array
+
+
+def printed_portrait(portrait: Image, portrait_mm: Rect, landmarks_mm: Points) -> PrintedPortrait:
+    size = size_at(portrait_mm, CHECK_PX_PER_MM)
+    pixels = cv2.resize(grey(portrait), size, interpolation=cv2.INTER_AREA)
+    points = project(np.linalg.inv(pixels_to_mm(portrait_mm, size)), landmarks_mm)
+    hull = cv2.convexHull(points.round().astype(np.int32))
+    face = cv2.fillConvexPoly(np.zeros_like(pixels), hull, 1).astype(bool)
+    log = cv2.LUT(pixels, _LOG)
+    curve = [_sharpness(log, _blur(log, mm) if mm else log, face) for mm in _BLURS_MM]
+    return PrintedPortrait(pixels, face, np.minimum.accumulate(curve))
+
+
+def compare(seen: Image, printed: PrintedPortrait, in_view: Array) -> Measures:
+    """`seen` is grey and of the printed portrait's size; `in_view` masks what the photo holds."""
+    measures = _compare(seen, printed, in_view)
+    if (measures.likeness or 0) < _FLAT_LIKENESS and (
+        moved := _followed(seen, printed)
+    ) is not None:
+        return max(measures, _compare(moved, printed, in_view), key=lambda m: m.likeness or 0)
+    return measures
+
+
+def _followed(seen: Image, printed: PrintedPortrait) -> Image | None:
+    """On a bent card, the portrait lies a little off the plane of the rest."""
+    before, after = (_band(cv2.LUT(x, _LOG), _MIDDLE) for x in (printed.pixels, seen))
+    start, until = np.eye(2, 3, dtype=np.float32), (cv2.TERM_CRITERIA_COUNT, 12, 0)
+    try:
+        shift = cv2.findTransformECC(before, after, start, cv2.MOTION_AFFINE, until)[1]
+    except cv2.error:
+        return None
+    moves = (shift - np.eye(2, 3)) @ np.c_[outline_of(seen), np.ones(4)].T
+    if abs(moves).max() > _MOST_BEND_MM * CHECK_PX_PER_MM:
+        return None
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(seen, shift, seen.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
+
+
+def _compare(seen: Image, printed: PrintedPortrait, in_view: Array) -> Measures:
+    face = printed.face
+    before, after = cv2.LUT(printed.pixels, _LOG), cv2.LUT(seen, _LOG)
+    a, b = _band(before, _MIDDLE), _band(after, _MIDDLE)
+    aa, ab, bb = (_blur(product, _NEAR_MM) for product in (a * a, a * b, b * b))
+    # Smooth skin says nothing either way.
+    telling = face & (aa >= np.percentile(aa[face], 35))
+    gain, correlation = ab / (aa + 1e-7), ab / np.sqrt(aa * bb + 1e-12)
+    usual = max(float(np.percentile(gain[telling], 75)), 0.35)
+    lost = gain < 0.3 * usual
+    hidden = ~in_view | (lost & (bb < 0.25 * usual**2 * aa))
+    shown = telling & ~hidden
+    sharpness = _sharpness(before, after, face & ~hidden) if shown.any() else 0.0
+    figures = {
+        "sharpness": sharpness,
+        "blur_mm": np.interp(-sharpness, -printed.sharpness_at_blurs, _BLURS_MM),
+        "glare": ((seen >= BURNT) & (printed.pixels < 235))[face].mean(),
+        "brightness": seen[face].mean() / 255,
+        "occlusion": hidden[telling].mean(),
+        "mismatch": (lost & ~hidden)[telling].mean(),
+        "likeness": np.median(correlation[shown]) if shown.any() else 0.0,
+    }
+    return Measures(**{name: round(float(value), 3) for name, value in figures.items()})
+
+
+def appearance(portrait: Image) -> Array:
+    """A unit vector; the product of two says how alike the portraits look."""
+    log = cv2.LUT(cv2.resize(portrait, (42, 54), interpolation=cv2.INTER_AREA), _LOG)
+    detail = (log - cv2.GaussianBlur(log, (0, 0), 2))[3:-3, 3:-3].ravel()
+    return detail / (np.linalg.norm(detail) + 1e-6)
+
+
+def _sharpness(before: Array, after: Array, where: Array) -> float:
+    """Fine detail's gain over coarse detail's, which leaves the tone curve out of it."""
+    gains = []
+    for band in (_FINE, _COARSE):
+        a, b = _band(before, band)[where], _band(after, band)[where]
+        gains.append(float(a @ b) / (float(a @ a) + 1e-9))
+    return float(np.clip(gains[0] / max(gains[1], 0.05), 0, 2))
+
+
+def _band(image: Array, band_mm: tuple[float, float]) -> Array:
+    return _blur(image, band_mm[0]) - _blur(image, band_mm[1])
+
+
+def _blur(image: Array, sigma_mm: float) -> Array:
+    sigma = float(sigma_mm) * CHECK_PX_PER_MM
+    side = 2 * round(2.5 * sigma + 0.4) + 1
+    return cv2.GaussianBlur(image, (side, side), sigma)

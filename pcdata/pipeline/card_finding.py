@@ -1,0 +1,130 @@
+"""From a card that was read in a frame to its finding: label, measures and crops."""
+
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from pcdata.biometrics.landmarks import landmarks_near, portrait_landmarks
+from pcdata.imaging.geometry import (
+    area,
+    homography_between,
+    pixels_to_mm,
+    project,
+    rectangle,
+)
+from pcdata.labelling.card_reference import CardReference
+from pcdata.labelling.photo import Photo
+from pcdata.labelling.quality import in_view, measure, pose_measures, small_portrait
+from pcdata.labelling.reader import MIN_SUPPORT, Reading
+from pcdata.model.arrays import Points
+from pcdata.model.events import Curation
+from pcdata.model.layout import Layout
+from pcdata.model.recipe import OutputSettings
+from pcdata.model.sample import Finding
+from pcdata.model.terms import Corners
+from pcdata.pipeline.catalogue import Catalogue
+from pcdata.pipeline.crops import face_fields, save_card, save_face
+
+_MOST_OUT_OF_VIEW = 0.02
+
+
+def reading_at(layout: Layout, corners: Corners) -> Reading:
+    return Reading(layout, homography_between(rectangle(*layout.rect_mm), corners))
+
+
+def rounded(corners: Points) -> Corners:
+    a, b, c, d = ((x, y) for x, y in corners.round(3).tolist())
+    return a, b, c, d
+
+
+def card_finding(
+    catalogue: Catalogue,
+    photo: Photo,
+    reading: Reading,
+    sample_id: str,
+    curation: Curation,
+    output: OutputSettings,
+) -> Finding:
+    outline = rounded(reading.corners)
+    corners = curation.corners or outline
+    card_id, problem = _name(catalogue, reading, curation)
+    reference = catalogue.reference(card_id) if card_id else None
+    layout = catalogue.reader.layouts[reference.layout_id] if reference else reading.layout
+    placed = replace(
+        reading, layout=layout, card_to_photo=reading_at(layout, corners).card_to_photo
+    )
+    fields: dict[str, Any] = {
+        "sample_id": sample_id,
+        "frame": photo.frame.number,
+        "source_size": photo.frame.size,
+        "card_id": card_id,
+        "problem": problem,
+        "layout_id": layout.layout_id,
+        "outline": outline,
+        "corners": corners,
+        "card_to_photo": [[float(f"{v:.9g}") for v in row] for row in placed.card_to_photo],
+        "mirrored": area(corners) < 0,
+        "qr_read": reading.qr_id is not None,
+        "graphic_code_read": bool(reading.code and reading.code.signed_by(catalogue.public_key)),
+        "measures": pose_measures(placed),
+    }
+    if problem in ("withdrawn", "foreign-card"):  # somebody whom this dataset must not hold
+        return Finding(**fields)
+    if reference:
+        fields["measures"] = measure(photo.warper, photo.frame.size, placed, reference.portrait)
+        fields["problem"] = _doubt(photo, placed, reference, curation)
+    else:
+        said = [said for said in reading.card_ids if catalogue.reference(said)]
+        looks = catalogue.likeliest(small_portrait(photo.warper, placed))
+        fields["candidates"] = tuple(dict.fromkeys([*said, *looks]))
+    return Finding(**fields, **_crops(catalogue, photo, placed, reference, sample_id, output))
+
+
+def _name(
+    catalogue: Catalogue, reading: Reading, curation: Curation
+) -> tuple[str | None, str | None]:
+    """The card's id, or why it has none."""
+    said = reading.card_ids
+    if catalogue.withdrawn.intersection([*said, curation.card_id]):
+        return None, "withdrawn"
+    if curation.card_id and catalogue.reference(curation.card_id):
+        return curation.card_id, None
+    if len(said) != 1:
+        return None, "codes-disagree" if said else "codes-unreadable"
+    return (said[0], None) if catalogue.reference(said[0]) else (None, "foreign-card")
+
+
+def _doubt(
+    photo: Photo, reading: Reading, reference: CardReference, curation: Curation
+) -> str | None:
+    if (~in_view(reading, photo.frame.size))[reference.portrait.face].mean() > _MOST_OUT_OF_VIEW:
+        return "portrait-cut-off"
+    return "poor-alignment" if reading.support < MIN_SUPPORT and not curation.corners else None
+
+
+def _crops(
+    catalogue: Catalogue,
+    photo: Photo,
+    reading: Reading,
+    reference: CardReference | None,
+    sample_id: str,
+    output: OutputSettings,
+) -> dict[str, Any]:
+    layout = reading.layout
+    card = photo.rectified(reading, layout.rect_mm, output.card_dpi, cubic=False)
+    face = photo.rectified(reading, layout.portrait_mm, output.face_dpi, cubic=True)
+    if reference:
+        to_face = np.linalg.inv(pixels_to_mm(layout.portrait_mm, face.shape[1::-1]))
+        landmarks: Points | None = landmarks_near(face, project(to_face, reference.landmarks_mm))
+    else:
+        landmarks = portrait_landmarks(face)
+    return {
+        "card": save_card(catalogue.store, sample_id, card),
+        "face": save_face(catalogue.store, sample_id, face),
+        "colours": cv2.resize(card[::8, ::8], (3, 2), interpolation=cv2.INTER_AREA)
+        .ravel()
+        .tolist(),
+        **face_fields(face, landmarks),
+    }

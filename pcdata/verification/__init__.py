@@ -1,0 +1,1 @@
+"""Checking a card against its own code, offline."""
