@@ -38,7 +38,7 @@ def icc_transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTransfor
         return None
     try:
         return ImageCms.buildTransform(
-            io.BytesIO(profile),  # type: ignore[arg-type]
+            io.BytesIO(profile),
             ImageCms.createProfile("sRGB"),
             mode,
             "RGB",

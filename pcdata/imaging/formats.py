@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 from pcdata.model.errors import UnreadableFile
 
 MAX_PIXELS = 300_000_000
+MAX_STILL_BYTES = 1 << 30
 MAX_PAGES = 2_000
 MAX_VIDEO_HOURS = 2
 MAX_VIDEO_PIXELS = 8192 * 4320
@@ -34,6 +35,8 @@ _SIGNATURES: dict[Format, tuple[bytes, ...]] = {
     "matroska": (b"\x1a\x45\xdf\xa3",),
 }
 _HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
+_BOXED = ("HEIF", "AVIF", "mov")
+_END_MARKS = {"PNG": b"IEND", "PDF": b"%%EOF"}
 _HEAD_BYTES = 64
 
 
@@ -65,9 +68,27 @@ def known_format(path: Path) -> Format:
         raise UnreadableFile("The file is empty.", "empty")
     if found is None:
         raise UnreadableFile("The file is no picture or video that pcdata reads.", "unsupported")
-    if found in ("HEIF", "AVIF", "mov") and _box_is_cut(path):
+    if found in _BOXED and _box_is_cut(path):
         raise truncated()
+    if found in ("JPEG", "WEBP", "AVIF", "HEIF") and path.stat().st_size > MAX_STILL_BYTES:
+        raise UnreadableFile(f"The picture is over {MAX_STILL_BYTES >> 30} GB.", "too-large")
     return found
+
+
+def is_whole(path: Path) -> bool:
+    """False if the file is of no known format or visibly lacks its end."""
+    found, size = format_of(path), path.stat().st_size
+    if found == "JPEG":
+        return size > MAX_STILL_BYTES or not jpeg_is_cut(path.read_bytes())
+    if found in _END_MARKS:
+        with path.open("rb") as file:
+            file.seek(max(0, size - 1024))
+            return _END_MARKS[found] in file.read()
+    return found is not None and not (found in _BOXED and _box_is_cut(path))
+
+
+def jpeg_is_cut(content: bytes) -> bool:
+    return content.rfind(b"\xff\xd9", _start_of_scan(content)) < 0
 
 
 def truncated() -> UnreadableFile:
@@ -113,6 +134,18 @@ def _format_by_brand(listed: bytes) -> Format | None:
     if brands & _HEIF_BRANDS:
         return "HEIF"
     return None if b"crx " in brands else "mov"  # Canon's raw files are no videos
+
+
+def _start_of_scan(content: bytes) -> int:
+    """Where the main picture's data begins. Thumbnails before it have end marks of their own."""
+    position = 2
+    while (position := content.find(b"\xff", position)) >= 0:
+        marker = content[position + 1 : position + 2]
+        if marker == b"\xda":
+            return position
+        has_length = marker not in (b"\xff", b"\0")
+        position += 2 + int.from_bytes(content[position + 2 : position + 4]) if has_length else 1
+    return len(content)
 
 
 def _box_is_cut(path: Path) -> bool:

@@ -15,6 +15,7 @@ from pcdata.model.errors import UnreadableFile
 from pcdata.model.records import Camera
 
 _MAX_TEXT = 80
+_LIVE_CLIP_S = 5
 
 
 def read_camera(path: Path) -> Camera:
@@ -31,14 +32,18 @@ def read_camera(path: Path) -> Camera:
     return Camera()
 
 
-def is_live_photo_clip(path: Path) -> bool:
-    """Whether this is the few seconds of video that a phone saves beside a still."""
+def is_live_photo_clip(path: Path, *, named_so: bool) -> bool:
+    """Whether this is the few seconds of video that a phone saves beside a still.
+
+    A clip that has lost Apple's mark counts only if it is `named_so`, as a phone names one.
+    """
     format = format_of(path)
     with suppress(UnreadableFile), decoding():
         if format in VIDEO_FORMATS:
             with open_video(path, format) as clip:
                 marked = "com.apple.quicktime.content.identifier" in clip.metadata
-                return bool(marked or 0 < (clip.duration or 0) <= 4e6)  # microseconds
+                is_short = 0 < (clip.duration or 0) / 1e6 <= _LIVE_CLIP_S
+                return is_short and (marked or named_so)
     return False
 
 

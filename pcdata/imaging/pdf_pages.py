@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pypdfium2 as pdfium
 
-from pcdata.imaging.formats import check_pages, check_size, truncated
+from pcdata.imaging.formats import check_pages, check_size, is_whole, truncated
 from pcdata.imaging.frame import Frame
 from pcdata.model.errors import UnreadableFile
 
@@ -32,10 +32,8 @@ def _open(path: Path) -> pdfium.PdfDocument:
     except pdfium.PdfiumError as error:
         if "password" in str(error).lower():
             raise UnreadableFile("The PDF has a password. Remove it.", "unsupported") from error
-        with path.open("rb") as file:
-            file.seek(max(0, path.stat().st_size - 1024))
-            if b"%%EOF" not in file.read():
-                raise truncated() from error
+        if not is_whole(path):
+            raise truncated() from error
         raise
 
 

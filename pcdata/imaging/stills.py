@@ -20,6 +20,7 @@ from pcdata.imaging.formats import (
     Format,
     check_pages,
     check_size,
+    jpeg_is_cut,
     truncated,
 )
 from pcdata.imaging.frame import ORIENTATIONS, Frame
@@ -27,7 +28,6 @@ from pcdata.imaging.headers import exif_tags, open_heif, open_picture
 from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile
 
-_END_OF_JPEG = b"\xff\xd9"
 _REDUCTIONS = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
@@ -52,7 +52,7 @@ def read_still(path: Path, format: Format) -> Frame:
 def read_jpeg(path: Path, longest: int | None = None) -> Frame:
     """With `longest`, decode at a fraction of the size that has at least that many pixels."""
     content = path.read_bytes()
-    if content.rfind(_END_OF_JPEG, _start_of_scan(content)) < 0:
+    if jpeg_is_cut(content):
         raise truncated()
     picture = open_picture(io.BytesIO(content), "JPEG")
     profile = picture.info.get("icc_profile")
@@ -78,18 +78,6 @@ def read_tiff(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]:
                 picture.seek(position)
                 check_size(*picture.size)
                 yield from_pillow(picture, number if len(pages) > 1 else None)
-
-
-def _start_of_scan(content: bytes) -> int:
-    """Where the main picture's data begins. Thumbnails before it have end marks of their own."""
-    position = 2
-    while (position := content.find(b"\xff", position)) >= 0:
-        marker = content[position + 1 : position + 2]
-        if marker == b"\xda":
-            return position
-        has_length = marker not in (b"\xff", b"\0")
-        position += 2 + int.from_bytes(content[position + 2 : position + 4]) if has_length else 1
-    return len(content)
 
 
 def _is_thumbnail(page: PIL.Image.Image) -> bool:

@@ -52,12 +52,13 @@ def open_batch(
     settings: BatchSettings | None = None,
     *,
     with_forgotten: bool = False,
+    close: bool = True,
     progress: Progress = silent,
 ) -> Iterator["BatchWriter"]:
     """Hold the dataset and add sources to one batch, which exists only if any is new.
 
-    `request` is a hash of what was asked for. If the block does not end well, what was added is
-    kept, and the next call with the same `request` goes on with the same batch.
+    `request` is a hash of what was asked for. If the block does not end well, or `close` is false,
+    what was added is kept, and the next call with that `request` goes on with the batch.
     """
     with store.exclusive(progress):
         writer = BatchWriter(store, request, settings or BatchSettings(), with_forgotten)
@@ -66,7 +67,7 @@ def open_batch(
         except BaseException:
             writer.flush()
             raise
-        writer.flush(close=True)
+        writer.flush(close=close)
 
 
 class BatchWriter:
@@ -162,5 +163,5 @@ def _copy(content: bytes | Path, target: Path, sha256: str) -> None:
         if holds_it(scratch):
             return
         if isinstance(content, Path) and sha256_of(content) != sha256:
-            raise ChangedWhileRead(f"{content} changed while it was copied. Ingest it again.")
+            raise ChangedWhileRead(f"{content.name} changed while it was copied; ingest it again")
         raise PcdataError(f"A copy in {target.parent} did not read back whole. Check that disk.")

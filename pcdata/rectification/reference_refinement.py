@@ -44,10 +44,10 @@ def align(
         places, found, alike = _track(model, constant, scene, model_to_scene)
         if np.count_nonzero(alike) < _MIN_PLACES:
             return None
-        correction = _fit(places[alike], found[alike])
-        if correction is None or not is_plausible(model_to_scene @ correction, outline_of(model)):
+        fitted = _fit(places[alike], found[alike])
+        if fitted is None or not is_plausible(model_to_scene @ fitted, outline_of(model)):
             return None
-        model_to_scene = model_to_scene @ correction
+        correction, model_to_scene = fitted, model_to_scene @ fitted
         if np.abs(project(correction, outline_of(model)) - outline_of(model)).max() < _SETTLED_PX:
             break
     errors = project(correction, places) - found
@@ -71,7 +71,9 @@ def _surroundings(photo: Image, corners: Points, reduction: float) -> tuple[Imag
 def _fit(places: Points, found: Points) -> Homography | None:
     """RANSAC, then reweighted least squares, which settles on the one main plane."""
     fitted = cv2.findHomography(places, found, cv2.RANSAC, _TOLERANCE_PX)[0]
-    for _ in range(0 if fitted is None else _REWEIGHTINGS):
+    if fitted is None:
+        return None
+    for _ in range(_REWEIGHTINGS):
         moved = project(fitted, places)
         distances = np.linalg.norm(found - moved, axis=1)
         typical = max(0.1, np.median(np.minimum(distances, _TOLERANCE_PX)))

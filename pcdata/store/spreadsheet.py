@@ -46,12 +46,14 @@ def _csv(path: Path) -> Iterator[list[Row]]:
 def _workbook(path: Path) -> Iterator[list[Row]]:
     import openpyxl
 
-    with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            sheets = []
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # some programs record them wrongly
-                sheets.append(_rows(path, sheet.iter_rows(values_only=True)))
+    sheets = []
+    with (
+        warnings.catch_warnings(action="ignore"),  # of styles and extensions that it drops
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs record them wrongly
+            sheets.append(_rows(path, sheet.iter_rows(values_only=True)))
     yield from sheets
 
 

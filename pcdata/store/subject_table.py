@@ -26,9 +26,9 @@ _MEANINGS = {
 }  # fmt: skip
 _YES = {"yes", "y", "true", "1", "1.0", "x", "✓", "✔", "given", "granted", "ja", "wahr", "sim",
         "verdadeiro", "oui", "vrai", "si", "sí", "sì", "verdadero", "vero"}  # fmt: skip
-_NO = {"", "no", "n", "false", "0", "0.0", "-", "–", "—", "n/a", "#n/a", "na", "none", "null", "nan",
-       "pending", "refused", "declined", "withdrawn", "nein", "falsch", "não", "nao", "falso",
-       "non", "faux"}  # fmt: skip
+_NO = {"", "no", "n", "false", "0", "0.0", "-", "–", "—", "n/a", "#n/a", "na", "none", "null",
+       "nan", "pending", "refused", "declined", "withdrawn", "nein", "falsch", "não", "nao",
+       "falso", "non", "faux"}  # fmt: skip
 _HEADER_WITHIN = 30
 MAX_ATTRIBUTES = 100
 
@@ -79,7 +79,7 @@ class SubjectTable:
 def read_subject_table(path: Path) -> SubjectTable:
     if not path.is_file():
         raise PcdataError(
-            f"The subject table {path} is missing. Put it back, or correct `subjects` in the recipe."
+            f"The subject table {path} is missing. Restore it, or correct the recipe's 'subjects'."
         )
     header, rows = _find_table(path)
     columns = _columns(path, header)

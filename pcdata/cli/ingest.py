@@ -1,0 +1,218 @@
+"""`ingest`, `batches` and `forget`."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pcdata.cli.common import (
+    CAPTURE,
+    Jobs,
+    Json,
+    Name,
+    Yes,
+    confirm,
+    counted,
+    finish,
+    progress_bars,
+    some,
+    table,
+)
+from pcdata.model.errors import PcdataError
+
+if TYPE_CHECKING:
+    from pcdata.ingestion.batches import BatchSummary
+    from pcdata.ingestion.request import Ingested
+    from pcdata.workflow.forget import Forgotten
+    from pcdata.workflow.watch import Arrival
+
+app = typer.Typer()
+
+Rig = Annotated[str | None, typer.Option(help="The set-up used, as the recipe's 'rigs' names it.")]
+Device = Annotated[str | None, typer.Option(help="Which phone or scanner, such as 'phone-2'.")]
+Operator = Annotated[str | None, typer.Option(help="Who took the photos.")]
+Lighting = Annotated[str | None, typer.Option(help="The light, such as 'window' or 'dim'.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+
+
+@app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata ingest lab DCIM --since 2026-03-01")
+def ingest(
+    name: Name,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or zips.")],
+    rig: Rig = None,
+    device: Device = None,
+    operator: Operator = None,
+    lighting: Lighting = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Only files taken on or after this.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Only files taken on or before this.")
+    ] = None,
+    selfies: Annotated[
+        bool, typer.Option("--selfies", help="These are live photos, a folder for each subject.")
+    ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Take in files as they arrive, and judge each at once.")
+    ] = False,
+    with_forgotten: Annotated[
+        bool, typer.Option("--with-forgotten", help="Also take files that `forget` once deleted.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Take in photos, scans and videos. Your own files are never changed or removed."""
+    options: dict[str, Any] = {
+        "rig": rig, "device": device, "operator": operator, "lighting": lighting,
+        "since": since, "until": until, "selfies": selfies, "with_forgotten": with_forgotten,
+    }  # fmt: skip
+    if watch and dry_run:
+        raise PcdataError("--watch stores what arrives. Leave out either it or --dry-run.")
+    if watch:
+        from pcdata.workflow.watch import watch as watch_folders
+
+        show = partial(_show_arrival, err=as_json)
+        result = watch_folders(name, paths, show, progress=_say, **options)
+    else:
+        from pcdata.ingestion.ingest import ingest
+
+        with progress_bars() as progress:
+            result = ingest(name, paths, dry_run=dry_run, progress=progress, **options)
+    finish(result, as_json, _describe_ingest(name, result, "status" if watch else "build"))
+
+
+@app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata batches lab --amend 3 --rig desk")
+def batches(
+    name: Name,
+    amend: Annotated[
+        int | None, typer.Option(metavar="BATCH", help="Give this batch the settings below.")
+    ] = None,
+    rig: Rig = None,
+    device: Device = None,
+    operator: Operator = None,
+    lighting: Lighting = None,
+    undo: Annotated[
+        int | None, typer.Option(metavar="BATCH", help="Take this batch out; its files are kept.")
+    ] = None,
+    restore: Annotated[
+        int | None, typer.Option(metavar="BATCH", help="Put this undone batch back.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the ingests, or amend, undo or restore one."""
+    from pcdata.ingestion import batches as library
+
+    settings = {"rig": rig, "device": device, "operator": operator, "lighting": lighting}
+    if [amend, undo, restore].count(None) < 2 or (amend is None and any(settings.values())):
+        raise PcdataError("Use one of --amend (with its settings), --undo and --restore at a time.")
+    closing = f"Next: `pcdata build {name}` applies the change."
+    if amend is not None:
+        result = library.amend_batch(name, amend, progress=_say, **settings)
+    elif undo is not None:
+        result = library.undo_batch(name, undo, progress=_say)
+        closing += f" The files are kept until `pcdata forget {name} --batch {undo}`."
+    elif restore is not None:
+        result = library.restore_batch(name, restore, progress=_say)
+    else:
+        result = library.list_batches(name)
+        closing = "Correct one with --amend BATCH, or take it out with --undo BATCH."
+    header = ("batch", "when (UTC)", "files", "rig", "device", "operator", "lighting", "")
+    lines = [*table(header, map(_batch_row, result.batches)), *result.warnings, closing]
+    none = f"{name} has no batches. Next: `pcdata ingest {name} PHOTOS`."
+    finish(result, as_json, lines if result.batches else [none])
+
+
+@app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata forget lab --no-card")
+def forget(
+    name: Name,
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE]...", help="Names, hashes or sample ids.")
+    ] = None,
+    no_card: Annotated[
+        bool, typer.Option("--no-card", help="All files in which no card was found.")
+    ] = False,
+    batch: Annotated[int | None, typer.Option(help="This batch's files, undone or not.")] = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Delete ingested files, such as private photos, from the dataset for good."""
+    from pcdata.workflow.forget import forget
+
+    def ask(plan: "Forgotten") -> None:
+        listed = "\n".join(_forgotten_files(plan))
+        confirm(f"{listed}\nDelete {counted(len(plan.files), 'file')} from {name} for good?", yes)
+
+    result = forget(
+        name, sources or (), no_card=no_card, batch=batch, dry_run=dry_run, ask=ask, jobs=jobs,
+        progress=_say,
+    )  # fmt: skip
+    files = counted(len(result.files), "file")
+    if dry_run:
+        closing = f"Would delete {files}. Run it again without --dry-run to do so."
+    else:
+        closing = f"Deleted {files} and all that was made from them. Next: renew any backup."
+    lines = [*_forgotten_files(result), closing] if result.files else ["Nothing to forget."]
+    finish(result, as_json, lines)
+
+
+def _say(task: str, done: int, total: int) -> None:
+    """Plain lines, since a live bar would be drawn over a question or a verdict."""
+    if not done:
+        typer.echo(f"{task} ({total:,})" if total else task, err=True)
+
+
+def _describe_ingest(name: Path, result: "Ingested", next_command: str) -> Iterator[str]:
+    new = f"{counted(result.new, 'new file')} ({result.new_bytes / 1e6:,.1f} MB)"
+    if result.dry_run:
+        yield from (f"  {label}" for label in result.new_files)
+        yield f"Would store {new}."
+    else:
+        yield f"Stored {new} as batch {result.batch}." if result.new else "No file was new."
+    for count, what in (
+        (result.known, "in the dataset already"),
+        (result.junk, "passed over as hidden, system or sidecar files"),
+        (result.live_clips, "passed over as the clips of Live Photos"),
+        (result.out_of_range, "passed over as outside the dates"),
+        (result.forgotten, "passed over as forgotten before (--with-forgotten takes them)"),
+        (result.erased, "passed over as erased by a withdrawal"),
+    ):
+        if count:
+            yield f"  {count:,} {what}"
+    if result.unsupported:
+        yield "Empty, or no picture or video that pcdata reads (each gets a row that says so):"
+        yield from some(result.unsupported)
+    yield from (f"Warning: {warning}" for warning in result.warnings)
+    if result.left_out:
+        yield f"NOT stored: {counted(len(result.left_out), 'file')}. Keep your copies."
+        yield from some([f"{label}: {why}" for label, why in result.left_out.items()], 30)
+    if result.dry_run:
+        yield "Nothing was changed. Next: run it again without --dry-run."
+    elif taken := result.new + result.known:
+        every = "The others were" if result.left_out else "All files taken were"
+        yield f"{every} stored and verified ({taken:,}). Next: `pcdata {next_command} {name}`."
+    else:
+        yield "Nothing was stored. Check the paths and the dates."
+
+
+def _show_arrival(arrival: "Arrival", *, err: bool) -> None:
+    place = arrival.source + ("" if arrival.frame is None else f", frame {arrival.frame}")
+    card = "" if arrival.card_number is None else f" card {arrival.card_number}"
+    verdict = "good" if arrival.status == "accepted" else f"{arrival.status}. {arrival.advice}"
+    repeat = ", but much like an earlier one" if arrival.near_duplicate else ""
+    typer.echo(f"{place}:{card} {verdict}{repeat}", err=err)
+
+
+def _batch_row(batch: "BatchSummary") -> list[object]:
+    settings = [value or "-" for value in batch.settings.model_dump().values()]
+    state = f"{batch.undone:,} undone" if batch.undone else "" if batch.finished else "unfinished"
+    return [batch.batch, batch.when[:16].replace("T", " "), f"{batch.sources:,}", *settings, state]
+
+
+def _forgotten_files(plan: "Forgotten") -> list[str]:
+    lines = some([file.name for file in plan.files], len(plan.files) if plan.dry_run else 30)
+    accepted = sum(file.accepted for file in plan.files)
+    return lines + ([f"These hold {counted(accepted, 'accepted sample')}."] if accepted else [])

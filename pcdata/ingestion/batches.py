@@ -1,0 +1,138 @@
+"""Listing batches, and correcting or taking back an ingest."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import Field
+
+from pcdata.model import events
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.events import BatchSettings, JournalEntry
+from pcdata.model.progress import Progress, silent
+from pcdata.store.journal import Batch
+from pcdata.store.shelf import read_record
+from pcdata.store.store import Store
+
+MAX_SETTING_LENGTH = 200
+
+
+class BatchSummary(Frozen):
+    batch: int
+    when: str
+    settings: BatchSettings
+    sources: int
+    undone: int
+    """Files that are kept, but are no part of the dataset."""
+    finished: bool
+    """False if its ingest was interrupted, or is still watching."""
+
+
+class Batches(Frozen):
+    batches: list[BatchSummary]
+    warnings: list[str] = Field(default_factory=list)
+
+
+def list_batches(name: str | Path) -> Batches:
+    return Batches(batches=list(_summaries(Store(name)).values()))
+
+
+def amend_batch(
+    name: str | Path,
+    batch: int,
+    *,
+    rig: str | None = None,
+    device: str | None = None,
+    operator: str | None = None,
+    lighting: str | None = None,
+    progress: Progress = silent,
+) -> Batches:
+    """Change the settings given; an empty text makes one unknown. The next build applies them."""
+    given = {"rig": rig, "device": device, "operator": operator, "lighting": lighting}
+    changes = {key: value for key, value in given.items() if value is not None}
+    if not changes:
+        raise PcdataError("Nothing to amend. Give --rig, --device, --operator or --lighting.")
+    store = Store(name)
+    with store.exclusive(progress):
+        settings = batch_settings(find_batch(store, batch).settings.model_dump() | changes)
+        store.journal.append(events.BatchAmended(batch=batch, settings=settings))
+        return Batches(batches=[_summaries(store)[batch]], warnings=rig_warnings(store, settings))
+
+
+def undo_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> Batches:
+    """Take a batch out of the dataset. Its files are kept, since they may be the only copies."""
+    store = Store(name)
+    with store.exclusive(progress):
+        find_batch(store, batch)
+        own = [source for source, n in store.journal.ledger().sources.items() if n == batch]
+        if not own:
+            raise PcdataError(f"Batch {batch} has no files in the dataset. Check its number.")
+        store.journal.append(events.SourcesRemoved(why="undone", sources=own))
+        return Batches(batches=[_summaries(store)[batch]])
+
+
+def restore_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> Batches:
+    """Put an undone batch back."""
+    store = Store(name)
+    with store.exclusive(progress):
+        find_batch(store, batch)
+        own = [source for source, n in undone_sources(store).items() if n == batch]
+        if not own:
+            raise PcdataError(f"Batch {batch} has no undone files. Check its number.")
+        store.journal.append(events.SourcesAdded(batch=batch, sources=own))
+        return Batches(batches=[_summaries(store)[batch]])
+
+
+def undone_sources(store: Store) -> dict[str, int]:
+    """The files that undone batches keep, each with its batch."""
+    ledger = store.journal.ledger()
+    undone = [source for source, why in ledger.removed.items() if why == "undone"]
+    batch_of: dict[str, int] = {}
+    for path in store.journal.entries() if undone else ():
+        for event in read_record(path, JournalEntry).events:
+            if isinstance(event, events.SourcesAdded):
+                batch_of |= dict.fromkeys(event.sources, event.batch)
+    return {s: batch_of[ledger.identity(s)] for s in undone if s in store.sources}
+
+
+def find_batch(store: Store, number: int) -> Batch:
+    batch = store.journal.ledger().batches.get(number)
+    if batch is None:
+        raise PcdataError(f"There is no batch {number}. See `pcdata batches {store.root.name}`.")
+    return batch
+
+
+def batch_settings(given: Mapping[str, str | None]) -> BatchSettings:
+    for key, text in given.items():
+        if text and (len(text) > MAX_SETTING_LENGTH or not text.strip().isprintable()):
+            raise PcdataError(f"--{key} must be one line of up to {MAX_SETTING_LENGTH} characters.")
+    return BatchSettings(**{key: (text or "").strip() or None for key, text in given.items()})
+
+
+def rig_warnings(store: Store, settings: BatchSettings) -> list[str]:
+    """Captures count towards the shot plan only under a rig that the recipe lists."""
+    rigs = store.recipe.rigs
+    if settings.rig is None or settings.rig in rigs:
+        return []
+    listed = f"lists {', '.join(rigs)}" if rigs else "lists no rigs"
+    return [
+        f"The recipe {listed}, so '{settings.rig}' is not in the shot plan. Add it to the "
+        "recipe's 'rigs', or correct it with `pcdata batches --amend`."
+    ]
+
+
+def _summaries(store: Store) -> dict[int, BatchSummary]:
+    ledger = store.journal.ledger()
+    live, undone = Counter(ledger.sources.values()), Counter(undone_sources(store).values())
+    return {
+        number: BatchSummary(
+            batch=number,
+            when=batch.when,
+            settings=batch.settings,
+            sources=live[number],
+            undone=undone[number],
+            finished=batch.closed,
+        )
+        for number, batch in ledger.batches.items()
+    }

@@ -1,0 +1,131 @@
+"""`forget`: delete sources for good, with all that was made from them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from pcdata.ingestion.batches import find_batch, undone_sources
+from pcdata.ingestion.sources import plain_name
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.events import Decision, Event, SourcesRemoved
+from pcdata.model.progress import Progress, silent
+from pcdata.pipeline.run import update
+from pcdata.store.store import Store
+
+# A file that crashed a worker or is past a limit was never looked at, so it may hold cards.
+_NO_CARD = {"no-card", "unsupported", "empty", "truncated", "unreadable"}
+_MIN_HASH_LENGTH = 8
+
+
+class ForgottenFile(Frozen):
+    name: str
+    sha256: str
+    accepted: int
+    """Accepted samples that go with it."""
+
+
+class Forgotten(Frozen):
+    files: list[ForgottenFile]
+    dry_run: bool = False
+
+
+def forget(
+    name: str | Path,
+    sources: Iterable[str] = (),
+    *,
+    no_card: bool = False,
+    batch: int | None = None,
+    dry_run: bool = False,
+    ask: Callable[[Forgotten], object] = lambda plan: None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Forgotten:
+    """Delete sources, chosen by file name, hash or sample id, by batch, or for having no card.
+
+    `ask` sees what would go, and raises to keep it. The user's own files are not touched.
+    """
+    store, wanted = Store(name), [sources] if isinstance(sources, str) else list(sources)
+    if not (wanted or no_card or batch is not None):
+        raise PcdataError("Say what to forget: files by name, --no-card or --batch.")
+    with store.exclusive(progress):
+        _finish_forgetting(store, jobs)  # in case the last one was interrupted
+        chosen = _named(store, wanted) | _selected(store, no_card, batch, jobs, progress)
+        plan = Forgotten(files=_described(store, chosen), dry_run=dry_run)
+        if chosen and not dry_run:
+            ask(plan)
+            store.journal.append(SourcesRemoved(why="forgotten", sources=sorted(chosen)))
+            _finish_forgetting(store, jobs)
+    return plan
+
+
+def _finish_forgetting(store: Store, jobs: int | None) -> None:
+    """A source's record goes last, so that it shows what is left to do."""
+    ledger = store.journal.ledger()
+    gone = {s for s, why in ledger.removed.items() if why == "forgotten" and s in store.sources}
+    if not gone:
+        return
+    identities = set(map(ledger.identity, gone))
+
+    def scrub(event: Event) -> Event | None:
+        return None if isinstance(event, Decision) and event.source in identities else event
+
+    if any(decision.source in identities for decision in ledger.history):
+        store.journal.erase(scrub)  # a note may say who is in the picture
+    update(store, only=gone, jobs=jobs)
+    for preview in list((store.cache / "previews").rglob("*")):
+        if preview.name[:64] in gone and preview.is_file():
+            preview.unlink()
+    for source in gone:
+        store.sources.erase(source)
+
+
+def _named(store: Store, wanted: list[str]) -> set[str]:
+    if not wanted:
+        return set()
+    by_name = defaultdict(set)
+    held = [*store.journal.ledger().sources, *undone_sources(store)]
+    for source in held:
+        by_name[store.sources[source].name].add(source)
+    for sample_id, source in store.index.select(["sample_id", "source_sha256"], sample_id=wanted):
+        by_name[sample_id].add(source)
+    chosen: set[str] = set()
+    for text in wanted:
+        matches = by_name.get(plain_name(Path(text).name), set())
+        if not matches and len(text) >= _MIN_HASH_LENGTH:
+            matches = {source for source in held if source.startswith(text)}
+        if not matches:
+            raise PcdataError(f"No file or sample is named {text}. See 'source' in the manifest.")
+        if len(matches) > 1:
+            hashes = ", ".join(sorted(source[:12] for source in matches))
+            raise PcdataError(f"Several files are named {text}. Give a hash instead: {hashes}.")
+        chosen |= matches
+    return chosen
+
+
+def _selected(
+    store: Store, no_card: bool, batch: int | None, jobs: int | None, progress: Progress
+) -> set[str]:
+    """Together, the two select the batch's files that have no card."""
+    batches = dict(store.journal.ledger().sources)
+    if batch is not None:
+        find_batch(store, batch)
+        batches = {s: n for s, n in (batches | undone_sources(store)).items() if n == batch}
+    if not no_card:
+        return set() if batch is None else set(batches)
+    update(store, jobs=jobs, progress=progress)
+    unnamed = store.index.count_by(["source_sha256"], role="capture", card_id=None)
+    return {source for (source,) in unnamed if source in batches and _has_no_card(store, source)}
+
+
+def _has_no_card(store: Store, source: str) -> bool:
+    return all(finding.problem in _NO_CARD for finding in store.index.analysis(source).findings)
+
+
+def _described(store: Store, sources: set[str]) -> list[ForgottenFile]:
+    accepted = store.index.count_by(["source_sha256"], source_sha256=sources, status="accepted")
+    files = [
+        ForgottenFile(name=store.sources[s].name, sha256=s, accepted=accepted.get((s,), 0))
+        for s in sources
+    ]
+    return sorted(files, key=lambda file: (file.name, file.sha256))

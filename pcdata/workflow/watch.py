@@ -1,0 +1,128 @@
+"""`ingest --watch`: take in files as they finish arriving, and say at once what each holds."""
+
+import time
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from pcdata.imaging.formats import is_whole
+from pcdata.ingestion.archives import is_archive, with_members
+from pcdata.ingestion.batches import rig_warnings
+from pcdata.ingestion.intake import take_in
+from pcdata.ingestion.request import Ingested, Request, Tally
+from pcdata.ingestion.walking import Found, Listing, list_files
+from pcdata.model.base import Frozen
+from pcdata.model.progress import Progress, silent
+from pcdata.model.terms import Status
+from pcdata.pipeline.run import update
+from pcdata.store.store import Store
+
+_PATIENCE_S = 60  # for a file that has stopped growing but lacks its end
+_AT_ONCE = 16
+
+
+class Arrival(Frozen):
+    """A card or selfie in a file that has arrived, or a file with none."""
+
+    source: str
+    frame: int | None = None
+    card_number: int | None = None
+    status: Status
+    reason: str | None = None
+    advice: str | None = None
+    near_duplicate: bool = False
+
+
+def watch(
+    name: str | Path,
+    paths: str | Path | Iterable[str | Path],
+    on_arrival: Callable[[Arrival], object],
+    *,
+    stop: Event | None = None,
+    interval_s: float = 1.0,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Ingested:
+    """Ingest and build as one batch, until Ctrl-C or `stop`. `options` are those of `ingest`.
+
+    Other commands can use the dataset between arrivals.
+    """
+    request, stop, tally = Request.of(paths, **options), stop or Event(), Tally()
+    store, inbox, listing = Store(name), _Inbox(), list_files(request.paths)
+    for warning in rig_warnings(store, request.settings):
+        progress(warning, 0, 0)
+    progress("Watching for files. Press Ctrl-C to stop.", 0, 0)
+    with suppress(KeyboardInterrupt):
+        while not stop.is_set():
+            ready = inbox.ready(listing.files)
+            for start in range(0, len(ready), _AT_ONCE):
+                files = ready[start : start + _AT_ONCE]
+                for arrival in _arrivals(name, request, files, listing, tally, jobs, progress):
+                    on_arrival(arrival)
+            stop.wait(interval_s)
+            listing = list_files([path for path in request.paths if path.exists()])
+    with store.exclusive(progress):
+        take_in(store, request, Listing([], listing.junk, listing.left_out), tally)  # closes it
+    return tally.report(store, request)
+
+
+@dataclass
+class _Sighting:
+    found: Found
+    since: float
+    is_taken: bool = False
+
+
+class _Inbox:
+    """A file has arrived when two looks find it the same and it has its end."""
+
+    def __init__(self) -> None:
+        self._seen: dict[Path, _Sighting] = {}
+
+    def ready(self, files: list[Found]) -> list[Found]:
+        arrived, now = [], time.monotonic()
+        for found in files:
+            last = self._seen.get(found.path)
+            if last is None or last.found != found:
+                self._seen[found.path] = _Sighting(found, now)
+            elif not last.is_taken and (now - last.since > _PATIENCE_S or _has_its_end(found.path)):
+                last.is_taken = True
+                arrived.append(found)
+        return arrived
+
+
+def _has_its_end(path: Path) -> bool:
+    try:
+        return zipfile.is_zipfile(path) if is_archive(path) else is_whole(path)
+    except OSError:  # Windows keeps a file locked while it is written
+        return False
+
+
+def _arrivals(
+    name: str | Path,
+    request: Request,
+    files: list[Found],
+    listing: Listing,
+    tally: Tally,
+    jobs: int | None,
+    progress: Progress,
+) -> Iterator[Arrival]:
+    taken, refused = len(tally.new), len(tally.left_out)
+    # Opened anew, since other commands may have changed the recipe or rebuilt the index.
+    with closing(Store(name)) as store, store.exclusive(progress):
+        arrived = with_members(Listing(files))
+        take_in(store, request, arrived, tally, beside=listing.files, close=False)
+        new = list(tally.new)[taken:]
+        if new:
+            update(store, only=new, jobs=jobs)
+        samples = list(store.index.samples(source_sha256=new))
+    for sample in samples:
+        shown = sample.model_dump(include=set(Arrival.model_fields))
+        yield Arrival(**shown, near_duplicate=sample.near_duplicate_of is not None)
+    for label, why in list(tally.left_out.items())[refused:]:
+        yield Arrival(source=label, status="rejected", reason="not-stored", advice=why)
