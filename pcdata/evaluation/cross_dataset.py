@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcdata.biometrics.default_matcher import CARD_THRESHOLD, CardMatcher
+from pcdata.biometrics.default_matcher import CardMatcher
 from pcdata.evaluation.dataset_corpus import DatasetCorpus
 from pcdata.model.arrays import Array
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import subject_key
 
 _AT_ONCE = 1000
+_SAME_PICTURE = 0.85  # saved again or cropped, but not printed, a picture scores above this
 
 
 def trained_on(tested: DatasetCorpus, other: DatasetCorpus) -> tuple[DatasetCorpus, int]:
@@ -33,6 +34,6 @@ def _in_both(tested: DatasetCorpus, other: DatasetCorpus) -> Array:
     ours, theirs = (matcher.describe(each.corpus.references) for each in (tested, other))
     for start in range(0, len(theirs), _AT_ONCE):
         rows = slice(start, start + _AT_ONCE)
-        alike = (matcher.score_all(ours, theirs[rows]) >= CARD_THRESHOLD).any(axis=1)
+        alike = (matcher.score_all(ours, theirs[rows]) >= _SAME_PICTURE).any(axis=1)
         shared[other.corpus.people.reference_subjects[rows][alike]] = True
     return shared

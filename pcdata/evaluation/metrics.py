@@ -44,7 +44,7 @@ class ErrorCurve(NamedTuple):
 
     def thinned(self, most: int = 400) -> "ErrorCurve":
         """About `most` points for a plot, closest together where either rate is small."""
-        rates = np.append(0, np.geomspace(1e-7, 1, most // 2))
+        rates = np.append(np.linspace(0, 1, most // 4), np.geomspace(1e-7, 1, most // 4))
         by_fmr = np.searchsorted(-self.fmr, -rates)
         by_fnmr = np.searchsorted(self.fnmr, rates, side="right") - 1
         kept = np.unique(np.concatenate([by_fmr, by_fnmr, [0, len(self.fmr) - 1]]))

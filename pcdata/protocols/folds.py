@@ -12,7 +12,7 @@ from pcdata.protocols.pairs import Pairs, Population, all_pairs, balanced_pairs
 
 DEFAULT_PROTOCOL = "all-pairs"
 MOST_TEST_PAIRS = 2_000_000
-_MOST_TRAIN_PAIRS = 40_000
+_MOST_TRAIN_PAIRS = 20_000
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,7 @@ _DAMPING = 0.5
 class LearnedMatcher(Matcher):
     def fit(self, training: Training) -> None:
         training = training.with_templates()
-        references, probes = training.template_pairs()
-        self.fit_genuine(references[training.genuine], probes[training.genuine])
+        self.fit_genuine(*(side[training.genuine] for side in training.template_pairs()))
 
     def fit_genuine(self, references: Array, probes: Array) -> None:
         """Learn from the templates of genuine pairs, row by row."""
