@@ -1,0 +1,62 @@
+"""Making FiftyOne safe to import: a database that answers, no tracking, loopback only."""
+
+import atexit
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from pcdata.fiftyone_app.database import LOOPBACK, client_of, mongod_in, users_uri
+
+PLUGINS = Path(__file__).parent / "plugins"
+SAFE_SETTINGS = {"do_not_track": True, "default_app_address": LOOPBACK}
+
+
+@contextmanager
+def fiftyone_database(folder: Path) -> Iterator[Any]:
+    """Yield the `fiftyone` module, connected to the user's database or else to one in `folder`."""
+    given = users_uri()
+    with nullcontext(given) if given else mongod_in(folder.resolve()) as uri:
+        assert uri
+        with client_of(uri):
+            pass
+        settings = {"database_uri": uri, "plugins_dir": str(PLUGINS), "plugins_cache_enabled": True}
+        with configured(SAFE_SETTINGS | settings), _connected():
+            yield sys.modules["fiftyone"]
+
+
+@contextmanager
+def configured(settings: Mapping[str, object]) -> Iterator[None]:
+    """Import FiftyOne with these settings, which the processes that it starts inherit."""
+    variables = {f"FIFTYONE_{name.upper()}": str(value) for name, value in settings.items()}
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        import fiftyone
+
+        vars(fiftyone.config).update(settings)  # in case it had been imported already
+        yield
+    finally:
+        for name, value in before.items():
+            del os.environ[name]
+            os.environ.update({} if value is None else {name: value})
+
+
+@contextmanager
+def _connected() -> Iterator[None]:
+    import fiftyone
+    from fiftyone.core.odm import database
+
+    database._disconnect()
+    database.ensure_connection()
+    # On exit FiftyOne deletes every dataset that is not persistent, the user's too.
+    atexit.unregister(database._delete_non_persistent_datasets_if_allowed)
+    try:
+        yield
+    finally:
+        database._disconnect()
+        database._connection_kwargs.clear()
+        fiftyone.Dataset._instances.clear()
+        fiftyone.config.database_uri = None
