@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import yaml
 from hypothesis import settings
 
 import pcdata
@@ -124,3 +125,28 @@ def built(built_once, tmp_path):
     with the face of card 7; review) and covered.jpg (card 6; rejected).
     """
     return shutil.copytree(built_once, tmp_path / "lab")
+
+
+@pytest.fixture(scope="session")
+def edit_recipe():
+    """edit_recipe(dataset, key=value, ...)"""
+
+    def edit(root, **changes):
+        path = root / "recipe.yaml"
+        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_bytes()) | changes))
+
+    return edit
+
+
+@pytest.fixture(scope="session")
+def add_photos():
+    """add_photos(dataset, {name: content}, rig=...): ingest and build; returns their rows."""
+
+    def add(root, files, **settings):
+        with open_batch(Store(root), str(list(files)), BatchSettings(**settings)) as batch:
+            for name, content in files.items():
+                batch.add_bytes(content, name)
+        pcdata.build(root, jobs=IN_PROCESS)
+        return list(pcdata.open(root).samples(source=list(files)))
+
+    return add

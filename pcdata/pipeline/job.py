@@ -33,7 +33,9 @@ class Stage:
             output=recipe.output,
             frames_per_card=recipe.frames_per_card,
             common_key=digest(ANALYSIS_VERSION, recipe.output, store.record.dataset_id),
-            cards_key=digest(store.cards.keys(), store.layouts.keys(), withdrawn),
+            cards_key=digest(
+                store.record.dataset_id, store.cards.keys(), store.layouts.keys(), withdrawn
+            ),
             originals_key=digest(store.originals.keys()),
         )
 

@@ -1,0 +1,42 @@
+import pytest
+
+import pcdata
+from pcdata.workers.tasks import IN_PROCESS
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "sources/*/*.jpg",
+        "originals/*.jpg",
+        "cards/*.png",
+        "cards/*.json",
+        "keys/*.pem",
+        "subjects/*",
+    ],
+)
+@pytest.mark.parametrize(
+    "damage", [lambda p: p.write_bytes(p.read_bytes()[:-40]), lambda p: p.unlink()]
+)
+def test_a_damaged_precious_file_is_named(built, pattern, damage):
+    path = min((built / "store").glob(pattern))
+    damage(path)
+    (problem,) = pcdata.fsck(built, jobs=IN_PROCESS).problems
+    assert path.name in problem
+
+
+def test_a_broken_crop_is_made_again(built):
+    crop = min(built.glob("samples/faces/*/*.png"))
+    whole = crop.read_bytes()
+    crop.write_bytes(whole[:100])
+    assert pcdata.fsck(built, jobs=IN_PROCESS).reprocessed == 1
+    assert crop.read_bytes() == whole
+
+
+def test_a_broken_index_names_its_fix_and_is_rebuilt(built):
+    manifest = (built / "manifest.jsonl").read_bytes()
+    (built / "cache/index.sqlite").write_bytes(b"not a database" * 100)
+    with pytest.raises(pcdata.PcdataError, match="pcdata fsck"):
+        pcdata.status(built)
+    assert pcdata.fsck(built, jobs=IN_PROCESS).problems == []
+    assert (built / "manifest.jsonl").read_bytes() == manifest

@@ -1,0 +1,38 @@
+import cv2
+import numpy as np
+import pytest
+
+import pcdata
+from pcdata.imaging.encode import jpeg_bytes
+
+
+def grey(card):
+    return np.repeat(card.mean(axis=2, keepdims=True), 3, axis=2) * (1, 0.95, 0.85)
+
+
+def at_60_dpi(card):
+    small = cv2.resize(card, None, fx=60 / 508, fy=60 / 508, interpolation=cv2.INTER_AREA)
+    return cv2.resize(small, card.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def newsprint(card):
+    y, x = np.mgrid[: card.shape[0], : card.shape[1]] * 2 * np.pi * 50 / 508 / np.sqrt(2)
+    return 255 * (card > (127 + 62 * (np.cos(x + y) + np.cos(x - y)))[..., None])
+
+
+@pytest.mark.parametrize(
+    ("printer", "size", "problems"),
+    [
+        (np.array, (1920, 1440), []),
+        (grey, (1920, 1440), ["grey-print"]),
+        (at_60_dpi, (1920, 1440), ["coarse-print"]),
+        (newsprint, (1920, 1440), ["coarse-print"]),
+        (np.array, (800, 600), ["too-far"]),
+        (np.zeros_like, (800, 600), ["no-card"]),
+    ],
+)
+def test_the_fault_is_named(issued_once, artwork, photograph, tmp_path, printer, size, problems):
+    card = printer(artwork(issued_once, 1)).astype(np.uint8)
+    (tmp_path / "pilot.jpg").write_bytes(jpeg_bytes(photograph([card], size=size)[0]))
+    result = pcdata.pilot(issued_once, tmp_path / "pilot.jpg")
+    assert (list(result.problems), result.passed) == (problems, not problems)
