@@ -35,7 +35,6 @@ _SIGNATURES: dict[Format, tuple[bytes, ...]] = {
     "matroska": (b"\x1a\x45\xdf\xa3",),
 }
 _HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
-_BOXED = ("HEIF", "AVIF", "mov")
 _END_MARKS = {"PNG": b"IEND", "PDF": b"%%EOF"}
 _HEAD_BYTES = 64
 
@@ -68,7 +67,7 @@ def known_format(path: Path) -> Format:
         raise UnreadableFile("The file is empty.", "empty")
     if found is None:
         raise UnreadableFile("The file is no picture or video that pcdata reads.", "unsupported")
-    if found in _BOXED and _box_is_cut(path):
+    if _is_shorter_than_stated(path, found):
         raise truncated()
     if found in ("JPEG", "WEBP", "AVIF", "HEIF") and path.stat().st_size > MAX_STILL_BYTES:
         raise UnreadableFile(f"The picture is over {MAX_STILL_BYTES >> 30} GB.", "too-large")
@@ -84,7 +83,7 @@ def is_whole(path: Path) -> bool:
         with path.open("rb") as file:
             file.seek(max(0, size - 1024))
             return _END_MARKS[found] in file.read()
-    return found is not None and not (found in _BOXED and _box_is_cut(path))
+    return found is not None and not _is_shorter_than_stated(path, found)
 
 
 def jpeg_is_cut(content: bytes) -> bool:
@@ -146,6 +145,13 @@ def _start_of_scan(content: bytes) -> int:
         has_length = marker not in (b"\xff", b"\0")
         position += 2 + int.from_bytes(content[position + 2 : position + 4]) if has_length else 1
     return len(content)
+
+
+def _is_shorter_than_stated(path: Path, found: Format) -> bool:
+    if found == "WEBP":
+        with path.open("rb") as file:
+            return int.from_bytes(file.read(8)[4:], "little") + 8 > path.stat().st_size
+    return found in ("HEIF", "AVIF", "mov") and _box_is_cut(path)
 
 
 def _box_is_cut(path: Path) -> bool:

@@ -68,6 +68,8 @@ def undo_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> 
         own = [source for source, n in store.journal.ledger().sources.items() if n == batch]
         if not own:
             raise PcdataError(f"Batch {batch} has no files in the dataset. Check its number.")
+        with store.index.transaction():  # they may come back under another name or role
+            store.index.invalidate(own)
         store.journal.append(events.SourcesRemoved(why="undone", sources=own))
         return Batches(batches=[_summaries(store)[batch]])
 

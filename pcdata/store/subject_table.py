@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from pcdata.model.errors import PcdataError
@@ -29,6 +30,10 @@ _YES = {"yes", "y", "true", "1", "1.0", "x", "✓", "✔", "given", "granted", "
 _NO = {"", "no", "n", "false", "0", "0.0", "-", "–", "—", "n/a", "#n/a", "na", "none", "null",
        "nan", "pending", "refused", "declined", "withdrawn", "nein", "falsch", "não", "nao",
        "falso", "non", "faux"}  # fmt: skip
+# Attributes reach manifests and releases, so a column that identifies people is never one.
+_IDENTIFYING = re.compile(
+    r"\b(\w*name|(e ?)?mail|(tele)?phone|mobile|address|birth(day|date)?|dob|signature)\b"
+)
 _HEADER_WITHIN = 30
 MAX_ATTRIBUTES = 100
 
@@ -73,6 +78,11 @@ class SubjectTable:
             for name in missing:
                 if found.setdefault(name, self.rows[key]) != self.rows[key]:
                     raise PcdataError(f"{self.path}: subject {name} has two rows. Keep one.")
+        if len(keys) > 1 and self.rows and found.keys().isdisjoint(keys.values()):
+            raise PcdataError(
+                f"{self.path} names none of the subjects: it has '{next(iter(self.rows))}', and "
+                f"the faces have '{names[0]}'. Head the column with their names 'subject'."
+            )
         return {name: found.get(key, self.absent) for name, key in keys.items()}
 
 
@@ -151,7 +161,7 @@ def _facts(where: str, row: Row, header: Row, columns: dict[str, int]) -> Subjec
     attributes = {
         _heading(heading).replace(" ", "_"): _cell(row, position)
         for position, heading in enumerate(header.cells)
-        if _heading(heading) and position not in columns.values() and _cell(row, position)
+        if position not in columns.values() and _is_attribute(heading) and _cell(row, position)
     }
     consent, publish = allows("consent"), allows("publish")
     text = _cell(row, columns["card_text"]) if "card_text" in columns else None
@@ -164,6 +174,11 @@ def _cell(row: Row, position: int) -> str:
     return row.cells[position] if position < len(row.cells) else ""
 
 
+def _is_attribute(heading: str) -> bool:
+    return bool(_heading(heading)) and not _IDENTIFYING.search(_heading(heading))
+
+
+@lru_cache(maxsize=1024)
 def _heading(cell: str) -> str:
     """`Consent (Y/N)?` is `consent`."""
     bare = re.sub(r"\(\s*(y|yes)\s*/\s*(n|no)\s*\)", "", cell.casefold())

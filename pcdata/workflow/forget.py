@@ -49,20 +49,24 @@ def forget(
     if not (wanted or no_card or batch is not None):
         raise PcdataError("Say what to forget: files by name, --no-card or --batch.")
     with store.exclusive(progress):
-        _finish_forgetting(store, jobs)  # in case the last one was interrupted
         chosen = _named(store, wanted) | _selected(store, no_card, batch, jobs, progress)
         plan = Forgotten(files=_described(store, chosen), dry_run=dry_run)
         if chosen and not dry_run:
             ask(plan)
             store.journal.append(SourcesRemoved(why="forgotten", sources=sorted(chosen)))
+        if not dry_run:
             _finish_forgetting(store, jobs)
     return plan
 
 
+def _half_forgotten(store: Store) -> set[str]:
+    """A source's record goes last, so that it shows what an interruption has left to do."""
+    removed = store.journal.ledger().removed
+    return {s for s, why in removed.items() if why == "forgotten" and s in store.sources}
+
+
 def _finish_forgetting(store: Store, jobs: int | None) -> None:
-    """A source's record goes last, so that it shows what is left to do."""
-    ledger = store.journal.ledger()
-    gone = {s for s, why in ledger.removed.items() if why == "forgotten" and s in store.sources}
+    ledger, gone = store.journal.ledger(), _half_forgotten(store)
     if not gone:
         return
     identities = set(map(ledger.identity, gone))
@@ -84,7 +88,7 @@ def _named(store: Store, wanted: list[str]) -> set[str]:
     if not wanted:
         return set()
     by_name = defaultdict(set)
-    held = [*store.journal.ledger().sources, *undone_sources(store)]
+    held = [*store.journal.ledger().sources, *undone_sources(store), *_half_forgotten(store)]
     for source in held:
         by_name[store.sources[source].name].add(source)
     for sample_id, source in store.index.select(["sample_id", "source_sha256"], sample_id=wanted):

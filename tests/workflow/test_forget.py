@@ -1,0 +1,65 @@
+import pytest
+
+from pcdata.ingestion.batches import undo_batch
+from pcdata.ingestion.ingest import ingest
+from pcdata.model.errors import PcdataError
+from pcdata.model.events import Curation, Decision, SourcesRemoved
+from pcdata.store.store import Store
+from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workflow.forget import forget
+
+
+def traces(root, *texts):
+    files = [path for path in root.rglob("*") if path.is_file()]
+    return [p for p in files for text in texts if text.encode() in p.read_bytes() or text in p.name]
+
+
+def test_files_with_no_card_go_without_a_trace(built, tmp_path):
+    store = Store(built)
+    (private,) = store.index.samples(source="nothing.jpg")
+    own_copy = tmp_path / "own.jpg"
+    own_copy.write_bytes(store.source_path(store.sources[private.source_sha256]).read_bytes())
+    preview = store.cache / "previews/ab" / f"{private.source_sha256}-512.jpg"
+    preview.parent.mkdir(parents=True)
+    preview.write_bytes(b"pixels")
+    place = {"sample_id": private.sample_id, "source": private.source_sha256, "frame": None}
+    notes = {"before": Curation(), "after": Curation(note="my niece"), "outline": None}
+    store.journal.append(Decision(step="1", who="lab", **place, **notes))
+    assert [file.name for file in forget(built, no_card=True, jobs=IN_PROCESS).files] == [
+        "nothing.jpg"
+    ]
+    assert not traces(built, "nothing.jpg", "my niece")
+    assert not list(built.rglob(f"{private.source_sha256}*"))
+    assert "codeless.jpg" in store.manifest_path.read_text()
+    assert ingest(built, own_copy).forgotten == 1
+
+
+def test_it_asks_first_and_takes_the_crops(built):
+    samples = list(Store(built).index.samples(source="several.jpg"))
+
+    def refuse(plan):
+        assert plan.files[0].accepted == 3
+        raise PcdataError("no")
+
+    with pytest.raises(PcdataError, match=r"^no$"):
+        forget(built, ["several.jpg"], ask=refuse)
+    assert forget(built, [samples[0].sample_id], dry_run=True).files[0].name == "several.jpg"
+    assert all((built / sample.face).exists() for sample in samples)
+    forget(built, [samples[0].source_sha256[:12]])
+    assert not any((built / sample.face).exists() for sample in samples)
+    with pytest.raises(PcdataError, match="No file"):
+        forget(built, ["several.jpg"])
+
+
+def test_an_undone_batch_can_be_deleted(built):
+    undo_batch(built, 1)
+    assert len(forget(built, batch=1).files) == 25
+    assert not Store(built).sources.keys() and not list(built.glob("samples/**/*.png"))
+
+
+def test_an_interrupted_forget_is_finished_by_the_next(built):
+    store = Store(built)
+    (private,) = store.index.samples(source="nothing.jpg")
+    store.journal.append(SourcesRemoved(why="forgotten", sources=[private.source_sha256]))
+    forget(built, ["nothing.jpg"])
+    assert not traces(built, "nothing.jpg")
