@@ -20,6 +20,7 @@ from pcdata.store.store import Busy, Store
 from pcdata.workers.tasks import IN_PROCESS
 
 SampleIds: TypeAlias = str | Iterable[str]
+WHEN_BUSY = "Saved in the journal. It shows once the build that is running has ended."
 
 
 class Standing(Frozen):
@@ -38,6 +39,11 @@ class Standing(Frozen):
     @classmethod
     def of(cls, sample: Sample) -> "Standing":
         return cls(**{name: getattr(sample, name) for name in cls.model_fields})
+
+    @property
+    def verdict(self) -> str:
+        """Such as `accepted` or `rejected (portrait-glare)`."""
+        return f"{self.status} ({self.reason})" if self.reason else self.status
 
 
 class Outcome(Frozen):

@@ -7,6 +7,10 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation
 from pcdata.model.sample import Sample
 
+USUAL_REASONS = (
+    "portrait-blurred", "portrait-covered", "portrait-cut-off", "portrait-differs",
+    "portrait-glare", "poor-alignment", "too-small",
+)  # fmt: skip
 _CLOSED_REASONS = ("withdrawn", "no-consent", "foreign-card")
 
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from pcdata.fiftyone_app.database import LOOPBACK, client_of, mongod_in, users_uri
+from pcdata.fiftyone_app.database import LOOPBACK, check_answers, mongod_in, users_uri
 
-PLUGINS = Path(__file__).parent / "plugins"
+PLUGINS = Path(__file__).parent / "plugin"
 SAFE_SETTINGS = {"do_not_track": True, "default_app_address": LOOPBACK}
 
 
@@ -20,8 +20,7 @@ def fiftyone_database(folder: Path) -> Iterator[Any]:
     given = users_uri()
     with nullcontext(given) if given else mongod_in(folder.resolve()) as uri:
         assert uri
-        with client_of(uri):
-            pass
+        check_answers(uri)
         settings = {"database_uri": uri, "plugins_dir": str(PLUGINS), "plugins_cache_enabled": True}
         with configured(SAFE_SETTINGS | settings), _connected():
             yield sys.modules["fiftyone"]

@@ -64,6 +64,12 @@ def client_of(uri: str) -> Iterator[Any]:
         yield client
 
 
+def check_answers(uri: str) -> None:
+    """FiftyOne itself would wait for half a minute, and end in a traceback."""
+    with client_of(uri):
+        pass
+
+
 @contextmanager
 def mongod_in(folder: Path) -> Iterator[str]:
     """The address of a server on this folder. One that is started here ends with the block."""

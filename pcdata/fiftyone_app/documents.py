@@ -1,0 +1,135 @@
+"""A manifest row as a FiftyOne group: one MongoDB document for each slice.
+
+They are written as plain dictionaries, since making `fiftyone.Sample`s takes many times longer.
+"""
+
+import struct
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+from bson import ObjectId
+
+from pcdata.evaluation.sample_scores import SampleScore
+from pcdata.fiftyone_app.previews import preview_folder, preview_name
+from pcdata.fiftyone_app.schema import (
+    CARD,
+    FACE,
+    ORIGINAL,
+    PHOTO,
+    SCALARS,
+    SELFIE,
+    attribute_fields,
+)
+from pcdata.model.ids import digest
+from pcdata.store.store import Store
+from pcdata.store.subject_table import subject_facts
+
+Document: TypeAlias = dict[str, Any]
+_DOCUMENTS_VERSION = 1  # raise it when the same row would give other documents
+_NO_SCORE = (None,) * len(SampleScore._fields)
+
+
+def object_id(sample_id: str, part: str) -> ObjectId:
+    """The same at every sync, so that a selection or a link in the App stays good."""
+    return ObjectId(digest(sample_id, part, length=24))
+
+
+class GroupMaker:
+    def __init__(self, store: Store) -> None:
+        self._root, self._previews = store.root, preview_folder(store.root)
+        self._decisions = store.journal.ledger().decisions
+        facts = subject_facts(store).values()
+        self.attributes = attribute_fields({name for each in facts for name in each.attributes})
+        selfies = store.index.select(["subject", "face"], role="selfie", status="accepted")
+        self._selfies: dict[str | None, str] = dict(reversed(list(selfies)))
+        self._originals = _first_originals(store) if self._selfies else {}
+        self.slices = [PHOTO, CARD, FACE, ORIGINAL, *([SELFIE] if self._selfies else [])]
+        self._key = digest(_DOCUMENTS_VERSION, store.root, self.attributes, store.originals.keys())
+
+    def fingerprint(self, sample_id: str, subject: str | None, row: str) -> str:
+        """Of all that a group's documents are made from."""
+        return digest(self._key, row, self._marks(sample_id), self._selfies.get(subject))
+
+    def original_of(self, row: Mapping[str, Any]) -> str | None:
+        return row["original_id"] or self._originals.get(row["subject"])
+
+    def documents(
+        self, row: Document, score: SampleScore | None, fingerprint: str
+    ) -> list[Document]:
+        sample_id = row["sample_id"]
+        tags, note = self._marks(sample_id) or (row["tags"], row["note"])
+        values = row | row["measures"] | {"note": note}
+        values["match_score"], values["impostor_score"], _, values["impostor_subject"] = (
+            score or _NO_SCORE
+        )
+        shared = {name: values[name] for name in SCALARS}
+        shared |= {field: row["attributes"].get(name) for name, field in self.attributes.items()}
+        shared |= {"tags": tags, "saved_tags": tags, "saved_note": note, "fingerprint": fingerprint}
+        shared |= {"outline": None, "landmarks": None, "metadata": None, "_media_type": "image"}
+        # FiftyOne draws at random by this number, which it expects between 0.999 and 1.
+        shared["_rand"] = 0.999 + int(digest(sample_id, length=8), 16) / 16**8 / 1000
+        group = {"_cls": "Group", "_id": object_id(sample_id, "group")}
+        return [
+            shared | {"_id": object_id(sample_id, name), "group": group | {"name": name}} | own
+            for name, own in self._slices(row)
+        ]
+
+    def _marks(self, sample_id: str) -> tuple[list[str], str | None] | None:
+        """From the journal, which is ahead of the rows while a build holds the dataset."""
+        decision = self._decisions.get(sample_id)
+        return (list(decision.after.tags), decision.after.note) if decision else None
+
+    def _slices(self, row: Document) -> Iterator[tuple[str, Document]]:
+        yield PHOTO, self._photo(row)
+        if row["card"]:
+            yield CARD, {"filepath": str(self._root / row["card"])}
+        if row["face"]:
+            yield FACE, self._face(row)
+        if original := self.original_of(row):
+            yield ORIGINAL, {"filepath": str(self._previews / preview_name(original))}
+        if selfie := self._selfies.get(row["subject"]):
+            own = row["face"] if row["role"] == "selfie" and row["face"] else selfie
+            yield SELFIE, {"filepath": str(self._root / own)}
+
+    def _photo(self, row: Document) -> Document:
+        name, size = preview_name(row["source_sha256"], row["frame"]), row["source_size"]
+        photo = {"filepath": str(self._previews / name), "metadata": size and _metadata(size)}
+        if row["corners"]:
+            points = [_relative(row["corners"], size)]
+            photo["outline"] = _label(
+                row, "Polyline", label="card", points=points, closed=True, filled=False
+            )
+        return photo
+
+    def _face(self, row: Document) -> Document:
+        path = self._root / row["face"]
+        face: Document = {"filepath": str(path)}
+        if row["landmarks"] and path.exists():
+            with path.open("rb") as png:
+                size = struct.unpack(">16xII", png.read(24))
+            face["landmarks"] = _label(
+                row, "Keypoint", label="face", points=_relative(row["landmarks"], size)
+            )
+            face["metadata"] = _metadata(size)
+        return face
+
+
+def _first_originals(store: Store) -> dict[str, str]:
+    names = {key: subject.name for key, subject in store.subjects.all().items()}
+    originals = sorted(store.originals.all().values(), key=lambda each: each.name, reverse=True)
+    return {names[original.subject_id]: original.original_id for original in originals}
+
+
+def _relative(points: list[list[float]], size: tuple[int, ...]) -> list[list[float]]:
+    """FiftyOne's (0, 0) is the picture's corner, and ours the centre of its first pixel."""
+    width, height = size
+    return [[(x + 0.5) / width, (y + 0.5) / height] for x, y in points]
+
+
+def _label(row: Document, kind: str, **shape: object) -> Document:
+    identity = {"_id": object_id(row["sample_id"], kind), "_cls": kind}
+    return identity | {"attributes": {}, "tags": [], **shape}
+
+
+def _metadata(size: tuple[int, ...]) -> Document:
+    return {"_cls": "ImageMetadata", "width": size[0], "height": size[1]}

@@ -1,0 +1,68 @@
+"""The dataset that `view` shows, for a notebook or a script."""
+
+import atexit
+import os
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured
+from pcdata.fiftyone_app.database import (
+    check_answers,
+    fiftyones_mongod,
+    mongod_in,
+    users_uri,
+    without_password,
+)
+from pcdata.fiftyone_app.previews import make_previews
+from pcdata.fiftyone_app.whereabouts import Place, own_folder
+from pcdata.model.progress import Progress, silent
+from pcdata.store.store import Store
+
+_UNTIL_EXIT = ExitStack()
+_PLACE: list[Place] = []  # FiftyOne has one database for each process
+_WATCHED: set[object] = set()
+
+
+def to_fiftyone(
+    folder: str | Path,
+    *,
+    who: str | None = None,
+    with_no_card: bool = False,
+    progress: Progress = silent,
+) -> Any:
+    """While this process runs, the tags and notes that are made in it go to the journal."""
+    with closing(Store(folder)) as store:
+        if not _PLACE:
+            _PLACE.append(_connect(store))
+        from pcdata.fiftyone_app.mirror import Mirror
+
+        mirror = Mirror.open(
+            store, _PLACE[0], who=who, with_no_card=with_no_card, progress=progress
+        )
+        # FiftyOne's own server cannot make them as they are asked for.
+        photos = mirror.dataset.distinct("filepath")
+        make_previews(store.root, (Path(path).name for path in photos), progress)
+    if mirror not in _WATCHED:
+        _WATCHED.add(mirror)
+        _UNTIL_EXIT.enter_context(mirror.watched())
+    atexit.register(_UNTIL_EXIT.close)  # last, so that it runs before FiftyOne's own farewells
+    return mirror.dataset
+
+
+def _connect(store: Store) -> Place:
+    """The database that this process would use anyway, so that its other datasets stay in reach."""
+    plugins = os.environ.get("FIFTYONE_PLUGINS_DIR", str(PLUGINS))
+    _UNTIL_EXIT.enter_context(configured(SAFE_SETTINGS | {"plugins_dir": plugins}))
+    config = sys.modules["fiftyone"].config
+    if uri := users_uri() or config.database_uri:
+        check_answers(uri)
+        place = Place(address=without_password(uri), database=config.database_name)
+    elif fiftyones_mongod():
+        return Place(folder=Path(config.database_dir), database=config.database_name)
+    else:
+        uri = _UNTIL_EXIT.enter_context(mongod_in(own_folder(store)))
+        place = Place(folder=own_folder(store), database=config.database_name)
+    _UNTIL_EXIT.enter_context(configured({"database_uri": uri}))
+    return place

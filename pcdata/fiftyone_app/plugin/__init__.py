@@ -1,0 +1,1 @@
+"""The FiftyOne plugin. Each module of `operators` and `panels` is loaded without a list."""

@@ -1,0 +1,37 @@
+"""Accept, and reject with a reason."""
+
+from typing import Any
+
+from fiftyone.operators import types
+
+from pcdata.curation.recording import Outcome
+from pcdata.curation.verdicts import USUAL_REASONS, accept, reject
+from pcdata.fiftyone_app.plugin.action import Action, Call
+
+
+class Accept(Action):
+    key, title, position = "accept", "Accept", 1
+
+    def run(self, call: Call) -> Outcome:
+        return accept(call.folder, call.samples, who=call.who)
+
+
+class Reject(Action):
+    key, title, position = "reject", "Reject", 2
+
+    def ask(self, form: Any, call: Call) -> None:
+        decided = {"status": "rejected", "decided": True, "sample_id": {"$nin": call.samples}}
+        reasons = dict.fromkeys(
+            [*USUAL_REASONS, *call.mirror.dataset.match(decided).distinct("reason")]
+        )
+        choices = types.AutocompleteView(choices=[types.Choice(r, label=r) for r in reasons])
+        form.str(
+            "reason",
+            label="Reason",
+            description="Choose one or type your own.",
+            required=True,
+            view=choices,
+        )
+
+    def run(self, call: Call) -> Outcome:
+        return reject(call.folder, call.samples, call.params["reason"], who=call.who)

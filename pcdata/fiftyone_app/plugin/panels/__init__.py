@@ -1,0 +1,1 @@
+"""The App's panels: a class each, in any module here."""

@@ -1,0 +1,110 @@
+"""The Overview panel: progress, coverage by subject and device, and the DET curve."""
+
+from contextlib import closing
+from html import escape
+from statistics import NormalDist
+from typing import Any
+
+from fiftyone.operators import Panel, PanelConfig, types
+
+from pcdata.curation.overview import Overview, overview
+from pcdata.evaluation.sample_scores import DetPoints, det_points
+from pcdata.fiftyone_app.plugin.action import Call, is_ours
+from pcdata.store.store import Store
+
+_TICKS = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5)
+_STILL = {"displayModeBar": False}
+
+
+class OverviewPanel(Panel):
+    @property
+    def config(self) -> Any:
+        return PanelConfig(name="pcdata_overview", label="Overview")
+
+    def refresh(self, ctx: Any) -> None:
+        """Any event draws the panel again."""
+
+    def toggle_no_card(self, ctx: Any) -> None:
+        mirror = Call.of(ctx).mirror
+        mirror.show_no_card(not mirror.with_no_card)
+        ctx.ops.reload_samples()
+
+    def render(self, ctx: Any) -> Any:
+        panel = types.Object()
+        if not is_ours(ctx):
+            panel.md("pcdata did not make this dataset.")
+            return types.Property(panel)
+        mirror = Call.of(ctx).mirror
+        with closing(Store(mirror.folder)) as store:
+            now = overview(store)
+        panel.md(_progress(now), name="progress")
+        buttons = panel.h_stack("buttons")
+        buttons.btn("refresh", label="Refresh", on_click=self.refresh, variant="outlined")
+        toggle = f"{'Hide' if mirror.with_no_card else 'Show'} files with no card"
+        buttons.btn("no_card", label=toggle, on_click=self.toggle_no_card, variant="outlined")
+        _plot_coverage(panel, now)
+        _plot_det(panel, det_points(mirror.folder))
+        return types.Property(panel, view=types.GridView(gap=1, pad=2))
+
+
+def _progress(now: Overview) -> str:
+    return (
+        f"#### {now.review:,} to review\n\n{now.accepted:,} accepted, {now.rejected:,} rejected; "
+        f"{now.decided:,} decided by a person."
+    )
+
+
+def _plot_coverage(panel: Any, now: Overview) -> None:
+    kind = "simulated" if now.is_simulated else "real"
+    panel.md(f"#### Coverage\n\nAccepted {kind} captures, less near duplicates.", name="coverage")
+    subjects = [escape(name, quote=False) for name in now.subjects]  # Plotly reads markup
+    bars = [
+        {"type": "bar", "name": escape(device, quote=False), "x": subjects, "y": counts}
+        for device, counts in now.by_device.items()
+    ]
+    layout = {
+        "barmode": "stack",
+        "showlegend": True,
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "xaxis": {"type": "category", "automargin": True},
+        "yaxis": {"title": {"text": "captures"}, "automargin": True},
+    }
+    panel.plot("coverage_plot", data=bars, layout=layout, config=_STILL, height="260px")
+
+
+def _plot_det(panel: Any, det: DetPoints | None) -> None:
+    if det is None:
+        panel.md("#### DET curve\n\nIt needs accepted captures and two subjects.", name="det")
+        return
+    panel.md(
+        f"#### DET curve\n\nEER {det.eer:.2%} over {det.genuine:,} genuine and {det.impostor:,} "
+        "impostor pairs, by the shipped matcher. `pcdata evaluate` gives the figures to report.",
+        name="det",
+    )
+    curve = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": list(map(_deviate, det.fmr)),
+        "y": list(map(_deviate, det.fnmr)),
+        "text": [f"FMR {x:.3%}, FNMR {y:.3%}" for x, y in zip(det.fmr, det.fnmr, strict=True)],
+        "hoverinfo": "text",
+    }
+    layout = {"xaxis": _axis("false match rate"), "yaxis": _axis("false non-match rate")}
+    layout |= {"showlegend": False}
+    panel.plot("det_plot", data=[curve], layout=layout, config=_STILL, height="320px")
+
+
+def _deviate(rate: float) -> float:
+    """A rate of zero is drawn at the axis."""
+    return NormalDist().inv_cdf(min(max(rate, _TICKS[0] / 2), 0.999))
+
+
+def _axis(title: str) -> dict[str, Any]:
+    return {
+        "title": {"text": title},
+        "tickvals": list(map(_deviate, _TICKS)),
+        "ticktext": [f"{100 * tick:g}%" for tick in _TICKS],
+        "range": [_deviate(0) - 0.1, _deviate(0.6)],
+        "zeroline": False,
+        "automargin": True,
+    }

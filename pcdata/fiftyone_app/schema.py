@@ -1,0 +1,112 @@
+"""The fields that a curator filters by, and how the App's sidebar groups them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import fiftyone as fo
+
+from pcdata.model.ids import digest
+from pcdata.model.sample import Measures
+
+PHOTO, CARD, FACE, ORIGINAL, SELFIE = "photo", "card", "face", "original", "selfie"
+ATTRIBUTE_PREFIX = "subject_"
+Text, Whole, Number, Flag = fo.StringField, fo.IntField, fo.FloatField, fo.BooleanField
+
+# A field named as in the manifest, or as one of its measures, is filled from there.
+GROUPS: dict[str, dict[str, Any]] = {
+    "decision": {
+        "status": Text, "reason": Text, "advice": Text, "decided": Flag, "decided_by": Text,
+        "note": Text,
+    },
+    "subject": {"subject": Text, "split": Text, "card_number": Whole, "kind": Text},
+    "capture": {
+        "device": Text, "rig": Text, "origin": Text, "lighting": Text, "operator": Text,
+        "printer": Text, "batch": Whole, "role": Text, "mirrored": Flag,
+    },
+    "quality": dict.fromkeys(Measures.model_fields, Number)
+    | {"qr_read": Flag, "graphic_code_read": Flag},
+    "match": {"match_score": Number, "impostor_score": Number, "impostor_subject": Text},
+    "file": {
+        "source": Text, "frame": Whole, "sample_id": Text, "card_id": Text,
+        "near_duplicate_of": Text,
+    },
+}  # fmt: skip
+SCALARS = {name: kind for fields in GROUPS.values() for name, kind in fields.items()}
+_OVERLAYS = {"outline": fo.Polyline, "landmarks": fo.Keypoint}
+_BOOKKEEPING = {"fingerprint": Text, "saved_note": Text, "saved_tags": fo.ListField}
+_EDITABLE = ("note",)
+_INDEXED = ("sample_id", "status", "reason", "subject")
+_ON_TILES = ["outline", "landmarks", "tags", "status", "reason", "subject"]
+_STATUS_COLOURS = {"accepted": "#1a7f37", "review": "#b35900", "rejected": "#cf222e"}
+
+
+def attribute_fields(attributes: Iterable[str]) -> dict[str, str]:
+    """A field's name for each column of the subject table."""
+    plain = {name: re.sub(r"\W+", "_", name).strip("_").lower() for name in sorted(attributes)}
+    uses = Counter(plain.values())
+    return {
+        name: ATTRIBUTE_PREFIX
+        + (word if word and uses[word] == 1 else f"{word}_{digest(name)[:4]}")
+        for name, word in plain.items()
+    }
+
+
+def declare(dataset: Any, attributes: dict[str, str], slices: Iterable[str]) -> None:
+    """Add what is missing, and drop the attributes that have left the subject table."""
+    if dataset.group_field is None:
+        dataset.add_group_field("group", default=PHOTO)
+    for name in slices:
+        if name not in dataset.group_media_types:
+            dataset.add_group_slice(name, "image")
+    known = dataset.get_field_schema()
+    ours = [name for name, field in known.items() if (field.info or {}).get("attribute")]
+    gone = [name for name in ours if name not in attributes.values()]
+    new = {name: field for name, field in _fields(attributes).items() if name not in known}
+    if gone:
+        dataset.delete_sample_fields(gone)
+    if new:
+        dataset._merge_sample_field_schema(new)
+    if gone or new:
+        dataset.app_config = _app_config(list(attributes.values()))
+        dataset.save()
+
+
+def add_indexes(dataset: Any) -> None:
+    for name in _INDEXED:
+        dataset._sample_collection.create_index(name)
+
+
+def _fields(attributes: dict[str, str]) -> dict[str, Any]:
+    """An edit that would not reach the journal is refused."""
+    fields = {name: kind(read_only=name not in _EDITABLE) for name, kind in SCALARS.items()}
+    for column, name in attributes.items():
+        fields[name] = Text(read_only=True, description=column, info={"attribute": True})
+    for name, label in _OVERLAYS.items():
+        fields[name] = fo.EmbeddedDocumentField(label, read_only=True)
+    for name, kind in _BOOKKEEPING.items():
+        fields[name] = (
+            kind(Text(), read_only=True) if kind is fo.ListField else kind(read_only=True)
+        )
+    return fields
+
+
+def _app_config(attributes: list[str]) -> Any:
+    groups = {"tags": ["tags", "_label_tags"]} | {name: [*paths] for name, paths in GROUPS.items()}
+    groups["subject"] += attributes
+    groups["overlays"] = [*_OVERLAYS]
+    sizes = [f"metadata.{name}" for name in fo.ImageMetadata._fields if name != "_cls"]
+    groups["internal"] = ["id", "filepath", "created_at", "last_modified_at", *sizes, *_BOOKKEEPING]
+    by_status = [{"value": status, "color": colour} for status, colour in _STATUS_COLOURS.items()]
+    colours = [{"path": "status", "valueColors": by_status}]
+    return fo.DatasetAppConfig(
+        sidebar_groups=[
+            fo.SidebarGroupDocument(
+                name=name, paths=paths, expanded=name in ("decision", "subject")
+            )
+            for name, paths in groups.items()
+        ],
+        active_fields=fo.ActiveFields(paths=_ON_TILES, exclude=False),
+        color_scheme=fo.ColorScheme(color_by="value", fields=colours),
+    )

@@ -1,0 +1,114 @@
+"""FiftyOne's own web application, served from this process on loopback."""
+
+import asyncio
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from hypercorn.asyncio import serve
+from hypercorn.config import Config
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from pcdata.fiftyone_app.database import LOOPBACK
+from pcdata.fiftyone_app.mirror import Mirror
+from pcdata.fiftyone_app.previews import make_preview, preview_folder
+
+_LOCAL_NAMES = (LOOPBACK, "localhost")
+# The App would fetch fonts from a third party.
+_ONLY_FROM_HERE = b"default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'"
+_PREVIEWS_AT_ONCE = 2
+
+
+class Gate:
+    """In front of FiftyOne, which has no login and serves any file that it is asked for."""
+
+    def __init__(self, app: ASGIApp, mirror: Mirror) -> None:
+        self._app, self._mirror = app, mirror
+        self._decoding = asyncio.Semaphore(_PREVIEWS_AT_ONCE)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send) if scope["type"] == "lifespan" else None
+        request, began = Request(scope), datetime.now(UTC) - timedelta(seconds=1)
+        if not _is_from_the_app(request):
+            refusal = PlainTextResponse(f"Open the App at {LOOPBACK} or localhost.", 403)
+            return await refusal(scope, receive, send)
+        if is_media := request.url.path == "/media":
+            await self._make_preview(Path(request.query_params.get("filepath", "")))
+
+        async def answer(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                if request.url.path == "/tag" or request.method == "PATCH":
+                    await run_in_threadpool(self._mirror.save_marks, began)
+                message["headers"] = [*message["headers"], *_headers(is_media)]
+            await send(message)
+
+        await self._app(scope, receive, answer)
+
+    async def _make_preview(self, path: Path) -> None:
+        if path.parent == preview_folder(self._mirror.folder) and not path.exists():
+            async with self._decoding:
+                await run_in_threadpool(make_preview, path)
+
+
+@contextmanager
+def serving(mirror: Mirror, listener: socket.socket) -> Iterator[threading.Thread]:
+    """Answer on this socket until the block ends."""
+    config, stop = Config(), threading.Event()
+    gate = Gate(_fiftyones_app(mirror, listener.getsockname()[1]), mirror)
+    config.bind, config.loglevel, config.graceful_timeout = (
+        [f"fd://{listener.detach()}"],
+        "ERROR",
+        0,
+    )
+
+    async def stopped() -> None:
+        while not stop.is_set():
+            await asyncio.sleep(0.1)
+
+    app: Any = gate
+    thread = threading.Thread(
+        target=lambda: asyncio.run(serve(app, config, shutdown_trigger=stopped)), daemon=True
+    )
+    thread.start()
+    try:
+        yield thread
+    finally:
+        stop.set()
+        thread.join(timeout=10)
+
+
+def _fiftyones_app(mirror: Mirror, port: int) -> Any:
+    os.environ["FIFTYONE_EXECUTION_STORE_NOTIFICATION_SERVICE_DISABLED"] = "true"
+    from fiftyone.core.state import StateDescription, build_color_scheme
+    from fiftyone.server.app import app
+    from fiftyone.server.events.state import set_port, set_state
+
+    set_port(port)
+    colours = build_color_scheme(dataset=mirror.dataset)
+    set_state(StateDescription(dataset=mirror.dataset, color_scheme=colours))
+    return app
+
+
+def _is_from_the_app(request: Request) -> bool:
+    """Not from another site's page, which the curator's browser would otherwise let in."""
+    host = request.headers.get("host", "")
+    if host.partition(":")[0] not in _LOCAL_NAMES:
+        return False
+    is_embedded = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    is_embedded &= request.headers.get("sec-fetch-dest") != "document"
+    return not is_embedded and request.headers.get("origin") in (None, f"http://{host}")
+
+
+def _headers(is_media: bool) -> list[tuple[bytes, bytes]]:
+    """Crops change under their names, and a browser's cache would outlast a withdrawal."""
+    fresh = [(b"cache-control", b"no-store")] if is_media else []
+    return [(b"content-security-policy", _ONLY_FROM_HERE), *fresh]

@@ -1,0 +1,84 @@
+"""`view`: the FiftyOne App on a dataset, until it is interrupted."""
+
+import os
+import socket
+import webbrowser
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from pcdata.fiftyone_app.connection import fiftyone_database
+from pcdata.fiftyone_app.database import LOOPBACK, users_uri, without_password
+from pcdata.fiftyone_app.whereabouts import Place, own_folder, sole_viewer
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.progress import Progress, silent
+from pcdata.pipeline.run import pending_sources
+from pcdata.store.store import Store
+
+USUAL_PORT = 5151
+
+
+class Showing(Frozen):
+    url: str
+    who: str
+    samples: int
+    review: int
+    hidden: int
+    """Files with no card, and cards of those who have withdrawn."""
+    unbuilt_sources: int
+
+
+def view(
+    name: str | Path,
+    *,
+    port: int | None = None,
+    browser: bool = True,
+    who: str | None = None,
+    with_no_card: bool = False,
+    progress: Progress = silent,
+    on_ready: Callable[[Showing], None] = lambda showing: print(showing.url),
+) -> Showing:
+    """Blocks until Ctrl-C. Without a port, it takes 5151 or else any free one."""
+    with ExitStack() as started:
+        store = started.enter_context(closing(Store(name)))
+        started.enter_context(sole_viewer(store, "Use the App that is open, or stop it first"))
+        listener = started.enter_context(_listen(port))
+        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        progress("Starting FiftyOne", 0, 0)
+        fiftyone = started.enter_context(fiftyone_database(own_folder(store)))
+        from pcdata.fiftyone_app.mirror import Mirror
+        from pcdata.fiftyone_app.server import serving
+
+        uri = users_uri()
+        where = {"address": without_password(uri)} if uri else {"folder": own_folder(store)}
+        place = Place(**where, database=fiftyone.config.database_name)
+        mirror = Mirror.open(store, place, who=who, with_no_card=with_no_card, progress=progress)
+        started.enter_context(mirror.watched())
+        server = started.enter_context(serving(mirror, listener))
+        by_status, shown = store.index.count_by(["status"]), len(mirror.dataset)
+        showing = Showing(
+            url=f"{url}/datasets/{mirror.dataset.name}",
+            who=mirror.who,
+            samples=shown,
+            review=by_status.get(("review",), 0),
+            hidden=sum(by_status.values()) - shown,
+            unbuilt_sources=pending_sources(store),
+        )
+        with suppress(KeyboardInterrupt):
+            on_ready(showing)
+            if browser:
+                webbrowser.open(showing.url)
+            while server.is_alive():
+                server.join(0.2)  # an endless wait is deaf to Ctrl-C on Windows
+        return showing
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return socket.create_server((LOOPBACK, 0))
+        cause = os.strerror(error.errno or 0)
+        raise PcdataError(f"Port {port} cannot be used ({cause}). Choose another.") from None
