@@ -1,0 +1,89 @@
+"""Carrying out the withdrawals that the journal holds. Every step can be taken again."""
+
+import sqlite3
+from contextlib import closing
+
+from pcdata.curation import erasure_files
+from pcdata.curation.erasure_journal import scrub_journal, without_names
+from pcdata.curation.erasure_search import Showing, Traces, left_on_shelf
+from pcdata.ingestion.batches import undone_sources
+from pcdata.model.events import Event, SourceReplaced, SourcesAdded, SourcesRemoved
+from pcdata.model.progress import Progress, silent, track
+from pcdata.pipeline.job import Stage
+from pcdata.pipeline.run import update
+from pcdata.store.store import Store
+from pcdata.workers.tasks import map_tasks, workers_for
+from pcdata.workflow.demo import update_contact_sheet
+
+
+def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress = silent) -> int:
+    """Erase what is left of withdrawn people, and count the sources that went or were replaced.
+
+    Call it after an update, which is what finds later photos of their cards.
+    """
+    if not store.journal.ledger().withdrawn_subjects:
+        return 0
+    with store.exclusive(progress):
+        traces = Traces(store)
+        names = [subject.name for subject in traces.subjects]
+        showings = traces.showings(jobs, progress)
+        _give_up_sources(store, showings, names, jobs, progress)
+        sources = left_on_shelf(store)
+        if not (sources or traces.subjects):
+            return 0
+        scrub_journal(store, names)
+        if traces.subjects:
+            erasure_files.erase_cards_and_originals(traces)
+            erasure_files.erase_what_shows_everybody(store)
+        update(store, jobs=jobs, progress=progress)
+        if traces.subjects:
+            _compact_index(store)
+        update_contact_sheet(store, is_stale=True)
+        erasure_files.erase_previews(store, sources)
+        # These go last: while any is there, the next call knows that there is work to do.
+        for source in sources:
+            store.sources.erase(source)
+        for subject in traces.subjects:
+            store.subjects.erase(subject.subject_id)
+    return len(sources)
+
+
+def _give_up_sources(
+    store: Store, showings: list[Showing], names: list[str], jobs: int | None, progress: Progress
+) -> None:
+    """Have the journal remove each source, or replace it if it shows other cards too."""
+    if not showings:
+        return
+    undone = undone_sources(store)
+    held = {*store.journal.ledger().sources, *undone}
+    for showing in showings:
+        if showing.source.sha256 not in held:  # of an ingest that never finished
+            store.sources.erase(showing.source.sha256)
+    showings = [showing for showing in showings if showing.source.sha256 in held]
+    if alone := [showing.source.sha256 for showing in showings if not showing.others]:
+        store.journal.append(SourcesRemoved(why="withdrawn", sources=alone))
+    stage = Stage.of(store)
+    shared = [(stage, s, without_names(s.source.name, names)) for s in showings if s.others]
+    if shared:
+        from pcdata.curation.erasure_copies import write_blanked_copy
+
+        copies = map_tasks(write_blanked_copy, shared, jobs=workers_for(10 * len(shared), jobs))
+        for (_, showing, _), new in track(copies, "Blanking their cards", len(shared), progress):
+            old = showing.source.sha256
+            store.journal.append(*_replacement(old, new, undone.get(old)))
+
+
+def _replacement(old: str, new: str, undone_batch: int | None) -> list[Event]:
+    """The copy of an undone file is undone as well, and comes back with its batch."""
+    replaced = SourceReplaced(old=old, new=new)
+    if undone_batch is None:
+        return [replaced]
+    restored = SourcesAdded(batch=undone_batch, sources=(old,))
+    return [restored, replaced, SourcesRemoved(why="undone", sources=(new,))]
+
+
+def _compact_index(store: Store) -> None:
+    """SQLite zeroes a deleted row, but not the copies that it left when it moved the row."""
+    database = sqlite3.connect(store.index.path, timeout=600)
+    with closing(database), store.index.transaction():
+        database.execute("VACUUM")

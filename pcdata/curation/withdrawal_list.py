@@ -1,0 +1,102 @@
+"""What a withdrawal takes away, listed before anything goes."""
+
+import difflib
+from pathlib import Path
+
+from pcdata.curation import erasure_files
+from pcdata.curation.erasure_search import Showing, Traces
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.ids import card_number
+from pcdata.model.progress import Progress
+from pcdata.store.store import Store
+
+
+class AffectedFile(Frozen):
+    name: str
+    sha256: str
+    samples: list[str]
+    """The ids of the samples that go."""
+    by_looks: list[str]
+    """Those of them that no code names as theirs, but that look most like them."""
+    other_samples: int
+    """Other people's, which stay. A file that has any is replaced by a blanked copy."""
+
+
+class EarlierRelease(Frozen):
+    folder: Path
+    when: str
+    checksum: str
+    """The SHA-256 of its `SHA256SUMS`."""
+
+
+class Withdrawn(Frozen):
+    subject_id: str
+    """The pseudonym under which releases hold them."""
+    erased: bool = False
+    """False while this is only a list."""
+    already_withdrawn: bool
+    originals: list[str]
+    cards: list[int]
+    """The numbers of the paper cards to destroy, with forgeries that show or claim them."""
+    deleted: list[AffectedFile]
+    replaced: list[AffectedFile]
+    other_files: list[Path]
+    """Evaluations, and their pictures in a folder of originals that lies within the dataset."""
+    releases: list[EarlierRelease]
+    files_without_card: int
+    """Files in which no card could be found. They stay, and one may show theirs."""
+    yours_to_clear: list[Path]
+    """The folder of originals and the subject table, which pcdata does not change."""
+
+
+def find_subject(store: Store, subject: str) -> str:
+    """The id of the subject with this name or pseudonym."""
+    subjects = store.subjects.all()
+    known = {*subjects, *store.journal.ledger().withdrawn_subjects}
+    for subject_id in (store.subject_id(subject), subject.strip().lower()):
+        if subject_id in known:
+            return subject_id
+    alike = difflib.get_close_matches(subject, [each.name for each in subjects.values()])
+    fix = f"Did you mean {' or '.join(alike)}?" if alike else "Give a name from print/cards.json."
+    raise PcdataError(f"{store.root.name} has no subject '{subject}'. {fix}")
+
+
+def list_withdrawal(
+    traces: Traces, subject_id: str, jobs: int | None, progress: Progress
+) -> Withdrawn:
+    store, ledger = traces.store, traces.store.journal.ledger()
+    files = [_affected(showing) for showing in traces.showings(jobs, progress)]
+    derived = [*erasure_files.faces_within(traces), *erasure_files.evaluations(store)]
+    return Withdrawn(
+        subject_id=subject_id,
+        already_withdrawn=subject_id in ledger.withdrawn_subjects,
+        originals=sorted(original.name for original in traces.originals),
+        cards=sorted(card_number(key) for key in traces.card_ids if key in store.cards),
+        deleted=[file for file in files if not file.other_samples],
+        replaced=[file for file in files if file.other_samples],
+        other_files=derived if traces.subjects else [],
+        releases=[
+            EarlierRelease(folder=store.root / r.folder, when=r.when, checksum=r.checksum)
+            for r in ledger.releases
+            if subject_id in r.subject_ids
+        ],
+        files_without_card=len(store.index.count_by(["source_sha256"], reason="no-card")),
+        yours_to_clear=_users_own(store),
+    )
+
+
+def _affected(showing: Showing) -> AffectedFile:
+    return AffectedFile(
+        name=showing.source.name,
+        sha256=showing.source.sha256,
+        samples=[finding.sample_id for finding in showing.theirs],
+        by_looks=[finding.sample_id for finding in showing.guessed],
+        other_samples=len(showing.others),
+    )
+
+
+def _users_own(store: Store) -> list[Path]:
+    recipe = store.recipe
+    paths = [store.resolve(path).resolve() for path in (recipe.originals, recipe.subjects) if path]
+    return [path for path in paths if path.is_file() or store.root not in path.parents]

@@ -1,0 +1,1 @@
+"""Releases: the samples that may be shared, under pseudonyms, in formats that others load."""

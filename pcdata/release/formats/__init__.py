@@ -1,0 +1,1 @@
+"""One module to a format. `registry.py` names them."""

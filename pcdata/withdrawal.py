@@ -1,0 +1,49 @@
+"""`withdraw`: erase a person who takes back consent."""
+
+from contextlib import closing
+from pathlib import Path
+
+from pcdata.curation.erasure import finish_erasures
+from pcdata.curation.erasure_search import Traces
+from pcdata.curation.withdrawal_list import Withdrawn, find_subject, list_withdrawal
+from pcdata.fiftyone_app.erase import erase_from_fiftyone
+from pcdata.model.errors import PcdataError
+from pcdata.model.events import Withdrawal
+from pcdata.model.progress import Progress, silent
+from pcdata.pipeline.run import update
+from pcdata.store.store import Store
+
+
+def withdraw(
+    name: str | Path,
+    subject: str,
+    *,
+    dry_run: bool = False,
+    as_listed: Withdrawn | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Withdrawn:
+    """Erase the subject with this name or pseudonym for good, and keep their cards out.
+
+    `dry_run` only lists what would go. Given that list as `as_listed`, nothing is erased if it
+    has changed since. An interrupted erasure is finished by `withdraw`, `build` or `export`.
+    """
+    with closing(Store(name)) as store, store.exclusive(progress):
+        subject_id = find_subject(store, subject)
+        update(store, jobs=jobs, progress=progress)
+        finish_erasures(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
+        traces = Traces(store, [subject_id])
+        plan = list_withdrawal(traces, subject_id, jobs, progress)
+        if dry_run:
+            return plan
+        if as_listed not in (None, plan):
+            raise PcdataError(
+                f"{store.root.name} has changed since the list was made. Run it again."
+            )
+        # First, since it refuses while the App is open, and may add notes to the journal.
+        erase_from_fiftyone(store)
+        if not plan.already_withdrawn:
+            cards = sorted(key for key in traces.card_ids if key in store.cards)
+            store.journal.append(Withdrawal(subject_id=subject_id, card_ids=cards))
+            finish_erasures(store, jobs=jobs, progress=progress)
+    return plan.model_copy(update={"erased": True})
