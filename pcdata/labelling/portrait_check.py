@@ -18,7 +18,7 @@ CHECK_PX_PER_MM = 5
 _BLURS_MM = np.array([0.0, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0, 1.5])
 _FINE, _MIDDLE, _COARSE = (0.15, 0.3), (0.3, 0.9), (0.6, 1.2)  # bands of detail, in mm
 _NEAR_MM = 1.0
-_FLAT_LIKENESS = 0.93
+_FLAT_LIKENESS = 0.95
 _MOST_BEND_MM = 1.5
 BURNT = 250
 _LOG = np.log(np.arange(256, dtype=np.float32) + 8)

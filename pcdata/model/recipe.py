@@ -82,7 +82,7 @@ class Thresholds(Settings):
     max_glare: float = Field(0.08, ge=0, le=1)
     max_occlusion: float = Field(0.15, ge=0, le=1)
     min_px_per_mm: float = Field(3.0, ge=0)
-    min_likeness: float = Field(0.7, ge=0, le=1)
+    min_likeness: float = Field(0.9, ge=0, le=1)
 
 
 class SimulatedShoot(Settings):
