@@ -1,0 +1,62 @@
+"""Large datasets, of generated rows: the findings of a few simulated photos, many times over."""
+
+import sys
+
+import numpy as np
+
+from benchmarks.measure import command
+from benchmarks.workspace import SEED, edit_recipe, scratch, simulated
+from pcdata.model import events
+from pcdata.model.ids import digest, sample_id_of
+from pcdata.pipeline.job import Stage
+from pcdata.store.store import Store
+
+
+def generate(count):
+    lab = scratch("scale", copy_of=simulated(135, 1))
+    edit_recipe(lab, simulate=[])
+    store, rng = Store(lab), np.random.default_rng(SEED)
+    models = [store.index.analysis(source) for source in store.index.sources()]
+    models = [model for model in models if model.findings[0].template and model.findings[0].card_id]
+    key, hashes = (
+        Stage.of(store).key_of(models[0], ()),
+        [digest(n, length=64) for n in range(count)],
+    )
+    with store.index.transaction():
+        for n, sha256 in enumerate(hashes):
+            model, sample_id = models[n % len(models)], sample_id_of(sha256)
+            seen = model.findings[0]
+            template = np.frombuffer(seen.template, "<f4") * rng.normal(1, 0.03, 296).astype("<f4")
+            changes = {"sample_id": sample_id, "template": template.tobytes()}
+            changes["corners"] = tuple(
+                map(tuple, (seen.corners + rng.uniform(-300, 300, 2)).tolist())
+            )
+            changes["face"] = f"samples/faces/{sample_id[:2]}/{sample_id}.png"
+            changes["card"] = f"samples/cards/{sample_id[:2]}/{sample_id}.jpg"
+            for kind in ("face", "card"):
+                (lab / changes[kind]).parent.mkdir(exist_ok=True)
+                (lab / changes[kind]).hardlink_to(lab / getattr(seen, kind))
+            source = {"sha256": sha256, "name": f"IMG_{n:06d}.jpg", "origin": "real", "truth": None}
+            analysis = {
+                "source": model.source.model_copy(update=source),
+                "findings": (seen.model_copy(update=changes),),
+            }
+            store.index.put_analysis(model.model_copy(update=analysis), key)
+    store.journal.append(events.BatchOpened(batch=2, settings=events.BatchSettings(), request=""))
+    for at in range(0, count, 200):
+        store.journal.append(events.SourcesAdded(batch=2, sources=hashes[at : at + 200]))
+    store.journal.append(events.BatchClosed(batch=2))
+    return lab
+
+
+if __name__ == "__main__":
+    for count in map(int, sys.argv[1:] or (30_000, 300_000)):
+        lab = generate(count)
+        for title, words in {
+            "build, every row again": ["build"],
+            "build, nothing to do": ["build"],
+            "status": ["status"],
+            "evaluate": ["evaluate"],
+        }.items():
+            print(f"{count:7,} {title:24}", command(words[0], lab, *words[1:]), flush=True)
+    scratch("scale")
