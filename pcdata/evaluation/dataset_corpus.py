@@ -66,7 +66,9 @@ def load_corpus(
     """Forged cards are among the probes, but may be neither trained nor tested on."""
     tested = choose_origin(store, origin)
     trained = choose_origin(store, train_origin or tested)
-    subjects, facts = list(store.subjects.all().values()), subject_facts(store)
+    # Not by id, which is keyed: the same files and seed give the same folds in every dataset.
+    subjects = sorted(store.subjects.all().values(), key=lambda subject: subject.position)
+    facts = subject_facts(store)
     number = {subject.subject_id: n for n, subject in enumerate(subjects)}
     originals = list(store.originals.all().values())
     row_of = {original.original_id: row for row, original in enumerate(originals)}
