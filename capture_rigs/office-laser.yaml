@@ -1,6 +1,6 @@
 description: A colour laser printer on office paper, photographed by hand with a phone indoors.
 basis: literature
-source: Textbook models of halftoning and of a camera's pipeline, with typical values.
+source: Standard models of each step, with typical values. Not checked against real captures.
 picture_mm: 45  # the long side of a passport photo
 
 print:

@@ -41,11 +41,11 @@ def simulate_photo(
     view = place_card(pose, size_mm, frame, stream(seed, "pose"))
     if not pose.dpi:
         artwork = shrink_to(artwork, round(_PRINT_SHARE_OF_FRAME * max(frame)))
-    printed, _ = shot.run("print", to_planes(artwork), artwork.shape[1] / size_mm[0])
+    printed = shot.run("print", to_planes(artwork), artwork.shape[1] / size_mm[0])
     planes = _background(pose, view, stream(seed, "background"))
     corners = view.to_photo(rectangle(0, 0, *size_mm))
     _lay_card(planes, printed, size_mm, view)
-    captured, _ = shot.run("capture", planes, view.px_per_mm, whole_photo=True)
+    captured = shot.run("capture", planes, view.px_per_mm, whole_photo=True)
     return SimulatedPhoto(to_image(captured), corners, shot.parameters)
 
 

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
-from pcdata.model.arrays import Homography, Image
+import numpy as np
+
+from pcdata.model.arrays import Array, Homography, Image
 from pcdata.simulation.planes import to_image, to_planes
 from pcdata.simulation.rig import Rig, Settings
 from pcdata.simulation.shot import Seed, draw_shot
+
+_FULLY_INKED = 0.25  # from this tint on, the ink makes all the noise that it can
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,19 @@ def simulate_picture(
     """
     shot = draw_shot(rig, seed, print_seed)
     px_per_mm = max(image.shape[:2]) / rig.picture_mm
-    printed, moved_in_print = shot.run("print", to_planes(image), px_per_mm)
-    captured, moved = shot.run("capture", printed, px_per_mm)
+    printed = shot.run("print", to_planes(image), px_per_mm)
+    captured = shot.run("capture", printed, px_per_mm, ink=_ink(image))
     parameters = {phase: shot.parameters[phase] for phase in ("print", "capture")}
-    return SimulatedPicture(to_image(captured), moved @ moved_in_print, parameters)
+    return SimulatedPicture(to_image(captured), shot.motion(image.shape[:2], px_per_mm), parameters)
+
+
+def picture_motion(shape: tuple[int, ...], rig: Rig, seed: Seed) -> Homography:
+    """The `input_to_output` that `simulate_picture` would give, without its pixels."""
+    height, width = shape[:2]
+    return draw_shot(rig, seed).motion((height, width), max(height, width) / rig.picture_mm)
+
+
+def _ink(image: Image) -> Array:
+    step = max(1, max(image.shape[:2]) // 128)
+    heaviest = 1 - to_planes(np.ascontiguousarray(image[::step, ::step])).min(axis=0)
+    return np.minimum(heaviest / _FULLY_INKED, 1)

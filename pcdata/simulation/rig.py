@@ -1,6 +1,6 @@
 """A rig: the printer, paper, light and camera that a simulation stands for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +18,7 @@ from pcdata.simulation.stages.registry import CAPTURE_STAGES, PRINT_STAGES
 
 DEFAULT_RIG = "office-laser"
 MOST_CAUSES = 100
+_DEEPEST = 5
 LEVEL_SCORES = (-2.4, -1.2, 0, 1.2, 2.4)  # the normal scores that a list of five levels stands for
 
 Settings: TypeAlias = dict[str, Any]
@@ -58,7 +59,24 @@ class Rig(Frozen):
     def settings(self, choose: Callable[[str, list[float]], float]) -> Settings:
         """The three sections, with each range replaced by `choose(key, range)`."""
         sections = {"print": self.print, "capture": self.capture, "pose": self.pose}
-        return {name: _chosen(name, section, choose) for name, section in sections.items()}
+        return {name: _chosen((name,), section, choose) for name, section in sections.items()}
+
+    def only(self, stages: Collection[str]) -> "Rig":
+        """This rig with none but the named stages."""
+        present = [*self.print, *self.capture]
+        for name in set(stages) - set(present):
+            raise PcdataError(f"The rig has no stage '{name}'. Choose among: {', '.join(present)}.")
+        kept = {
+            "print": {name: values for name, values in self.print.items() if name in stages},
+            "capture": {name: values for name, values in self.capture.items() if name in stages},
+            "links": {key: link for key, link in self.links.items() if key.split(".")[1] in stages},
+        }
+        return self.model_copy(update=kept)
+
+    def at_size(self, picture_mm: float | None) -> "Rig":
+        if picture_mm is None:
+            return self
+        return validate_settings(dict(self) | {"picture_mm": picture_mm}, Rig, "The printed size")
 
     @model_validator(mode="after")
     def _check_parameters(self) -> Self:
@@ -78,6 +96,10 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in shipped_folder("capture_rigs").glob("*.yaml"))
 
 
+def rig_name(rig: str | Path | Rig) -> str:
+    return "rig" if isinstance(rig, Rig) else Path(rig).stem
+
+
 def load_rig(name_or_path: str | Path | Rig = DEFAULT_RIG) -> Rig:
     """The preset of this name, or the rig in this file."""
     if isinstance(name_or_path, Rig):
@@ -92,11 +114,12 @@ def load_rig(name_or_path: str | Path | Rig = DEFAULT_RIG) -> Rig:
     return read_settings(Path(name_or_path), Rig)
 
 
-def _chosen(key: str, value: Any, choose: Callable[[str, list[float]], float]) -> Any:
-    if key.count(".") > 3:
+def _chosen(path: tuple[Any, ...], value: Any, choose: Callable[[str, list[float]], float]) -> Any:
+    key = ".".join(map(str, path))
+    if len(path) > _DEEPEST:
         raise ValueError(f"'{key}' is nested too deeply; give a number or [low, high]")
     if isinstance(value, dict):
-        return {name: _chosen(f"{key}.{name}", inner, choose) for name, inner in value.items()}
+        return {name: _chosen((*path, name), inner, choose) for name, inner in value.items()}
     if not isinstance(value, list):
         return value
     numbers = len(value) in (2, len(LEVEL_SCORES)) and all(type(v) in (int, float) for v in value)

@@ -8,10 +8,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from pcdata.model.arrays import Homography
+from pcdata.model.arrays import Array, Homography
 from pcdata.simulation.planes import Planes
 from pcdata.simulation.rig import LEVEL_SCORES, MOST_CAUSES, Link, Rig, Settings
-from pcdata.simulation.stage import Scene
+from pcdata.simulation.stage import Scene, Stage
 from pcdata.simulation.stages.registry import CAPTURE_STAGES, PRINT_STAGES
 
 Seed: TypeAlias = int | Sequence[int]
@@ -30,22 +30,36 @@ class Shot:
         phase: Literal["print", "capture"],
         planes: Planes,
         px_per_mm: float,
+        *,
         whole_photo: bool = False,
-    ) -> tuple[Planes, Homography]:
-        """Apply a phase's stages. Return the picture, and where its pixels have moved."""
+        ink: Array | None = None,
+    ) -> Planes:
         seed = self.print_seed if phase == "print" else self.seed
+        for name, stage in self._stages(phase):
+            streams = stream(seed, name), stream(self.print_seed, f"print of {name}")
+            planes = stage.apply(
+                planes, Scene(planes.shape[1:], px_per_mm, *streams, whole_photo, ink)
+            )
+        return planes
+
+    def motion(self, shape: tuple[int, int], px_per_mm: float) -> Homography:
+        """From a loose picture's pixels to where they are after both phases."""
         moved = np.eye(3)
-        for name, stage in _STAGES[phase].items():
-            if name in self.parameters[phase]:
-                scene = Scene(planes.shape[1:], px_per_mm, stream(seed, name), whole_photo, moved)
-                planes = stage.model_validate(self.parameters[phase][name]).apply(planes, scene)
-                moved = scene.input_to_output
-        return planes, moved
+        for _, stage in (*self._stages("print"), *self._stages("capture")):
+            moved = stage.motion(shape, px_per_mm) @ moved
+        return moved
+
+    def _stages(self, phase: str) -> list[tuple[str, Stage]]:
+        drawn = self.parameters[phase]
+        return [
+            (n, stage.model_validate(drawn[n])) for n, stage in _STAGES[phase].items() if n in drawn
+        ]
 
 
 def stream(seed: Seed, purpose: str) -> np.random.Generator:
     """Random numbers for one purpose, so that adding a stage does not change the others."""
-    return np.random.default_rng([zlib.crc32(purpose.encode()), *np.ravel(seed).tolist()])
+    parts = seed if isinstance(seed, Sequence) else [seed]
+    return np.random.default_rng([zlib.crc32(purpose.encode()), *map(int, parts)])
 
 
 def draw_shot(rig: Rig, seed: Seed, print_seed: Seed | None = None) -> Shot:

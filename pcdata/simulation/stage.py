@@ -1,7 +1,7 @@
 """What a stage is, and what it may know about the picture that it works on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -35,14 +35,22 @@ class Scene:
     px_per_mm: float
     rng: np.random.Generator
     """The stage's own stream: the print's for a print stage, the frame's for a capture stage."""
+    print_rng: np.random.Generator
+    """A stream that is the same in every frame of a print."""
     whole_photo: bool = False
     """True if the picture is a camera's frame, false if it is the rectified print."""
-    input_to_output: Homography = field(default_factory=lambda: np.eye(3))
-    """A stage that moves the picture records it here, so that keypoints and masks can follow."""
+    ink: Array | None = None
+    """On a coarse grid, 0 where the paper is bare and 1 where it is not; None if unknown."""
 
     @property
     def size_mm(self) -> tuple[float, float]:
         return self.shape[1] / self.px_per_mm, self.shape[0] / self.px_per_mm
+
+    def inked(self, on_bare_paper: float) -> Array | float:
+        """A factor that is 1 on ink, for faults that come from the ink."""
+        if self.ink is None:
+            return 1.0
+        return cv2.resize(on_bare_paper + (1 - on_bare_paper) * self.ink, self.shape[::-1])
 
     def axes_mm(self, step_px: int = 1) -> tuple[Array, Array]:
         """A row of x and a column of y, measured from the picture's centre."""
@@ -56,6 +64,18 @@ class Scene:
         sparse = np.asarray(function(*self.axes_mm(step_px=8)), np.float32)
         return cv2.resize(sparse, self.shape[::-1], interpolation=cv2.INTER_LINEAR)
 
+    def waves(self, cycles_per_mm: float, angles_deg: list[float], amplitude: float) -> Array:
+        """A sum of plane waves that are fixed to the print.
+
+        As cos(a + b) = cos a cos b - sin a sin b, it is one thin matrix product.
+        """
+        (x, y), angles = self.axes_mm(), np.radians(angles_deg)
+        across = 2 * np.pi * cycles_per_mm * np.cos(angles)[:, None] * x
+        down = 2 * np.pi * (cycles_per_mm * np.sin(angles) * y + self.print_rng.random(len(angles)))
+        columns = amplitude * np.hstack([np.cos(down), -np.sin(down)])
+        rows = np.vstack([np.cos(across), np.sin(across)])
+        return columns.astype(np.float32) @ rows.astype(np.float32)
+
     def along_random_direction(self) -> Callable[[Array, Array], Array]:
         """A function of (x, y) that gives the distance along a direction drawn now."""
         angle = self.rng.uniform(0, 2 * np.pi)
@@ -68,3 +88,7 @@ class Stage(Frozen):
     def apply(self, planes: Planes, scene: Scene) -> Planes:
         """Return the changed picture. `planes` may be overwritten."""
         raise NotImplementedError
+
+    def motion(self, shape: tuple[int, int], px_per_mm: float) -> Homography:
+        """Where `apply` moves a loose picture's pixels, so that keypoints and masks can follow."""
+        return np.eye(3)

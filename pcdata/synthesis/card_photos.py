@@ -13,7 +13,7 @@ from pcdata.model.progress import Progress, silent, track
 from pcdata.model.recipe import SimulatedShoot
 from pcdata.model.records import CardRecord
 from pcdata.simulation.photo import require_pose, simulate_photo
-from pcdata.simulation.rig import Rig, load_rig, preset_names
+from pcdata.simulation.rig import Rig, load_rig, preset_names, rig_name
 from pcdata.store.store import Store
 from pcdata.workers.tasks import map_tasks
 
@@ -62,7 +62,7 @@ def _complete(
 
     if store.index.note(request) == state():
         return 0
-    orders, name = _missing(store, shoot, rig, request), Path(shoot.rig).stem
+    orders, name = _missing(store, shoot, rig, request), rig_name(shoot.rig)
     with open_batch(store, request, BatchSettings(rig=name), progress=progress) as batch:
         photos = map_tasks(_take, orders, **where) if orders else iter(())
         for order, (content, truth) in track(photos, "Simulating photos", len(orders), progress):
@@ -88,7 +88,7 @@ def _missing(store: Store, shoot: SimulatedShoot, rig: Rig, request: str) -> lis
     ledger, layouts = store.journal.ledger(), store.layouts.all()
     truths = (store.sources[source].truth for source in _sources_of(store, request))
     taken = {(truth["card_id"], truth["photo"]) for truth in truths if truth}
-    seed = shoot.seed, int(digest(Path(shoot.rig).stem, length=8), 16)
+    seed = shoot.seed, int(digest(rig_name(shoot.rig), length=8), 16)
     return [
         _Order(card, number, store.artwork_path(key), layouts[card.layout_id].size_mm, rig, seed)
         for key, card in store.cards.all().items()

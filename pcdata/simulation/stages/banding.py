@@ -4,10 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from pcdata.simulation.planes import (
-    Planes,
-    blotches,
-)
+from pcdata.simulation.planes import Planes, blotches
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

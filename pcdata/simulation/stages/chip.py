@@ -4,10 +4,7 @@ from typing import Annotated
 
 import cv2
 
-from pcdata.simulation.planes import (
-    Planes,
-    resized,
-)
+from pcdata.simulation.planes import Planes, resized
 from pcdata.simulation.stage import Scene, Within
 from pcdata.simulation.stages.compression import Compression
 

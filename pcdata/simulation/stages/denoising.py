@@ -4,11 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from pcdata.simulation.planes import (
-    Planes,
-    blur,
-    luma,
-)
+from pcdata.simulation.planes import Planes, blur, luma
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

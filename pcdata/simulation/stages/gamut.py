@@ -4,11 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from pcdata.simulation.planes import (
-    LUMA,
-    Planes,
-    mix,
-)
+from pcdata.simulation.planes import LUMA, Planes, mix
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

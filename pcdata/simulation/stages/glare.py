@@ -5,9 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from pcdata.model.arrays import Array
-from pcdata.simulation.planes import (
-    Planes,
-)
+from pcdata.simulation.planes import Planes
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

@@ -2,11 +2,7 @@
 
 from typing import Annotated
 
-from pcdata.simulation.planes import (
-    Planes,
-    blotches,
-    blur,
-)
+from pcdata.simulation.planes import Planes, blotches, blur
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

@@ -1,16 +1,14 @@
 """What rectification leaves: a small shift, turn and stretch of the portrait."""
 
+from functools import partial
 from typing import Annotated
 
 import cv2
 import numpy as np
 
 from pcdata.imaging.geometry import translation
-from pcdata.simulation.planes import (
-    Planes,
-    to_image,
-    to_planes,
-)
+from pcdata.model.arrays import Homography
+from pcdata.simulation.planes import Planes, each_plane
 from pcdata.simulation.stage import Scene, Stage, Within
 
 
@@ -27,17 +25,14 @@ class Misalignment(Stage):
     def apply(self, planes: Planes, scene: Scene) -> Planes:
         if scene.whole_photo:
             return planes
-        size = scene.shape[::-1]
-        centre = (np.array(size) - 1) / 2
+        moved, size = self.motion(scene.shape, scene.px_per_mm)[:2], scene.shape[::-1]
+        warp = partial(cv2.warpAffine, M=moved, dsize=size, flags=cv2.INTER_CUBIC)
+        return each_plane(partial(warp, borderMode=cv2.BORDER_REPLICATE), planes)
+
+    def motion(self, shape: tuple[int, int], px_per_mm: float) -> Homography:
+        centre = (np.array(shape[::-1]) - 1) / 2
         linear = np.eye(3)
         linear[:2] = cv2.getRotationMatrix2D((0, 0), -self.roll_deg, 1)
         linear[:2, :2] += np.array([[self.stretch, self.shear], [self.shear, -self.stretch]]) / 2
-        shift = np.array([self.x_mm, self.y_mm]) * scene.px_per_mm
-        moved = translation(*(centre + shift)) @ linear @ translation(*-centre)
-        scene.input_to_output = moved @ scene.input_to_output
-        # Four bytes a pixel is the only layout for which OpenCV's cubic warp is quick.
-        pixels = cv2.cvtColor(to_image(planes), cv2.COLOR_RGB2RGBA)
-        pixels = cv2.warpAffine(
-            pixels, moved[:2], size, flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-        )
-        return to_planes(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB))
+        shift = np.array([self.x_mm, self.y_mm]) * px_per_mm
+        return translation(*(centre + shift)) @ linear @ translation(*-centre)

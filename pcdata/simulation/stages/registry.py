@@ -21,6 +21,7 @@ PRINT_STAGES = _stages(
     "dithering",
     "banding",
     "gamut",
+    "colour_mixing",
     "photocopy",
     "paper",
     "wear",
@@ -28,12 +29,13 @@ PRINT_STAGES = _stages(
     "display",
 )
 CAPTURE_STAGES = _stages(
-    "misalignment",
+    "rendering",
     "uneven_light",
     "shadow",
     "glare",
     "defocus",
     "motion",
+    "detail",
     "moire",
     "scanner",
     "white_balance",
@@ -41,6 +43,9 @@ CAPTURE_STAGES = _stages(
     "tone_curve",
     "denoising",
     "sharpening",
+    "grain",
+    "ripples",
+    "misalignment",
     "compression",
     "chip",
 )

@@ -4,12 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from pcdata.simulation.planes import (
-    Planes,
-    blur,
-    luma,
-    white_noise,
-)
+from pcdata.simulation.planes import Planes, blur, luma, white_noise
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

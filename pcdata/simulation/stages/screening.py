@@ -5,10 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from pcdata.imaging.geometry import MM_PER_INCH
-from pcdata.model.arrays import Array
-from pcdata.simulation.planes import (
-    Planes,
-)
+from pcdata.simulation.planes import Planes
 from pcdata.simulation.stage import Scene, Stage, Within
 
 _CYAN_MAGENTA_YELLOW_DEG = (15, 75, 45)
@@ -25,19 +22,8 @@ class Screening(Stage):
         cycles_per_mm = self.lines_per_inch / MM_PER_INCH
         resolved = float(np.exp(-((cycles_per_mm / scene.px_per_mm / 0.4) ** 4)))
         for plane, angle in zip(planes, _CYAN_MAGENTA_YELLOW_DEG, strict=True):
-            dots = _dot_grid(scene, cycles_per_mm, angle, self.contrast * resolved)
+            dots = scene.waves(cycles_per_mm, [angle, angle + 90], self.contrast * resolved)
             dots *= plane
             dots *= 1 - plane
             plane += dots
         return planes
-
-
-def _dot_grid(scene: Scene, cycles_per_mm: float, angle_deg: float, amplitude: float) -> Array:
-    """Two crossed waves. As cos(a + b) = cos a cos b - sin a sin b, that is one matrix product."""
-    x, y = scene.axes_mm()
-    angles = np.radians([angle_deg, angle_deg + 90])
-    across = 2 * np.pi * cycles_per_mm * np.cos(angles)[:, None] * x
-    down = 2 * np.pi * (cycles_per_mm * np.sin(angles) * y + scene.rng.random(2))
-    columns = amplitude * np.hstack([np.cos(down), -np.sin(down)])
-    rows = np.vstack([np.cos(across), np.sin(across)])
-    return columns.astype(np.float32) @ rows.astype(np.float32)

@@ -2,10 +2,7 @@
 
 from typing import Annotated
 
-from pcdata.simulation.planes import (
-    Planes,
-    blotches,
-)
+from pcdata.simulation.planes import Planes, blotches
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

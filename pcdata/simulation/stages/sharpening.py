@@ -2,11 +2,7 @@
 
 from typing import Annotated
 
-from pcdata.simulation.planes import (
-    Planes,
-    blur,
-    luma,
-)
+from pcdata.simulation.planes import Planes, blur, luma
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

@@ -4,9 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from pcdata.simulation.planes import (
-    Planes,
-)
+from pcdata.simulation.planes import Planes
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

@@ -5,10 +5,7 @@ from typing import Annotated
 import cv2
 import numpy as np
 
-from pcdata.simulation.planes import (
-    Planes,
-    blotches,
-)
+from pcdata.simulation.planes import Planes, blotches
 from pcdata.simulation.stage import Scene, Stage, Within
 
 

@@ -1,0 +1,1 @@
+"""Fitting a rig to real captures and their originals."""
