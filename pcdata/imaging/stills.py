@@ -60,7 +60,10 @@ def read_jpeg(path: Path, longest: int | None = None) -> Frame:
         return from_pillow(picture, None)
     factor = next((n for n in _REDUCTIONS if longest and max(picture.size) >= n * longest), 1)
     flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION | _REDUCTIONS.get(factor, 0)
-    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    if str(path).isascii():  # on Windows, OpenCV opens no other path
+        pixels = cv2.imread(str(path), None, flags)  # this form alone does not copy its result
+    else:
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     if pixels is None:
         raise UnreadableFile("The file is damaged.")
     return Frame(None, pixels, _orientation(picture), colour.from_profile(profile))

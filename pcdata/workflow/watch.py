@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from pcdata.imaging.formats import is_whole
+from pcdata.imaging.formats import format_of, is_whole
 from pcdata.ingestion.archives import is_archive, with_members
 from pcdata.ingestion.batches import rig_warnings
 from pcdata.ingestion.intake import take_in
@@ -21,7 +21,9 @@ from pcdata.model.terms import Status
 from pcdata.pipeline.run import update
 from pcdata.store.store import Store
 
-_PATIENCE_S = 60  # for a file that has stopped growing but lacks its end
+# How long a file must stay the same: if it lacks its end, and if its format shows no end.
+_CUT_WAIT_S, _UNSURE_WAIT_S = 60, 5
+_SHOW_THEIR_END = ("JPEG", "HEIF", "AVIF", "PNG", "WEBP")
 _AT_ONCE = 16
 
 
@@ -43,7 +45,7 @@ def watch(
     on_arrival: Callable[[Arrival], object],
     *,
     stop: Event | None = None,
-    interval_s: float = 1.0,
+    interval_s: float = 0.5,
     jobs: int | None = None,
     progress: Progress = silent,
     **options: Any,
@@ -90,17 +92,21 @@ class _Inbox:
             last = self._seen.get(found.path)
             if last is None or last.found != found:
                 self._seen[found.path] = _Sighting(found, now)
-            elif not last.is_taken and (now - last.since > _PATIENCE_S or _has_its_end(found.path)):
+            elif not last.is_taken and now - last.since >= _wait_s(found.path):
                 last.is_taken = True
                 arrived.append(found)
         return arrived
 
 
-def _has_its_end(path: Path) -> bool:
+def _wait_s(path: Path) -> float:
     try:
-        return zipfile.is_zipfile(path) if is_archive(path) else is_whole(path)
+        if is_archive(path):
+            return 0 if zipfile.is_zipfile(path) else _CUT_WAIT_S
+        if not is_whole(path):
+            return _CUT_WAIT_S
+        return 0 if format_of(path) in _SHOW_THEIR_END else _UNSURE_WAIT_S
     except OSError:  # Windows keeps a file locked while it is written
-        return False
+        return _CUT_WAIT_S
 
 
 def _arrivals(
