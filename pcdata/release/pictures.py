@@ -5,7 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from pcdata.curation.erasure_copies import other_cards_in
-from pcdata.curation.erasure_masks import BEND_MM, blank, lying_on_top, mask_of, outline, place
+from pcdata.curation.erasure_masks import (
+    BEND_MM,
+    blank,
+    is_uncovered,
+    lying_on_top,
+    mask_of,
+    outline,
+    place,
+)
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.imaging.frames import is_video, read_frame
@@ -30,12 +38,14 @@ def card_jpeg(stage: Stage, scene: Scene, crop: str) -> bytes:
     """The rectified card, without its personal text or another card that lies on it."""
     catalogue, path = catalogue_of(stage.root, stage.cards_key), Path(stage.root, crop)
     card, others = _cards(catalogue, scene)
-    if scene.needs_search and is_video(source := _source_path(catalogue, scene)):
-        others += other_cards_in(catalogue, Photo(read_frame(source, scene.frame)), [card])
     picture = read_image(path)
     mm_to_crop = np.linalg.inv(pixels_to_mm(card.layout.rect_mm, picture.shape[1::-1]))
     photo_to_crop = mm_to_crop @ np.linalg.inv(card.card_to_photo)
-    hidden = _hidden(catalogue, scene, Warper(picture, photo_to_crop), card, others)
+    seen = Warper(picture, photo_to_crop)
+    if scene.needs_search and _may_be_covered(catalogue, scene, seen, card):
+        photo = Photo(read_frame(_source_path(catalogue, scene), scene.frame))
+        others += other_cards_in(catalogue, photo, [card])
+    hidden = _hidden(catalogue, scene, seen, card, others)
     if not hidden:
         return path.read_bytes()
     return jpeg_bytes(blank(picture, mask_of(picture, (project(photo_to_crop, p) for p in hidden))))
@@ -46,11 +56,17 @@ def frame_jpeg(stage: Stage, scene: Scene) -> bytes:
     catalogue = catalogue_of(stage.root, stage.cards_key)
     source = _source_path(catalogue, scene)
     photo, (card, others) = Photo(read_frame(source, scene.frame)), _cards(catalogue, scene)
-    if is_video(source):
+    if _may_be_covered(catalogue, scene, photo.warper, card):
         others += other_cards_in(catalogue, photo, [card])
     hidden = _hidden(catalogue, scene, photo.warper, card, others)
     picture: Image = photo.frame.upright()
     return jpeg_bytes(blank(picture, ~mask_of(picture, [card.corners], hidden)))
+
+
+def _may_be_covered(catalogue: Catalogue, scene: Scene, photo: Warper, card: Reading) -> bool:
+    """By a card that is no sample: those of a clip's frame are only the ones it was chosen for."""
+    is_clip = is_video(_source_path(catalogue, scene))
+    return is_clip and not is_uncovered(catalogue.store, photo, card, scene.card_id)
 
 
 def _hidden(

@@ -67,7 +67,7 @@ class ReleaseRow(Measures):
     masked: bool
     """Whether the card's text and Graphic Code are masked."""
     mirrored: bool
-    """Whether the photo was mirrored. The rectified pictures never are."""
+    """Whether the photo was mirrored. The rectified portrait and card never are."""
     qr_read: bool
     """Whether the QR code was read."""
     graphic_code_read: bool

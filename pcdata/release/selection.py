@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import orjson
@@ -65,12 +66,14 @@ class Selection:
 def select(store: Store, reveal: Collection[str]) -> Selection:
     """The accepted samples of those who consent, in an order that owes nothing to file names."""
     selector, selection = _Selector(store, reveal), Selection()
-    for samples in _by_frame(store):
+    for samples in _by_source(store):
+        shows_private_card = samples[0]["frame"] is not None and selector.any_private(samples)
+        frames = {frame: list(same) for frame, same in groupby(samples, itemgetter("frame"))}
         for sample in samples:
             if sample["status"] != "accepted":
                 reason = sample["reason"] if sample["reason"] in REASONS else OWN_WORDS
                 selection.not_accepted[sample["status"], reason, sample["decided"]] += 1
-            elif item := selector.item(sample, samples):
+            elif item := selector.item(sample, frames[sample["frame"]], shows_private_card):
                 selection.items.append(item)
             else:
                 selection.without_consent += 1
@@ -84,9 +87,9 @@ def _order(item: Item) -> tuple[int, int, str, str]:
     return PARTS.index(item.part), _SPLITS.index(row["split"]), row["subject"], row["sample_id"]
 
 
-def _by_frame(store: Store) -> Iterator[list[Row]]:
+def _by_source(store: Store) -> Iterator[list[Row]]:
     samples = (orjson.loads(row) for (row,) in store.index.select(["row"]))
-    return (list(same) for _, same in groupby(samples, lambda s: (s["source_sha256"], s["frame"])))
+    return (list(same) for _, same in groupby(samples, itemgetter("source_sha256")))
 
 
 class _Selector:
@@ -95,19 +98,23 @@ class _Selector:
         self.rows = RowWriter(store, facts, reveal)
         self._subject_id = cache(store.subject_id)
         self._publishing = {key for key, each in facts.items() if each.publish}
-        self._with_text = {key for key, card in store.cards.all().items() if card.has_text}
-        withdrawn = store.journal.ledger().withdrawn_cards
-        self._hides_cards = bool(self._with_text or withdrawn or facts.keys() - self._publishing)
+        cards = store.cards.all().values()
+        self._with_text = {card.card_id for card in cards if card.has_text}
+        self._public = {c.card_id for c in cards if c.people <= self._publishing} - self._with_text
 
-    def item(self, sample: Row, same_frame: list[Row]) -> Item | None:
+    def any_private(self, samples: list[Row]) -> bool:
+        """Whether one of them is a card that must not show on another, or is unnamed."""
+        return any(each["corners"] and each["card_id"] not in self._public for each in samples)
+
+    def item(self, sample: Row, same_frame: list[Row], needs_search: bool) -> Item | None:
         subject_id, *pictured = map(self._subject_id, [sample["subject"], *sample["pictured"]])
         if not self._publishing.issuperset([subject_id, *pictured]):
             return None
-        scene = self._scene(sample, same_frame) if sample["card"] else None
+        scene = self._scene(sample, same_frame, needs_search) if sample["card"] else None
         row = self.rows.row(sample, subject_id, pictured, masked=bool(scene and scene.has_text))
         return Item(_part(sample), row, sample["face"], sample["card"], scene)
 
-    def _scene(self, sample: Row, same_frame: list[Row]) -> Scene:
+    def _scene(self, sample: Row, same_frame: list[Row], needs_search: bool) -> Scene:
         others = [other for other in same_frame if other is not sample and other["corners"]]
         # A person may have named the card wrongly, so its record does not settle what is on it.
         may_have_text = sample["decided"] and bool(self._with_text)
@@ -119,7 +126,7 @@ class _Selector:
             corners=sample["corners"],
             has_text=sample["card_id"] in self._with_text or may_have_text,
             overlapping=tuple((o["layout_id"], o["corners"]) for o in others if _meet(sample, o)),
-            needs_search=self._hides_cards and sample["frame"] is not None,
+            needs_search=needs_search,
         )
 
 
