@@ -87,7 +87,7 @@ class Matcher(ABC):
         """Learn from the train subjects. It is called for each fold, and must start afresh."""
 
     def describe(self, faces: Faces) -> Array:
-        """A row of numbers for each face, or of NaN where there is none to be had."""
+        """A row of numbers for each face, or of NaN where there is none. Called in batches."""
         return faces.templates
 
     @abstractmethod

@@ -10,6 +10,7 @@ from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.biometrics.shape import aligned_shape, mean_shape
 from pcdata.biometrics.template_layout import TEMPLATE_SIZE
 from pcdata.biometrics.texture import texture_values
+from pcdata.imaging.geometry import grey
 from pcdata.model.arrays import Array, Image, Points
 
 __all__ = ["TEMPLATE_SIZE", "TEMPLATE_VERSION", "extract_template", "mean_shape"]
@@ -19,6 +20,7 @@ TEMPLATE_VERSION = 1
 
 def extract_template(image: Image, landmarks: Points | None = None) -> Array | None:
     """136 geometric, 80 HOG and 80 LBP values (float32), or None if the portrait has no face."""
+    image = grey(image)
     if landmarks is None:
         landmarks = portrait_landmarks(image)
     if landmarks is None:

@@ -1,5 +1,6 @@
 """Reading a built dataset's originals and accepted captures as a Corpus."""
 
+from array import array
 from collections import defaultdict
 from dataclasses import dataclass
 from sys import intern
@@ -113,13 +114,13 @@ def choose_origin(store: Store, asked: Origins | None) -> Origins:
 
 def read_captures(store: Store, **filters: Any) -> Captures:
     """In one pass, with no more memory than the templates themselves take."""
-    text, numbers, templates = defaultdict(list), [], bytearray()
+    text, numbers, templates = defaultdict(list), array("d"), bytearray()
     no_template = np.full(TEMPLATE_SIZE, np.nan, "<f4").tobytes()
     rows = store.index.select([*_COLUMNS, _FROM_ROW, "template"], role=CAPTURE_ROLES, **filters)
     for *labels, from_row, template in rows:
         for column, label in zip(_COLUMNS, labels, strict=True):
             text[column].append(intern(label or ""))
-        numbers.append(orjson.loads(from_row))
+        numbers.extend(np.nan if value is None else value for value in orjson.loads(from_row))
         templates += template or no_template
     columns = {column: np.array(text[column], object) for column in _COLUMNS}
     code_read, *measures = np.array(numbers, float).reshape(-1, 1 + len(MEASURE_EDGES)).T

@@ -126,8 +126,13 @@ def _score(matcher: Matcher, corpus: Corpus, pairs: Pairs) -> Array:
 def _describe(matcher: Matcher, faces: Faces, rows: Array) -> tuple[Array, Array]:
     """The distinct faces' descriptions, and each row's place among them, or -1."""
     distinct, place = np.unique(rows, return_inverse=True)
-    described = np.asarray(matcher.describe(faces.take(distinct)))
-    if described.ndim < 2 or len(described) != len(distinct):
-        raise PcdataError(f"{type(matcher).__name__}.describe must give one row for each face.")
+    for start in range(0, len(distinct), _AT_ONCE):
+        some = faces.take(distinct[start : start + _AT_ONCE])
+        given = np.asarray(matcher.describe(some))
+        if given.ndim < 2 or len(given) != len(some):
+            raise PcdataError(f"{type(matcher).__name__}.describe must give one row for each face.")
+        if start == 0:
+            described = np.empty((len(distinct), *given.shape[1:]), np.float32)
+        described[start : start + _AT_ONCE] = given
     missing = np.isnan(described.reshape(len(distinct), -1)).any(axis=1)
     return described, np.where(missing[place], -1, place)

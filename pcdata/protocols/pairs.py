@@ -55,9 +55,10 @@ def all_pairs(
     the other subjects' references, so that the work grows only with the number of probes.
     """
     each = min(len(references), max(2, most // max(1, len(probes))))
-    places = rng.integers(len(references), size=(len(probes), 1)) + np.arange(each)
-    met = rng.permutation(references)[places % len(references)]
-    pairs = _labelled(people, met.ravel(), np.repeat(probes, each))
+    starts = rng.integers(len(references), size=len(probes))
+    circle = np.tile(rng.permutation(references).astype(np.int32), 2)
+    met = np.lib.stride_tricks.sliding_window_view(circle, each)[starts]
+    pairs = _labelled(people, met.ravel(), np.repeat(probes.astype(np.int32), each))
     impostors = pairs.take(pairs.labels == IMPOSTOR)
     return _in_order(Pairs.joined([_own_pairs(people, references, probes), impostors]))
 
