@@ -107,7 +107,8 @@ def workers(paths):
     whole = walls[1, len(paths)] / walls[2, len(paths)]
     one, two = (walls[jobs, len(paths)] - walls[jobs, FEW] for jobs in (1, 2))
     print(
-        f"two workers against one, {len(paths)} photos: {whole:.2f} ×; less start-up {one / two:.2f} ×"
+        f"two workers against one, {len(paths)} photos: {whole:.2f} ×, "
+        f"and less start-up {one / two:.2f} ×"
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pikepdf import Dictionary, Name, Operator, Pdf, Stream, String, unparse_content_stream
 
@@ -69,7 +70,7 @@ def _add_page(pdf: Pdf, page: Page) -> None:
         Type=Name.Font, Subtype=Name.Type1, BaseFont=Name.Helvetica, Encoding=Name.WinAnsiEncoding
     )
     sheet.Resources = Dictionary(Font=Dictionary(F=font), XObject=Dictionary())
-    steps: list[tuple[object, ...]] = [
+    steps: list[tuple[Any, ...]] = [
         (_POINTS_PER_MM, 0, 0, _POINTS_PER_MM, 0, 0, "cm"),
         (0.1, "w"),
     ]
@@ -86,7 +87,7 @@ def _add_page(pdf: Pdf, page: Page) -> None:
     sheet.Contents = pdf.make_stream(content)
 
 
-def _footer(left: float, caption: str) -> list[tuple[object, ...]]:
+def _footer(left: float, caption: str) -> list[tuple[Any, ...]]:
     steps = _line(left, 16, left + _RULER_MM, 16)
     for mm in range(_RULER_MM + 1):
         steps += _line(left + mm, 16, left + mm, 17.2 + 0.8 * (mm % 5 == 0) + (mm % 10 == 0))
@@ -96,11 +97,11 @@ def _footer(left: float, caption: str) -> list[tuple[object, ...]]:
     return steps + _text(left, 12.4, 2.8, advice) + _text(left, 8.6, 2.8, caption)
 
 
-def _line(x0: float, y0: float, x1: float, y1: float) -> list[tuple[object, ...]]:
+def _line(x0: float, y0: float, x1: float, y1: float) -> list[tuple[Any, ...]]:
     return [(x0, y0, "m"), (x1, y1, "l"), ("S",)]
 
 
-def _text(x: float, y: float, size_mm: float, text: str) -> list[tuple[object, ...]]:
+def _text(x: float, y: float, size_mm: float, text: str) -> list[tuple[Any, ...]]:
     letters = String(text.encode("cp1252", errors="replace"))
     return [("BT",), (Name.F, size_mm, "Tf"), (x, y, "Td"), (letters, "Tj"), ("ET",)]
 

@@ -20,6 +20,7 @@ from pcdata.cli.common import (
 from pcdata.cli.prepare import describe_cards, describe_new_dataset
 
 if TYPE_CHECKING:
+    from pcdata.workflow.build import BuildReport
     from pcdata.workflow.status import Counts, Status
 
 app = typer.Typer()
@@ -42,24 +43,7 @@ def build(
         report = build(name, originals=originals, jobs=jobs, scheduler=scheduler, progress=progress)
     lines = describe_new_dataset(name, report.created) if report.created else []
     lines += describe_cards(name, report.cards, to_print=not report.simulated)
-    if report.simulated:
-        lines.append(f"Simulated {counted(report.simulated, 'photo')}.")
-    if report.counts.samples or report.processed:
-        lines.append(
-            f"Processed {counted(report.processed, 'file')}; {name / 'manifest.jsonl'} is up to date."
-        )
-        lines += _describe_counts(report.counts) + _describe_detached(report.detached_decisions)
-        look = f"look at {name / report.contact_sheet.name}, then " if report.contact_sheet else ""
-        lines.append(
-            f"Next: {look}`pcdata status {name}`, `pcdata view {name}` or `pcdata evaluate {name}`."
-        )
-    elif not report.cards.total:
-        lines.append(f"{name} has no cards. Next: put faces where its recipe's 'originals' points.")
-    elif not report.cards.new:
-        lines.append(
-            f"{name} has {counted(report.cards.total, 'card')} and no photos. Next: print "
-            f"{name / 'print/sheets.pdf'}, photograph the cards, and run `pcdata ingest {name} PHOTOS`."
-        )
+    lines += _describe_build(name, report)
     finish(report, as_json, lines)
 
 
@@ -80,13 +64,34 @@ def status(name: Name, as_json: Json = False) -> None:
     finish(now, as_json, [*lines, _next_step(name, now)])
 
 
+def _describe_build(name: Path, report: "BuildReport") -> list[str]:
+    if not (report.counts.samples or report.processed):
+        if not report.cards.total:
+            return [f"{name} has no cards. Next: put faces where its recipe's 'originals' points."]
+        waiting = (
+            f"{name} has {counted(report.cards.total, 'card')} and no photos. Next: print "
+            f"{name / 'print/sheets.pdf'}, photograph the cards, and run "
+            f"`pcdata ingest {name} PHOTOS`."
+        )
+        return [] if report.cards.new else [waiting]
+    lines = [f"Simulated {counted(report.simulated, 'photo')}."] * bool(report.simulated)
+    manifest = name / "manifest.jsonl"
+    lines.append(f"Processed {counted(report.processed, 'file')}; {manifest} is up to date.")
+    if report.erased:
+        lines.append(f"Erased withdrawn cards from {counted(report.erased, 'file')}.")
+    lines += _describe_counts(report.counts) + _describe_detached(report.detached_decisions)
+    look = f"look at {name / report.contact_sheet.name}, then " if report.contact_sheet else ""
+    commands = (f"`pcdata {verb} {name}`" for verb in ("status", "view", "evaluate"))
+    return [*lines, f"Next: {look}{' or '.join(commands)}."]
+
+
 def _describe_counts(counts: "Counts") -> list[str]:
     from pcdata.model.reasons import REASONS
 
     origins = ", ".join(f"{count:,} {origin}" for origin, count in counts.origins.items())
     lines = [
-        f"{counted(counts.samples, 'sample')} ({origins or 'none yet'}): {counts.accepted:,} accepted, "
-        f"{counts.review:,} to review, {counts.rejected:,} rejected."
+        f"{counted(counts.samples, 'sample')} ({origins or 'none yet'}): "
+        f"{counts.accepted:,} accepted, {counts.review:,} to review, {counts.rejected:,} rejected."
     ]
     if counts.reasons:
         rows = [
@@ -103,9 +108,8 @@ def _describe_coverage(now: "Status") -> list[str]:
     covered = now.coverage
     if not covered.wanted:
         return []
-    lines = [
-        f"Coverage: {covered.wanted - covered.missing:,} of {covered.wanted:,} real captures wanted."
-    ]
+    have = covered.wanted - covered.missing
+    lines = [f"Coverage: {have:,} of {covered.wanted:,} real captures wanted."]
     groups = {"rig": covered.by_rig, "device": covered.by_device, "lighting": covered.by_lighting}
     lines += [f"  by {title}: {_shares(group)}" for title, group in groups.items() if group]
     if now.reshoot:

@@ -131,8 +131,8 @@ def describe_cards(name: Path, issued: "IssuedCards", *, to_print: bool = True) 
         )
     if issued.run and issued.pdf and to_print:
         lines += [
-            f"Next: print {name / 'print' / issued.pdf.name} on {issued.run.paper} at 100%. Check a "
-            f"photo of the first sheet with `pcdata pilot {name} PHOTO`, then cut and photograph "
-            f"the cards and run `pcdata ingest {name} PHOTOS`.",
+            f"Next: print {name / 'print' / issued.pdf.name} on {issued.run.paper} at 100%. "
+            f"Check a photo of the first sheet with `pcdata pilot {name} PHOTO`, then cut and "
+            f"photograph the cards and run `pcdata ingest {name} PHOTOS`.",
         ]
     return lines

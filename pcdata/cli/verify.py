@@ -26,8 +26,8 @@ def verify(
     lines = [f"{result.verdict}: {result.reason or 'The portrait matches the signed code.'}"]
     if result.score is not None:
         lines.append(
-            f"Card {result.card_id} scored {result.score:.2f} on {counted(result.frames, 'photo')}; "
-            f"{result.threshold:.2f} passes."
+            f"Card {result.card_id} scored {result.score:.2f} on "
+            f"{counted(result.frames, 'photo')}; {result.threshold:.2f} passes."
         )
     finish(result, as_json, lines + ([f"Signed text: {result.text!r}"] if result.text else []))
     if result.verdict != "genuine":

@@ -48,21 +48,17 @@ def take_originals(store: Store, jobs: int | None, progress: Progress) -> Intake
         for name in preferred(names, store.recipe.prefer)
     ]
     known, seen = store.originals.all(), store.index.note(_SEEN) or {}
-    verdicts = {p: seen.get(p.stamp) for p in pictures}
-    for picture, verdict in verdicts.items():
-        if verdict is None or (verdict["problem"] is None and verdict["id"] not in known):
-            verdicts[picture] = {"id": sha256_of(picture.path)[:16], "problem": None}
-    new = [p for p, v in verdicts.items() if v["problem"] is None and v["id"] not in known]
-    looks = map_tasks(_one_face, [p.path for p in new], jobs=workers_for(len(new), jobs))
-    faces = dict(track(looks, "Finding faces", len(new), progress))
-    _store_new(store, [(p, faces[p.path]) for p in new], verdicts, known)
-    for picture, verdict in verdicts.items():
-        if verdict["problem"]:
-            intake.problems[picture.name] = verdict["problem"]
-        elif (twin := known[verdict["id"]]).subject_id != store.subject_id(picture.subject):
-            intake.problems[picture.name] = f"already stored as {twin.name}, of another subject"
+    ids = {p: seen[p.stamp][0] if p.stamp in seen else sha256_of(p.path)[:16] for p in pictures}
+    faults = {original_id: fault for original_id, fault in seen.values() if fault}
+    new = {key: p for p, key in reversed(ids.items()) if key not in known and key not in faults}
+    faults |= _store_new(store, new, known, jobs, progress)
+    for picture, key in ids.items():
+        if key in faults:
+            intake.problems[picture.name] = faults[key]
+        elif known[key].subject_id != store.subject_id(picture.subject):
+            intake.problems[picture.name] = f"stored already as another subject's {known[key].name}"
     with store.index.transaction():
-        store.index.set_note(_SEEN, {p.stamp: verdict for p, verdict in verdicts.items()})
+        store.index.set_note(_SEEN, {p.stamp: (key, faults.get(key)) for p, key in ids.items()})
     return intake
 
 
@@ -74,31 +70,33 @@ def preferred(names: list[str], pattern: str | None) -> list[str]:
 
 def _store_new(
     store: Store,
-    looks: list[tuple[_Picture, tuple[Point, ...] | str]],
-    verdicts: dict[_Picture, dict[str, str | None]],
+    new: dict[str, _Picture],
     known: dict[str, OriginalRecord],
-) -> None:
-    usable: dict[str | None, tuple[_Picture, tuple[Point, ...]]] = {}
-    for picture, look in looks:
-        if isinstance(look, str):
-            verdicts[picture]["problem"] = look
-        else:
-            usable.setdefault(verdicts[picture]["id"], (picture, look))
-    subjects = store.add_subjects({picture.subject: None for picture, _ in usable.values()})
-    for original_id, (picture, landmarks) in usable.items():
+    jobs: int | None,
+    progress: Progress,
+) -> dict[str, str]:
+    """Add the usable pictures to the store and to `known`; return what is wrong with the rest."""
+    work = map_tasks(_one_face, [p.path for p in new.values()], jobs=workers_for(len(new), jobs))
+    by_path = dict(track(work, "Finding faces", len(new), progress))
+    looks = {key: by_path[picture.path] for key, picture in new.items()}
+    usable = {key: look for key, look in looks.items() if not isinstance(look, str)}
+    subjects = store.add_subjects({new[key].subject: None for key in usable})
+    for original_id, landmarks in usable.items():
+        picture = new[original_id]
         content = picture.path.read_bytes()
         sha256 = hashlib.sha256(content).hexdigest()
         if sha256[:16] != original_id:
             raise PcdataError(f"{picture.path} changed while it was read. Run the command again.")
-        known[sha256[:16]] = record = OriginalRecord(
-            original_id=sha256[:16],
+        known[original_id] = record = OriginalRecord(
+            original_id=original_id,
             sha256=sha256,
             suffix=picture.path.suffix.lower(),
             name=picture.name,
             subject_id=subjects[picture.subject].subject_id,
             landmarks=landmarks,
         )
-        store.originals.put(record.original_id, record, {record.suffix: content})
+        store.originals.put(original_id, record, {record.suffix: content})
+    return {key: look for key, look in looks.items() if isinstance(look, str)}
 
 
 def _stamp(path: Path) -> str:

@@ -48,7 +48,7 @@ class Wants:
     def reprints(self, asked: Sequence[str | int], run: RunRecord) -> list[Wanted]:
         """For card numbers or ids, or `all`."""
         by_name = {name: card for card in self.cards for name in (card.card_id, str(card.number))}
-        cards = []
+        cards: list[CardRecord] = []
         for name in (str(name).strip().upper() for name in asked):
             if name == "ALL":
                 cards += {(c.original_id, c.kind, c.pictured): c for c in self.cards}.values()

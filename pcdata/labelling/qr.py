@@ -14,6 +14,7 @@ from pcdata.model.terms import Rect
 from pcdata.rectification.guide import flatten
 
 _MODULES, _QUIET, _PX = 21, 2, 6
+_ONLY_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
 
 
 def read_card_id(photo: Warper, card_to_photo: Homography, qr_mm: Rect) -> str | None:
@@ -45,7 +46,7 @@ def _texts(patch: Image) -> Iterator[str]:
 
 
 def _zxing(image: Image) -> list[str]:
-    codes = zxingcpp.read_barcodes(image, zxingcpp.BarcodeFormat.QRCode, try_downscale=False)
+    codes = zxingcpp.read_barcodes(image, _ONLY_QR, try_downscale=False)
     return [code.text for code in codes]
 
 

@@ -32,7 +32,7 @@ class Reading:
     @property
     def card_ids(self) -> list[str]:
         """What the print says: one id, none, or two that disagree."""
-        said = [self.qr_id, self.code and self.code.message.card_id]
+        said = [self.qr_id, self.code.message.card_id if self.code else None]
         return list(dict.fromkeys(filter(None, said)))
 
 

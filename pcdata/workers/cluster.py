@@ -22,7 +22,8 @@ def run_on_cluster(
         from distributed import KilledWorker, as_completed
 
         _check_workers(client, shared)
-        waiting, running, finished = iter(items), {}, as_completed(loop=client.loop)
+        waiting, finished = iter(items), as_completed(loop=client.loop)
+        running: dict[Any, Item] = {}
         while True:
             threads = max(1, client.scheduler_info()["total_threads"])
             for item in islice(waiting, max(0, 4 * threads - len(running))):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pcdata.curation.erasure import finish_erasures
 from pcdata.issuing.cards import IssuedCards, issue_cards
 from pcdata.issuing.collections import COLLECTIONS
 from pcdata.issuing.new_dataset import NewDataset, init
@@ -21,6 +22,8 @@ class BuildReport(Frozen):
     """Photos that were simulated just now."""
     processed: int
     """Sources that were looked at just now."""
+    erased: int
+    """Sources that were erased or blanked just now, for showing a withdrawn card."""
     counts: Counts
     detached_decisions: list[str]
     """Samples that people decided on, whose place in the photo holds no card any more."""
@@ -51,11 +54,13 @@ def build(
                 store, jobs=jobs, scheduler=scheduler, progress=progress
             )
         done = update(store, jobs=jobs, scheduler=scheduler, progress=progress)
+        erased = finish_erasures(store, jobs=jobs, progress=progress)
         return BuildReport(
             created=created,
             cards=cards,
             simulated=simulated,
             processed=done.analysed,
+            erased=erased,
             counts=count_samples(store),
             detached_decisions=done.detached,
             contact_sheet=update_contact_sheet(store, is_stale=bool(done.changed)),

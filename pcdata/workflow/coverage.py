@@ -1,12 +1,14 @@
 """The shot plan against what has been captured."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from pcdata.model.base import Frozen
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 
 UNKNOWN = "unknown"
+_ANY_RIG = {"any": None}
 
 
 class Reshoot(Frozen):
@@ -53,7 +55,7 @@ def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
         k: card for k, card in standing.items() if all(facts[p].consent for p in card.people)
     }
     each, rigs = store.recipe.captures_per_card, {rig: rig.casefold() for rig in store.recipe.rigs}
-    plan = rigs or {"any": None}
+    plan: Mapping[str, str | None] = rigs or _ANY_RIG
     reshoots = [
         Reshoot(number=card.number, card_id=card.card_id, missing=missing, reasons=reasons[key])
         for key, card in standing.items()

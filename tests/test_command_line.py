@@ -1,0 +1,62 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+import pcdata
+from pcdata.cli.app import main
+from pcdata.imaging.encode import jpeg_bytes
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def command(*words):
+        monkeypatch.setattr(sys, "argv", ["pcdata", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_from_faces_to_a_verified_sample(run, faces, tmp_path, artwork, photograph):
+    lab, photo = tmp_path / "my lab", tmp_path / "Photo é.JPG"
+    assert "Next: " in run("init", lab, "--originals", faces)[1]
+    assert "Issued 10 cards" in run("cards", lab)[1]
+    assert "no photos" in run("build", lab)[1]
+    photo.write_bytes(jpeg_bytes(photograph([artwork(lab, 4)])[0]))
+    assert [run(verb, lab, photo)[0] for verb in ("pilot", "ingest")] == [0, 0]
+    assert "out of date" in run("status", lab)[1]
+    assert json.loads(run("build", lab, "--json", "--jobs", 1)[1])["counts"]["accepted"] == 1
+    assert "1 of 100 real captures" in run("status", lab)[1]
+    verifier = ["--verifier", lab / "print/verifier.json", "--json"]
+    for picture, expected in (
+        (photo, (0, "genuine")),
+        (faces / "subject-a.jpg", (1, "unreadable")),
+    ):
+        status, out, _ = run("verify", picture, *verifier)
+        assert (status, json.loads(out)["verdict"]) == expected
+
+
+@pytest.mark.parametrize("verb", ["cards", "build", "status", "evaluate", "fsck", "review"])
+def test_a_wrong_path_gets_one_sentence(run, tmp_path, verb):
+    status, out, errors = run(verb, tmp_path / "typo", "--json")
+    assert (status, out, errors.count("\n")) == (2, "", 1)
+    assert "pcdata init" in errors
+
+
+def test_doctor_names_the_fix(run, monkeypatch):
+    monkeypatch.setattr("pcdata.biometrics.dlib_models.installed_model", lambda name: None)
+    status, out, _ = run("doctor")
+    assert status == 1
+    assert "libdlib-data" in out
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, pcdata.cli.app; print(*{'numpy', 'pydantic', 'cv2'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+def test_every_verb_can_be_imported():
+    assert all(getattr(pcdata, name) for name in pcdata.__all__)
