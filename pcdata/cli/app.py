@@ -13,8 +13,8 @@ from pcdata.version import __version__
 
 # In the order of the work, which is the order of the help.
 COMMAND_MODULES = (
-    "prepare", "ingest", "build", "view", "curate", "evaluate", "docface", "verify", "export",
-    "simulate", "maintain",
+    "prepare", "ingest", "build", "view", "curate", "evaluate", "docface", "verify", "rectify",
+    "export", "simulate", "maintain",
 )  # fmt: skip
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)

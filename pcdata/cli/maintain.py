@@ -36,6 +36,9 @@ def fsck(name: Name, jobs: Jobs = None, as_json: Json = False) -> None:
     lines = [
         f"Checked {counted(check.checked, 'file')}: {counted(len(check.problems), 'problem')}."
     ]
+    if check.unjournalled:
+        lines.append("An interrupted ingest left these outside the dataset. Ingest them again:")
+        lines += some(check.unjournalled)
     if check.problems:
         lines += [
             *some(check.problems, 50),

@@ -18,6 +18,7 @@ _MARGIN_DOTS = 3
 _MARGIN = _MARGIN_DOTS * PX_PER_DOT
 _LINEAR = ((np.arange(256) / 255) ** 2.2).astype(np.float32)
 _TURNS = 10
+_LIKELY_LOAD, _MOST_LOAD = 0.85, 1.25  # error correction is the slowest step, above all in vain
 
 
 def patch_place(field: CodeField) -> tuple[Rect, tuple[int, int]]:
@@ -31,12 +32,18 @@ def patch_place(field: CodeField) -> tuple[Rect, tuple[int, int]]:
 
 def decode(patch: Image, field: CodeField) -> bytes | None:
     """The message in a grey, rectified patch, if its check digits hold."""
-    grid = grid_of(field)
+    grid, size = grid_of(field), field.message_bytes
+    long_shots = []
     for darkness, blur_dots in _attempts(patch, grid):
-        message = _read(Equaliser(darkness, grid, blur_dots), field.message_bytes)
-        if message is not None:
+        equaliser = Equaliser(darkness, grid, blur_dots)
+        if (message := _settle(equaliser, size)) is not None:
             return message
-    return None
+        if (load := parity.load(equaliser.doubt, size)) > _LIKELY_LOAD:
+            long_shots.append((load, equaliser))
+        elif (message := parity.repair(equaliser.symbols, equaliser.doubt, size)) is not None:
+            return message
+    load, equaliser = min(long_shots, key=lambda shot: shot[0], default=(np.inf, equaliser))
+    return parity.repair(equaliser.symbols, equaliser.doubt, size) if load < _MOST_LOAD else None
 
 
 def _attempts(patch: Image, grid: Grid) -> Iterator[tuple[Array, tuple[float, float]]]:
@@ -52,7 +59,8 @@ def _darkness(patch: Image) -> Array:
     return 1 - dots / max(float(dots.max()), 1e-3)
 
 
-def _read(equaliser: Equaliser, message_bytes: int) -> bytes | None:
+def _settle(equaliser: Equaliser, message_bytes: int) -> bytes | None:
+    """Refine the decisions until they pass their check or stop improving."""
     last = np.inf
     for turn in range(_TURNS):
         equaliser.decide()
@@ -63,6 +71,4 @@ def _read(equaliser: Equaliser, message_bytes: int) -> bytes | None:
             break
         last = load
         equaliser.refit()
-    if load > 1.25:
-        return None
-    return parity.repair(equaliser.symbols, equaliser.doubt, message_bytes)
+    return None

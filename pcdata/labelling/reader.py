@@ -69,7 +69,7 @@ class CardReader:
             reading = self._with_qr(photo, self._aligned(photo, reading, shared))
         if reading.qr_id:
             reading = self.as_card(photo, reading, reading.qr_id)
-        if with_code or not reading.qr_id:
+        if with_code:
             reading = self.with_code(photo, reading)
         if reading.code and not reading.qr_id:
             reading = self.as_card(photo, reading, reading.code.message.card_id)

@@ -33,6 +33,8 @@ def choose_frames(catalogue: Catalogue, path: Path, per_card: int) -> dict[int, 
     for frame in sweep(path, _LOOKS_PER_SECOND):
         photo = Photo(frame)
         for reading in catalogue.reader.read_all(photo.warper, with_code=False):
+            if not reading.qr_id and _is_whole(photo, reading):
+                reading = catalogue.reader.read(photo.warper, reading)
             looks[next(iter(reading.card_ids), None)].append(_look(catalogue, photo, reading))
     # Most cards are unreadable as they enter or leave the view; only one seen whole is of note.
     unnamed = [look for look in looks.pop(None, []) if look.is_whole or not looks]
@@ -47,13 +49,17 @@ def choose_frames(catalogue: Catalogue, path: Path, per_card: int) -> dict[int, 
 
 def _look(catalogue: Catalogue, photo: Photo, reading: Reading) -> _Look:
     number, size = photo.frame.number or 0, photo.frame.size
-    is_whole = bool(((reading.corners > -1) & (reading.corners < size)).all())
+    is_whole = _is_whole(photo, reading)
     reference = catalogue.reference(reading.card_ids[0]) if reading.card_ids else None
     if not reference:
         return _Look(number, reading, is_whole, False, reading.support)
     measures = measure(photo.warper, size, reading, reference.portrait)
     is_usable = not fault_in(measures, Thresholds())
     return _Look(number, reading, is_whole, is_usable, measures.sharpness or 0)
+
+
+def _is_whole(photo: Photo, reading: Reading) -> bool:
+    return bool(((reading.corners > -1) & (reading.corners < photo.frame.size)).all())
 
 
 def _varied(looks: list[_Look], count: int) -> list[_Look]:

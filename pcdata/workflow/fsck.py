@@ -23,6 +23,8 @@ class Check(Frozen):
     checked: int
     problems: list[str]
     """Precious files that are damaged or missing. Nothing is rebuilt while there are any."""
+    unjournalled: list[str]
+    """Names of copies that an interrupted ingest left. Ingesting them again takes them in."""
     reprocessed: int
 
 
@@ -35,12 +37,18 @@ def fsck(name: str | Path, *, jobs: int | None = None, progress: Progress = sile
                 check()
             except PcdataError as error:
                 problems.append(str(error))
-        if problems:
-            return Check(checked=len(checks), problems=list(dict.fromkeys(problems)), reprocessed=0)
-        _discard_doubtful(store)
-        update_print_folder(store)
-        done = update(store, jobs=jobs, progress=progress)
-        return Check(checked=len(checks), problems=[], reprocessed=done.analysed)
+        reprocessed, ledger = 0, store.journal.ledger()
+        if not problems:
+            _discard_doubtful(store)
+            update_print_folder(store)
+            reprocessed = update(store, jobs=jobs, progress=progress).analysed
+        strays = set(store.sources.keys()) - {*ledger.sources, *ledger.removed}
+        return Check(
+            checked=len(checks),
+            problems=list(dict.fromkeys(problems)),
+            unjournalled=sorted(store.sources[key].name for key in strays),
+            reprocessed=reprocessed,
+        )
 
 
 def _checks(store: Store) -> Iterator[Callable[[], Any]]:
