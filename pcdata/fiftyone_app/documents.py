@@ -5,6 +5,7 @@ They are written as plain dictionaries, since making `fiftyone.Sample`s takes ma
 
 import struct
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from bson import ObjectId
@@ -21,6 +22,7 @@ from pcdata.fiftyone_app.schema import (
     attribute_fields,
 )
 from pcdata.model.ids import digest
+from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 
@@ -82,7 +84,7 @@ class GroupMaker:
     def _slices(self, row: Document) -> Iterator[tuple[str, Document]]:
         yield PHOTO, self._photo(row)
         if row["card"]:
-            yield CARD, {"filepath": str(self._root / row["card"])}
+            yield CARD, {"filepath": str(self._crop(row, "card"))}
         if row["face"]:
             yield FACE, self._face(row)
         if original := self.original_of(row):
@@ -91,25 +93,32 @@ class GroupMaker:
             own = row["face"] if row["role"] == "selfie" and row["face"] else selfie
             yield SELFIE, {"filepath": str(self._root / own)}
 
+    def _crop(self, row: Document, kind: str) -> Path:
+        """A corrected crop is shown under a new name, or an open page would keep the old picture."""
+        path, decision = self._root / str(row[kind]), self._decisions.get(row["sample_id"])
+        if not (decision and decision.after.corners and path.exists()):
+            return path
+        copy = (
+            self._previews / f"{row['source_sha256']}-{digest(row['corners'])}-{kind}{path.suffix}"
+        )
+        write_atomic(copy, path.read_bytes(), durable=False)
+        return copy
+
     def _photo(self, row: Document) -> Document:
         name, size = preview_name(row["source_sha256"], row["frame"]), row["source_size"]
         photo = {"filepath": str(self._previews / name), "metadata": size and _metadata(size)}
         if row["corners"]:
             points = [_relative(row["corners"], size)]
-            photo["outline"] = _label(
-                row, "Polyline", label="card", points=points, closed=True, filled=False
-            )
+            photo["outline"] = _label(row, "Polyline", points=points, closed=True, filled=False)
         return photo
 
     def _face(self, row: Document) -> Document:
-        path = self._root / row["face"]
+        path = self._crop(row, "face")
         face: Document = {"filepath": str(path)}
         if row["landmarks"] and path.exists():
             with path.open("rb") as png:
                 size = struct.unpack(">16xII", png.read(24))
-            face["landmarks"] = _label(
-                row, "Keypoint", label="face", points=_relative(row["landmarks"], size)
-            )
+            face["landmarks"] = _label(row, "Keypoint", points=_relative(row["landmarks"], size))
             face["metadata"] = _metadata(size)
         return face
 

@@ -40,6 +40,7 @@ _EDITABLE = ("note",)
 _INDEXED = ("sample_id", "status", "reason", "subject")
 _ON_TILES = ["outline", "landmarks", "tags", "status", "reason", "subject"]
 _STATUS_COLOURS = {"accepted": "#1a7f37", "review": "#b35900", "rejected": "#cf222e"}
+_OVERLAY_COLOUR = "#00c8ff"
 
 
 def attribute_fields(attributes: Iterable[str]) -> dict[str, str]:
@@ -84,7 +85,7 @@ def _fields(attributes: dict[str, str]) -> dict[str, Any]:
     for column, name in attributes.items():
         fields[name] = Text(read_only=True, description=column, info={"attribute": True})
     for name, label in _OVERLAYS.items():
-        fields[name] = fo.EmbeddedDocumentField(label, read_only=True)
+        fields[name] = fo.EmbeddedDocumentField(label)  # the App fails on a read-only label
     for name, kind in _BOOKKEEPING.items():
         fields[name] = (
             kind(Text(), read_only=True) if kind is fo.ListField else kind(read_only=True)
@@ -97,9 +98,12 @@ def _app_config(attributes: list[str]) -> Any:
     groups["subject"] += attributes
     groups["overlays"] = [*_OVERLAYS]
     sizes = [f"metadata.{name}" for name in fo.ImageMetadata._fields if name != "_cls"]
-    groups["internal"] = ["id", "filepath", "created_at", "last_modified_at", *sizes, *_BOOKKEEPING]
+    groups["metadata"] = ["id", "filepath", "created_at", "last_modified_at", *sizes, *_BOOKKEEPING]
+    groups["group"] = ["group.id", "group.name"]
     by_status = [{"value": status, "color": colour} for status, colour in _STATUS_COLOURS.items()]
     colours = [{"path": "status", "valueColors": by_status}]
+    blue = [{"value": "None", "color": _OVERLAY_COLOUR}]  # a label's text would hide the picture
+    colours += [{"path": p, "fieldColor": _OVERLAY_COLOUR, "valueColors": blue} for p in _OVERLAYS]
     return fo.DatasetAppConfig(
         sidebar_groups=[
             fo.SidebarGroupDocument(

@@ -1,6 +1,7 @@
 """FiftyOne's own web application, served from this process on loopback."""
 
 import asyncio
+import logging
 import os
 import socket
 import threading
@@ -25,6 +26,7 @@ _LOCAL_NAMES = (LOOPBACK, "localhost")
 # The App would fetch fonts from a third party.
 _ONLY_FROM_HERE = b"default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'"
 _PREVIEWS_AT_ONCE = 2
+_MOST_SAMPLES_COUNTED = 5000  # past this, the sidebar counts values only on request
 
 
 class Gate:
@@ -88,13 +90,16 @@ def serving(mirror: Mirror, listener: socket.socket) -> Iterator[threading.Threa
 
 def _fiftyones_app(mirror: Mirror, port: int) -> Any:
     os.environ["FIFTYONE_EXECUTION_STORE_NOTIFICATION_SERVICE_DISABLED"] = "true"
+    logging.getLogger("fiftyone.server.app").setLevel(logging.WARNING)
     from fiftyone.core.state import StateDescription, build_color_scheme
     from fiftyone.server.app import app
     from fiftyone.server.events.state import set_port, set_state
 
     set_port(port)
     colours = build_color_scheme(dataset=mirror.dataset)
-    set_state(StateDescription(dataset=mirror.dataset, color_scheme=colours))
+    state = StateDescription(dataset=mirror.dataset, color_scheme=colours)
+    state.config.default_query_performance = len(mirror.dataset) > _MOST_SAMPLES_COUNTED
+    set_state(state)
     return app
 
 
@@ -109,6 +114,6 @@ def _is_from_the_app(request: Request) -> bool:
 
 
 def _headers(is_media: bool) -> list[tuple[bytes, bytes]]:
-    """Crops change under their names, and a browser's cache would outlast a withdrawal."""
+    """Pictures in a browser's cache would outlast a withdrawal."""
     fresh = [(b"cache-control", b"no-store")] if is_media else []
     return [(b"content-security-policy", _ONLY_FROM_HERE), *fresh]

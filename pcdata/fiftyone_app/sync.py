@@ -11,7 +11,7 @@ from pymongo import DeleteOne, InsertOne, UpdateOne
 
 from pcdata.evaluation.sample_scores import sample_scores
 from pcdata.fiftyone_app.documents import Document, GroupMaker
-from pcdata.fiftyone_app.previews import make_previews, preview_name
+from pcdata.fiftyone_app.previews import make_previews, preview_folder, preview_name
 from pcdata.fiftyone_app.schema import declare
 from pcdata.fiftyone_app.unsaved import ALL_SAVED
 from pcdata.model.progress import Progress, silent, track
@@ -38,6 +38,8 @@ def sync(
     for keys in _chunks(iter(gone), 100 * _GROUPS_AT_ONCE):
         collection.delete_many({"_id": {"$in": keys}})
     stale = {key: mark for key, mark in wanted.items() if {*held.get(key, {}).values()} != {mark}}
+    if not preview_folder(store.root).exists():
+        stale = wanted
     if stale:
         _write(store, dataset, maker, stale, held, progress)
     return len(stale) + len(held.keys() - wanted.keys())

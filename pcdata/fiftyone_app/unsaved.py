@@ -12,14 +12,23 @@ from pcdata.curation.recording import apply, new_step, record
 from pcdata.model.progress import silent
 from pcdata.store.store import Store
 
+_OVERLAYS = ("outline", "landmarks")  # a tag on one of these is taken as the sample's
 # Each document keeps the tags and note that the journal has, so a difference is a person's edit.
 ALL_SAVED = {
     "$and": [
         {"$eq": [{"$ifNull": ["$tags", []]}, {"$ifNull": ["$saved_tags", []]}]},
         {"$eq": [{"$ifNull": ["$note", ""]}, {"$ifNull": ["$saved_note", ""]}]},
+        *({"$eq": [{"$ifNull": [f"${name}.tags", []]}, []]} for name in _OVERLAYS),
     ]
 }
-_FIELDS = ["sample_id", "tags", "note", "saved_tags", "saved_note"]
+_FIELDS = [
+    "sample_id",
+    "tags",
+    "note",
+    "saved_tags",
+    "saved_note",
+    *(f"{n}.tags" for n in _OVERLAYS),
+]
 
 
 def save_marks(
@@ -48,10 +57,15 @@ def save_marks(
 def _marks(document: dict[str, Any]) -> Marks:
     now, before = (frozenset(document.get(field) or ()) for field in ("tags", "saved_tags"))
     note, old_note = (document.get(field) or "" for field in ("note", "saved_note"))
-    return Marks(now - before, before - now, None if note == old_note else note)
+    added = (now - before).union(*_overlay_tags(document).values())
+    return Marks(added, before - now, None if note == old_note else note)
+
+
+def _overlay_tags(document: dict[str, Any]) -> dict[str, list[str]]:
+    return {n: tags for n in _OVERLAYS if (tags := (document.get(n) or {}).get("tags"))}
 
 
 def _saved(document: dict[str, Any]) -> dict[str, Any]:
     """Without its fingerprint, the document is written again by the next sync."""
     saved = {f"saved_{field}": document.get(field) for field in ("tags", "note")}
-    return saved | {"fingerprint": None}
+    return saved | {f"{name}.tags": [] for name in _overlay_tags(document)} | {"fingerprint": None}

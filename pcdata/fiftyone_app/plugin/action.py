@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fiftyone.core.json import stringify
 from fiftyone.operators import Operator, OperatorConfig, types
 
 from pcdata.curation.recording import WHEN_BUSY, Outcome
+from pcdata.fiftyone_app.documents import object_id
 from pcdata.fiftyone_app.mirror import Mirror
+from pcdata.fiftyone_app.schema import PHOTO
 from pcdata.fiftyone_app.whereabouts import INFO_KEY
 from pcdata.model.errors import PcdataError
+
+_MOST_REFRESHED = 100
 
 
 @dataclass(frozen=True)
@@ -104,13 +109,41 @@ def carry_out(ctx: Any, run: Callable[[Call], Outcome]) -> None:
     """Decide, then say in the App what came of it."""
     try:
         call = Call.of(ctx)
+        queue = _samples_in_view(ctx)
         outcome = call.mirror.decide(lambda: run(call))
     except PcdataError as error:
         ctx.ops.notify(str(error), variant="error")
         return
-    ctx.ops.clear_selected_samples()
-    ctx.ops.reload_samples()
+    if queue:
+        _move_on(ctx, call.sample, queue)
+    _show_result(ctx, call, outcome)
     ctx.ops.notify(_summary(outcome), variant="success" if outcome.applied else "warning")
+
+
+def _samples_in_view(ctx: Any) -> list[str]:
+    """Only where a decision can take the open sample out of the view."""
+    return list(ctx.view.values("sample_id")) if ctx.current_sample and ctx.has_custom_view else []
+
+
+def _show_result(ctx: Any, call: Call, outcome: Outcome) -> None:
+    changed = [sample.sample_id for sample in outcome.samples[:_MOST_REFRESHED]]
+    documents = call.mirror.dataset._sample_collection.find({"sample_id": {"$in": changed}})
+    ctx.trigger("@pcdata/curation/refresh_samples", {"samples": stringify(list(documents))})
+    if not ctx.current_sample:
+        ctx.ops.clear_selected_samples()
+    ctx.ops.reload_samples()
+
+
+def _move_on(ctx: Any, sample_id: str, queue: list[str]) -> None:
+    """An open sample that has left the view gives way to the next one."""
+    left = set(_samples_in_view(ctx))
+    if sample_id in left or sample_id not in queue:
+        return
+    at = queue.index(sample_id)
+    ctx.ops.close_sample()
+    if following := next(filter(left.__contains__, queue[at:] + queue[:at]), None):
+        own, group = (str(object_id(following, p)) for p in (ctx.group_slice or PHOTO, "group"))
+        ctx.ops.open_sample(id=own, group_id=group)
 
 
 def _summary(outcome: Outcome) -> str:

@@ -21,7 +21,7 @@ class CorrectCorners(Action):
             (sample,) = find_samples(store, call.sample)
             width, height = photo_size(store, sample)
         hint = f"Pixels of the upright photo, which is {width} × {height}. To click the corners "
-        form.view("hint", types.Notice(label=hint + "instead, open the Corners panel with +."))
+        form.view("hint", types.Notice(label=hint + "instead, open the sample's Corners tab."))
         for names, corner in zip(_FIELDS, sample.corners or [(None, None)] * 4, strict=True):
             for name, value in zip(names, corner, strict=True):
                 form.float(

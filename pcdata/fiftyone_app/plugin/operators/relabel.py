@@ -51,6 +51,6 @@ def _show_portraits(form: Any, call: Call, cards: list[Label]) -> None:
                 "portrait",
                 types.String(),
                 default=f"data:image/jpeg;base64,{picture}",
-                view=types.ImageView(width="80px"),
+                view=types.ImageView(width="110px"),
             )
-            column.str("number", default=f"{card.card_number:03d}", view=types.TextView())
+            column.md(f"{card.card_number:03d}", name="number")

@@ -22,7 +22,6 @@ _LAYOUT = {
     "yaxis": _HIDDEN,
     "showlegend": False,
     "dragmode": "zoom",
-    "uirevision": "kept",
     "margin": dict.fromkeys("lrtb", 0),
 }
 
@@ -45,7 +44,9 @@ class CornersPanel(Panel):
         self.start_again(ctx)
 
     def click(self, ctx: Any) -> None:
-        ctx.panel.set_state("clicks", [*_clicks(ctx), [ctx.params["x"], ctx.params["y"]]][:4])
+        photo, (row, column) = ctx.params["view"]["data"][0], ctx.params["idx"]
+        corner = [photo["x0"] + column * photo["dx"], photo["y0"] + row * photo["dy"]]
+        ctx.panel.set_state("clicks", [*_clicks(ctx), corner][: len(_NAMES)])
 
     def rectify(self, ctx: Any) -> None:
         corners, exact = _clicks(ctx), bool(ctx.params.get("exact"))
@@ -82,7 +83,7 @@ class CornersPanel(Panel):
         panel.plot(
             "photo",
             data=_traces(call, sample, size, clicks),
-            layout=_LAYOUT,
+            layout=_LAYOUT | {"uirevision": sample.sample_id},  # a zoom outlasts a click
             on_click=self.click,
             config={"displayModeBar": False},
             height="70vh",
