@@ -22,6 +22,10 @@ _NORMAL_QUANTILES = np.array(
 )
 _VISIBLE_SIGMA_PX = 0.25
 
+# glibc hands freed blocks back to the system, to be faulted in again by the next stage, until it
+# has seen a larger one freed. This one is never touched, and it halves the time of a picture.
+np.empty(30 << 20, np.uint8)
+
 
 def to_planes(image: Image) -> Planes:
     channels = cv2.split(image) if image.ndim == 3 else [image] * 3

@@ -1,14 +1,17 @@
 """One shot: the values drawn from a rig for one frame of one print, and their stages."""
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import mul
 from statistics import NormalDist
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from pcdata.model.arrays import Array, Homography
+from pcdata.model.ids import digest
 from pcdata.simulation.planes import Planes
 from pcdata.simulation.rig import LEVEL_SCORES, MOST_CAUSES, Link, Rig, Settings
 from pcdata.simulation.stage import Scene, Stage
@@ -17,6 +20,7 @@ from pcdata.simulation.stages.registry import CAPTURE_STAGES, PRINT_STAGES
 Seed: TypeAlias = int | Sequence[int]
 
 _STAGES = {"print": PRINT_STAGES, "capture": CAPTURE_STAGES}
+_UNLINKED = Link()
 
 
 @dataclass(frozen=True)
@@ -58,24 +62,32 @@ class Shot:
 
 def stream(seed: Seed, purpose: str) -> np.random.Generator:
     """Random numbers for one purpose, so that adding a stage does not change the others."""
-    parts = seed if isinstance(seed, Sequence) else [seed]
-    return np.random.default_rng([zlib.crc32(purpose.encode()), *map(int, parts)])
+    return np.random.default_rng([zlib.crc32(purpose.encode()), *_parts(seed)])
 
 
 def draw_shot(rig: Rig, seed: Seed, print_seed: Seed | None = None) -> Shot:
     """Shots with one `print_seed` are frames of one print. By default each has its own print."""
     print_seed = seed if print_seed is None else print_seed
-    print_causes = stream(print_seed, "print").standard_normal(MOST_CAUSES)
-    frame_causes = stream(seed, "frame").standard_normal(MOST_CAUSES)
+    print_causes = stream(print_seed, "print").standard_normal(MOST_CAUSES).tolist()
+    frame_causes = stream(seed, "frame").standard_normal(MOST_CAUSES).tolist()
 
     def choose(key: str, levels: list[float]) -> float:
-        link = rig.links.get(key) or Link()
-        loadings = np.array(link.print + link.frame)
-        causes = np.concatenate([print_causes[: len(link.print)], frame_causes[: len(link.frame)]])
-        own = stream(print_seed if key.startswith("print.") else seed, key).standard_normal()
-        score = loadings @ causes + np.sqrt(max(1 - loadings @ loadings, 0)) * own
+        link = rig.links.get(key, _UNLINKED)
+        shared = sum(map(mul, link.print, print_causes)) + sum(map(mul, link.frame, frame_causes))
+        own_share = max(1 - sum(loading**2 for loading in link.print + link.frame), 0)
+        own = _own_score(print_seed if key.startswith("print.") else seed, key)
+        score = shared + math.sqrt(own_share) * own
         if len(levels) == 2:
             return float(np.interp(NormalDist().cdf(score), (0, 1), levels))
         return float(np.interp(score, LEVEL_SCORES, levels))
 
     return Shot(rig.settings(choose), seed, print_seed)
+
+
+def _own_score(seed: Seed, key: str) -> float:
+    """A normal deviate from a hash, which takes a tenth of the time of starting a generator."""
+    return NormalDist().inv_cdf((int(digest(key, *_parts(seed), length=12), 16) + 0.5) / 16**12)
+
+
+def _parts(seed: Seed) -> list[int]:
+    return [int(part) for part in (seed if isinstance(seed, Sequence) else [seed])]

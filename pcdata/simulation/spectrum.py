@@ -3,6 +3,7 @@
 The cosine transform mirrors a picture at its edges, so nothing wraps around.
 """
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated, TypeAlias
@@ -23,12 +24,24 @@ FROM_OPPONENT = np.linalg.inv(TO_OPPONENT)
 RING_FREQUENCIES = np.geomspace(0.01, 100, 256)
 
 
-def to_spectrum(planes: Array) -> Array:
-    return fft.dctn(planes, axes=(-2, -1), norm="ortho")
+def to_spectrum(planes: Array, kept: tuple[int, int] | None = None) -> Array:
+    """With `kept`, only that many of the lowest frequencies down and across."""
+    rows, columns = kept or planes.shape[-2:]
+    across = fft.dct(planes, axis=-1, norm="ortho")[..., :columns]
+    return fft.dct(across, axis=-2, norm="ortho", overwrite_x=True)[..., :rows, :]
 
 
-def from_spectrum(spectrum: Array) -> Array:
-    return fft.idctn(spectrum, axes=(-2, -1), norm="ortho", overwrite_x=True)
+def from_spectrum(spectrum: Array, shape: tuple[int, int] | None = None) -> Array:
+    """With `shape`, the frequencies that `spectrum` lacks are zero."""
+    height, width = shape or spectrum.shape[-2:]
+    down = fft.idct(spectrum, n=height, axis=-2, norm="ortho")
+    return fft.idct(down, n=width, axis=-1, norm="ortho", overwrite_x=True)
+
+
+def up_to(cycles_per_mm: float, shape: tuple[int, int], px_per_mm: float) -> tuple[int, int]:
+    """How many coefficients down and across hold the frequencies up to this one."""
+    share = min(2 * cycles_per_mm / px_per_mm, 1)
+    return math.ceil(share * shape[0]), math.ceil(share * shape[1])
 
 
 def quick_shape(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -51,5 +64,5 @@ def along_rings(curve: Mapping[float, float]) -> Array:
     return np.interp(np.log(RING_FREQUENCIES), np.log(knots), values)
 
 
-def over_spectrum(ring_values: Array, shape: tuple[int, int], px_per_mm: float) -> Array:
-    return cv2.LUT(rings(shape, px_per_mm), ring_values.astype(np.float32))
+def over_spectrum(ring_values: Array, of_rings: Array) -> Array:
+    return cv2.LUT(of_rings, ring_values.astype(np.float32))

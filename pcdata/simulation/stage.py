@@ -6,6 +6,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic_core import core_schema
 
 from pcdata.model.arrays import Array, Homography
@@ -64,15 +65,15 @@ class Scene:
         sparse = np.asarray(function(*self.axes_mm(step_px=8)), np.float32)
         return cv2.resize(sparse, self.shape[::-1], interpolation=cv2.INTER_LINEAR)
 
-    def waves(self, cycles_per_mm: float, angles_deg: list[float], amplitude: float) -> Array:
-        """A sum of plane waves that are fixed to the print.
+    def waves(self, cycles_per_mm: ArrayLike, angles_deg: ArrayLike, amplitude: ArrayLike) -> Array:
+        """A sum of plane waves that are fixed to the print, one for each angle.
 
         As cos(a + b) = cos a cos b - sin a sin b, it is one thin matrix product.
         """
         (x, y), angles = self.axes_mm(), np.radians(angles_deg)
-        across = 2 * np.pi * cycles_per_mm * np.cos(angles)[:, None] * x
+        across = 2 * np.pi * (cycles_per_mm * np.cos(angles))[:, None] * x
         down = 2 * np.pi * (cycles_per_mm * np.sin(angles) * y + self.print_rng.random(len(angles)))
-        columns = amplitude * np.hstack([np.cos(down), -np.sin(down)])
+        columns = np.hstack([amplitude * np.cos(down), amplitude * -np.sin(down)])
         rows = np.vstack([np.cos(across), np.sin(across)])
         return columns.astype(np.float32) @ rows.astype(np.float32)
 

@@ -13,7 +13,7 @@ from pcdata.imaging.geometry import shrink_to
 from pcdata.model.arrays import Image
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, track
-from pcdata.simulation.fitting.draft import first_draft, habits_of
+from pcdata.simulation.fitting.draft import first_draft, habits_of, with_leaks
 from pcdata.simulation.fitting.measure import Habits, Parameters
 from pcdata.simulation.fitting.prints import (
     PrintMeasures,
@@ -34,7 +34,7 @@ Surveyed = tuple[RealPrint, Survey]
 
 MIN_PRINTS, MIN_CAPTURES = 5, 20
 _CORRECTIONS = 2
-_MOST_SIMULATIONS = 10  # of one print, in one correction
+_SIMULATIONS = 10  # of one print, in one correction
 _SHEET_PRINTS = 6
 
 
@@ -68,6 +68,8 @@ def fit_rig(prints: list[RealPrint], where: dict[str, Any], progress: Progress) 
     _require_enough([len(survey.to_captures) for _, survey in surveyed], "usable")
     usable = [survey for _, survey in surveyed]
     habits = habits_of(usable)
+    few = [(one, survey.thinned(3)) for one, survey in surveyed]
+    habits = with_leaks(habits, on_workers(partial(_measure, habits), few, "Measuring colour"))
     measures = on_workers(partial(_measure, habits), surveyed, "Measuring prints")
     draft = first_draft(usable, measures, habits, _compression(surveyed))
     for round_number in range(1, _CORRECTIONS + 1):
@@ -138,5 +140,5 @@ def _measure(habits: Habits, item: Surveyed) -> PrintMeasures:
 
 def _measure_simulated(rig: Rig, habits: Habits, item: tuple[int, Surveyed]) -> list[Parameters]:
     number, (one, survey) = item
-    seeds = range(number * _MOST_SIMULATIONS, (number + 1) * _MOST_SIMULATIONS)
+    seeds = range(number * _SIMULATIONS, (number + 1) * _SIMULATIONS)
     return measure_simulations(read_image(one.original), survey, rig, habits, seeds)

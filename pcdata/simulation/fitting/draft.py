@@ -7,12 +7,14 @@ import numpy as np
 
 from pcdata.model.arrays import Array
 from pcdata.simulation.fitting.colour import fit_colour_mixing
+from pcdata.simulation.fitting.frequencies import DETAIL_KNOTS
 from pcdata.simulation.fitting.measure import Habits, Parameters, Path
 from pcdata.simulation.fitting.prints import PrintMeasures, Survey
 from pcdata.simulation.fitting.spread import levels_of, links_of
 from pcdata.simulation.fitting.waves import find_waves
 from pcdata.simulation.rig import Link, Rig, Settings, load_rig
 from pcdata.simulation.stage import Within
+from pcdata.simulation.stages.detail import LEAKS
 from pcdata.simulation.stages.grain import Grain
 from pcdata.simulation.stages.registry import CAPTURE_STAGES
 
@@ -28,6 +30,18 @@ def habits_of(surveys: list[Survey]) -> Habits:
         tuple(find_waves([survey.prominence for survey in surveys])),
         Grain(in_shadows=in_shadows, at_edges=at_edges),
     )
+
+
+def with_leaks(habits: Habits, prints: list[PrintMeasures]) -> Habits:
+    """Settle how colour leaks into other channels. One capture has too little colour to tell."""
+    frames = [frame for one in prints for frame in one.frames]
+
+    def usual(*path: Any) -> float:
+        return round(float(np.median([frame[path] for frame in frames]).clip(-1, 1)), 3) + 0.0
+
+    names = (name for name in LEAKS if not name.startswith("lightness"))
+    leaks = {name: {k: usual("detail", "leaks", name, k) for k in DETAIL_KNOTS} for name in names}
+    return replace(habits, leaks=leaks)
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,7 @@ class Draft:
             for step in path[:-1]:
                 section = section.setdefault(step, {})
             section[path[-1]] = values if path in self.links else values[2]
+        rig["capture"] = {n: rig["capture"][n] for n in CAPTURE_STAGES if n in rig["capture"]}
         rig["links"] = {".".join(map(str, ("capture", *p))): link for p, link in self.links.items()}
         return Rig.model_validate(rig)
 
@@ -84,11 +99,7 @@ def first_draft(
 
 
 def _varies(path: Path, values: Array) -> bool:
-    if path[0] != "detail":
-        return bool(values.std() > 1e-6)
-    # How colour leaks is a trait of the rig. One capture has too little colour detail to tell it.
-    from_colour = path[1] == "leaks" and not path[2].startswith("lightness")
-    return not from_colour and bool(values.std() > _STEADY_GAIN)
+    return bool(values.std() > (_STEADY_GAIN if path[0] == "detail" else 1e-6))
 
 
 def _constants(
@@ -97,6 +108,7 @@ def _constants(
     shares = [one.fixed_grain for one in prints if one.fixed_grain is not None]
     fixed = round(float(np.clip(np.median(shares), 0, 1)), 2) if shares else 0
     capture = {"grain": habits.grain.model_dump(exclude_unset=True) | {"fixed": fixed}}
+    capture["detail"] = {"leaks": habits.leaks}
     if habits.waves:
         capture["ripples"] = {
             "waves": {

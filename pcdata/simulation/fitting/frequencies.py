@@ -28,6 +28,9 @@ class Bands:
     def spread(self, knots: tuple[float, ...], values: Array) -> Array:
         return (values @ _hats(knots))[self._rings]
 
+    def leak(self, curve: dict[float, float]) -> Array:
+        return along_rings({COARSEST: 0.0} | curve)[self._rings]
+
     def gains(self, inputs: list[Array], output: Array) -> tuple[Array, Array]:
         """The gain at DETAIL_KNOTS from each input to the output, and what is left unexplained.
 

@@ -26,6 +26,8 @@ class Habits:
     waves: tuple[Direction, ...] = ()
     grain: Grain = field(default_factory=Grain)
     """Only where the noise lies: `in_shadows` and `at_edges`."""
+    leaks: dict[str, dict[float, float]] = field(default_factory=dict)
+    """Those of the detail stage's leaks that are known, and so are not measured in each capture."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Reference:
         self._plain = np.ones(shape, bool) & ~np.any(self._waves, axis=0)
         self._plain[0, 0] = False
         self._grain = habits.grain
+        self._leaks = {name: self._bands.leak(curve) for name, curve in habits.leaks.items()}
 
     def measure(self, capture: Planes) -> Measurement:
         rendering, light = fit_rendering(self._printed, capture, self._position_cm, self._px_per_mm)
@@ -78,12 +81,14 @@ class Reference:
     ) -> tuple[Array, Array]:
         """Add to `found`. Return the noise, as it is and in units of its expected size."""
         channel = CHANNELS[index]
-        paths = {index: ("detail", channel)} | {
-            other: ("detail", "leaks", f"{source}_to_{channel}")
-            for other, source in enumerate(CHANNELS)
-            if other != index
-        }
-        gains, noise = self._bands.gains(list(before[list(paths)]), after[index])
+        paths: dict[int, Path] = {index: ("detail", channel)}
+        rest = after[index]
+        for other, source in enumerate(CHANNELS):
+            if (leak := f"{source}_to_{channel}") in self._leaks:
+                rest = rest - self._leaks[leak] * before[other]
+            elif other != index:
+                paths[other] = "detail", "leaks", leak
+        gains, noise = self._bands.gains(list(before[list(paths)]), rest)
         for path, curve in zip(paths.values(), gains, strict=True):
             found |= _curve(path, DETAIL_KNOTS, curve)
         decibels = self._bands.decibels(noise, self._plain)

@@ -39,7 +39,7 @@ class Window:
             original_to_capture @ self.to_original @ scaling(0.5),
             (2 * self.width, 2 * self.height),
         )
-        return from_spectrum(to_spectrum(to_planes(fine))[:, : self.height, : self.width] / 2)
+        return from_spectrum(to_spectrum(to_planes(fine), (self.height, self.width)) / 2)
 
 
 def shown_window(original: Image, capture: Image, original_to_capture: Homography) -> Window | None:

@@ -1,6 +1,7 @@
 """The work on one print: registering its captures, and measuring them and its simulations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -34,6 +35,10 @@ class Survey:
     prominence: Array
     noise_growth: Array
     """The grain's `in_shadows` and `at_edges`."""
+
+    def thinned(self, frames: int) -> Self:
+        step = -(-len(self.to_captures) // frames)
+        return replace(self, to_captures=dict(list(self.to_captures.items())[::step]))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from pcdata.simulation.stage import Scene, Stage, Within
 
 _PRODUCTS = ["".join(t) for n in (1, 2, 3) for t in combinations_with_replacement("rgb", n)]
 TERMS = ("1", *_PRODUCTS, "y4", "y5", "y6")
+_FACTORS = [(TERMS.index(term[:-1]), TERMS.index(term[-1])) for term in _PRODUCTS[3:]]
 _CHUNK = 1 << 13  # pixels whose terms stay in the processor's cache
 
 Weights = dict[Literal[TERMS], Annotated[float, Within(-50, 50)]]  # type: ignore[valid-type]
@@ -33,18 +34,20 @@ class ColourMixing(Stage):
         channels = self.red, self.green, self.blue
         weights = np.array([[channel.get(term, 0) for term in TERMS] for channel in channels], "f4")
         colours = planes.reshape(3, -1)
-        chunks = (
-            colours[:, start : start + _CHUNK] for start in range(0, colours.shape[1], _CHUNK)
-        )
-        return np.hstack([weights @ terms_of(chunk) for chunk in chunks]).reshape(planes.shape)
+        printed = np.empty_like(colours)
+        for start in range(0, colours.shape[1], _CHUNK):
+            chunk = np.s_[:, start : start + _CHUNK]
+            np.matmul(weights, terms_of(colours[chunk]), out=printed[chunk])
+        return printed.reshape(planes.shape)
 
 
 def terms_of(colours: Array) -> Array:
     """From (3, n) colours to (len(TERMS), n)."""
-    terms = np.ones((len(TERMS), colours.shape[1]), np.float32)
-    terms[1:4] = colours - 0.5
-    for row, term in enumerate(_PRODUCTS[3:], 4):
-        np.multiply(terms[TERMS.index(term[:-1])], terms[TERMS.index(term[-1])], out=terms[row])
+    terms = np.empty((len(TERMS), colours.shape[1]), np.float32)
+    terms[0] = 1
+    np.subtract(colours, 0.5, out=terms[1:4])
+    for row, (first, second) in enumerate(_FACTORS, 4):
+        np.multiply(terms[first], terms[second], out=terms[row])
     lightness = (2 * LUMA) @ terms[1:4]
     terms[-3] = np.square(lightness * lightness)
     terms[-2] = terms[-3] * lightness

@@ -12,17 +12,21 @@ from pcdata.simulation.planes import Planes, mix
 from pcdata.simulation.spectrum import (
     CHANNELS,
     FROM_OPPONENT,
+    RING_FREQUENCIES,
     TO_OPPONENT,
     Frequency,
     along_rings,
     from_spectrum,
     over_spectrum,
     quick_shape,
+    rings,
     to_spectrum,
+    up_to,
 )
 from pcdata.simulation.stage import Scene, Stage, Within
 
 COARSEST = 0.04  # cycles per millimetre, below which nothing changes
+_NOTHING = 0.008  # frequencies with no gain above this are not computed
 LEAKS = tuple(f"{source}_to_{target}" for source, target in permutations(CHANNELS, 2))
 
 Gains = dict[Frequency, Annotated[float, Within(-3, 5)]]
@@ -38,16 +42,22 @@ class Detail(Stage):
 
     def apply(self, planes: Planes, scene: Scene) -> Planes:
         (height, width), shape = scene.shape, quick_shape(scene.shape)
-
-        def gain(curve: Gains, coarsest: float) -> Array:
-            return over_spectrum(along_rings({COARSEST: coarsest} | curve), shape, scene.px_per_mm)
-
+        gains = np.array([[self._gain(source, to) for source in CHANNELS] for to in CHANNELS])
+        passed = (np.abs(gains) > _NOTHING).any(axis=1)
+        reach = np.where(passed, RING_FREQUENCIES, COARSEST).max(axis=1)
         margins = (0, 0), (0, shape[0] - height), (0, shape[1] - width)
-        spectrum = to_spectrum(np.pad(mix(TO_OPPONENT, planes), margins, mode="edge"))
-        result = np.empty_like(spectrum)
-        for target, plane, own in zip(CHANNELS, result, spectrum, strict=True):
-            np.multiply(own, gain(getattr(self, target), 1), out=plane)
-            for source, other in zip(CHANNELS, spectrum, strict=True):
-                if curve := self.leaks.get(f"{source}_to_{target}"):
-                    cv2.accumulateProduct(other, gain(curve, 0), plane)
-        return mix(FROM_OPPONENT, from_spectrum(result)[:, :height, :width])
+        opponent = np.pad(mix(TO_OPPONENT, planes), margins, mode="edge")
+        spectrum = to_spectrum(opponent, up_to(reach.max(), shape, scene.px_per_mm))
+        for plane, curves, finest in zip(opponent, gains, reach, strict=True):
+            rows, columns = up_to(finest, shape, scene.px_per_mm)
+            of_rings = rings(shape, scene.px_per_mm)[:rows, :columns]
+            mixed = np.zeros((rows, columns), np.float32)
+            for source, curve in zip(spectrum[:, :rows, :columns], curves, strict=True):
+                cv2.accumulateProduct(source, over_spectrum(curve, of_rings), mixed)
+            plane[:] = from_spectrum(mixed, shape)
+        return mix(FROM_OPPONENT, opponent[:, :height, :width])
+
+    def _gain(self, source: str, target: str) -> Array:
+        if source == target:
+            return along_rings({COARSEST: 1.0} | getattr(self, target))
+        return along_rings({COARSEST: 0.0} | self.leaks.get(f"{source}_to_{target}", {}))

@@ -9,6 +9,7 @@ from pydantic import Field
 from pcdata.model.arrays import Array
 from pcdata.simulation.planes import Planes, blur, luma, mix, white_noise
 from pcdata.simulation.spectrum import (
+    CHANNELS,
     FROM_OPPONENT,
     RING_FREQUENCIES,
     Frequency,
@@ -16,9 +17,12 @@ from pcdata.simulation.spectrum import (
     from_spectrum,
     over_spectrum,
     quick_shape,
+    rings,
+    up_to,
 )
 from pcdata.simulation.stage import Scene, Stage, Within
 
+_FINEST_COLOUR = 3  # cycles per millimetre, or half of what the picture holds if that is more
 _GRID_PER_MM = 5
 _GENTLE_SLOPE_PER_MM = 0.08
 
@@ -48,25 +52,32 @@ class Grain(Stage):
 
     def apply(self, planes: Planes, scene: Scene) -> Planes:
         (height, width), shape = scene.shape, quick_shape(scene.shape)
-        fixed = 0 if scene.whole_photo else self.fixed
-        fresh, of_print = (
-            white_noise(rng, (3 * shape[0], shape[1])) for rng in (scene.rng, scene.print_rng)
+        colour = up_to(max(_FINEST_COLOUR, scene.px_per_mm / 4), shape, scene.px_per_mm)
+        lightness = self._white(shape, scene)
+        others = [self._white(colour, scene) for _ in range(2)]
+        colours = mix(
+            self._colouring()[1:], np.stack([lightness[: colour[0], : colour[1]], *others])
         )
-        cv2.addWeighted(fresh, np.sqrt(1 - fixed), of_print, np.sqrt(fixed), 0, dst=fresh)
-        spectrum = mix(self._colouring(), fresh.reshape(3, *shape))
-        curves = self.lightness, self.red_green, self.yellow_blue
-        for plane, curve in zip(spectrum, curves, strict=True):
-            plane *= over_spectrum(_amplitudes(curve) * scene.px_per_mm, shape, scene.px_per_mm)
-        spectrum[:, 0, 0] = 0
-        noise = mix(FROM_OPPONENT, from_spectrum(spectrum)[:, :height, :width])
+        noise = np.empty((3, height, width), np.float32)
+        for plane, spectrum, channel in zip(noise, (lightness, *colours), CHANNELS, strict=True):
+            of_rings = rings(shape, scene.px_per_mm)[: len(spectrum), : spectrum.shape[1]]
+            amplitudes = _amplitudes(getattr(self, channel)) * scene.px_per_mm
+            spectrum *= over_spectrum(amplitudes, of_rings)
+            spectrum[0, 0] = 0
+            plane[:] = from_spectrum(spectrum, shape)[:height, :width]
         envelope = cv2.resize(self.envelope(planes, scene.px_per_mm), (width, height))
         noise *= envelope * scene.inked(self.on_bare_paper)
-        planes += noise
+        planes += mix(FROM_OPPONENT, noise)
         return planes
 
     def envelope(self, planes: Planes, px_per_mm: float) -> Array:
         """The noise's relative size, on the grid of `busyness`."""
         return np.exp(mix([self.in_shadows, self.at_edges], busyness(planes, px_per_mm)))
+
+    def _white(self, shape: tuple[int, int], scene: Scene) -> Array:
+        fixed = 0 if scene.whole_photo else self.fixed
+        fresh, of_print = (white_noise(rng, shape) for rng in (scene.rng, scene.print_rng))
+        return cv2.addWeighted(fresh, np.sqrt(1 - fixed), of_print, np.sqrt(fixed), 0, dst=fresh)
 
     def _colouring(self) -> Array:
         """From three independent noises to three correlated ones of the same power."""

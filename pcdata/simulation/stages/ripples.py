@@ -27,15 +27,15 @@ class Ripples(Stage):
     def apply(self, planes: Planes, scene: Scene) -> Planes:
         if scene.whole_photo:  # the waves' directions are the card's, which lies at any angle
             return planes
-        pattern = np.zeros(scene.shape, np.float32)
-        for wave in self.waves.values():
-            if wave.cycles_per_mm < scene.px_per_mm / 2:
-                ripple = scene.waves(
-                    wave.cycles_per_mm, [wave.angle_deg], np.sqrt(2) * wave.strength
-                )
-                ripple *= 0.9 + 0.43 * blotches(
-                    scene.print_rng, scene.shape, _PATCH_MM * scene.px_per_mm
-                )
-                pattern += ripple
-        planes += pattern * scene.inked(on_bare_paper=0)
+        shown = [wave for wave in self.waves.values() if wave.cycles_per_mm < scene.px_per_mm / 2]
+        if not shown:
+            return planes
+        pattern = scene.waves(
+            [wave.cycles_per_mm for wave in shown],
+            [wave.angle_deg for wave in shown],
+            [np.sqrt(2) * wave.strength for wave in shown],
+        )
+        pattern *= 0.9 + 0.43 * blotches(scene.print_rng, scene.shape, _PATCH_MM * scene.px_per_mm)
+        pattern *= scene.inked(on_bare_paper=0)
+        planes += pattern
         return planes

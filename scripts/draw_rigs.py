@@ -1,0 +1,20 @@
+"""Draw docs/images/rig-*.jpg: each preset on one of the demo's portraits.
+
+python scripts/draw_rigs.py
+"""
+
+from pathlib import Path
+
+from pcdata.imaging.encode import jpeg_bytes
+from pcdata.simulation.portraits import draw_portrait
+from pcdata.simulation.rig import load_rig, preset_names
+from pcdata.store.files import write_atomic
+from pcdata.synthesis.rigs import preview_row
+from pcdata.synthesis.sheet import draw_sheet
+
+IMAGES = Path(__file__).parent.parent / "docs/images"
+
+if __name__ == "__main__":
+    for face, name in enumerate(preset_names()):
+        row = preview_row(draw_portrait(face), load_rig(name), (1, face), versions=2)
+        write_atomic(IMAGES / f"rig-{name}.jpg", jpeg_bytes(draw_sheet([row], 190), 82))
