@@ -40,7 +40,7 @@ def accuracy(data: Path, work: Path) -> None:
     print(f"Accepted {imported.accepted} of {imported.new}")
     for matcher in ("l1", "ann", "learned"):
         for options in ({}, {"as_card": True}, {"folds": 5}, {"folds": 5, "as_card": True}):
-            result = evaluate(work / "real", matcher, **options)  # type: ignore[arg-type]
+            result = evaluate(work / "real", matcher, **options)
             rates = percent(result.eer), percent(result.fnmr_at_fmr["0.0001"])
             print(f"{matcher} {options}: EER {rates[0]}, FNMR at FMR 0.01% {rates[1]}")
     for row in evaluate(work / "real", folds=5, table_1=True).table_1:
@@ -77,6 +77,7 @@ def made_up_dataset(folder: Path, samples: int, subjects: int) -> None:
     """An index of the real size. Originals are one picture with landmarks of their own."""
     rng, picture = np.random.default_rng(0), draw_portrait(0)
     points, content = portrait_landmarks(picture), jpeg_bytes(picture)
+    assert points is not None
     store = Store.create(folder, "")
     with store.index.transaction():
         for name, subject in store.add_subjects({f"s{n}": None for n in range(subjects)}).items():
@@ -91,6 +92,7 @@ def made_up_dataset(folder: Path, samples: int, subjects: int) -> None:
             )
             store.originals.put(original_id, original, {".jpg": content})
             template = extract_template(picture, landmarks)
+            assert template is not None
             for number in range(samples // subjects):
                 captured = (template + rng.normal(0, 0.008, 296)).astype("<f4").tobytes()
                 sample = made_up_sample(original, number, rng)

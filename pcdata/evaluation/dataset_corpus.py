@@ -129,12 +129,12 @@ def read_captures(store: Store, **filters: Any) -> Captures:
         columns["sample_id"],
         f"{store.root}/" + columns.pop("face"),
         np.frombuffer(templates, "<f4").reshape(-1, TEMPLATE_SIZE),
-        lambda sample_id: _landmarks(store, sample_id),
+        lambda sample_id: sample_landmarks(store, sample_id),
     )
     return Captures(faces, columns, dict(zip(MEASURE_EDGES, measures, strict=True)), code_read == 1)
 
 
-def _landmarks(store: Store, sample_id: str) -> Points | None:
+def sample_landmarks(store: Store, sample_id: str) -> Points | None:
     (sample,) = store.index.samples(sample_id=sample_id)
     return np.array(sample.landmarks) if sample.landmarks else None
 

@@ -135,4 +135,4 @@ def _describe(matcher: Matcher, faces: Faces, rows: Array) -> tuple[Array, Array
             described = np.empty((len(distinct), *given.shape[1:]), np.float32)
         described[start : start + _AT_ONCE] = given
     missing = np.isnan(described.reshape(len(distinct), -1)).any(axis=1)
-    return described, np.where(missing[place], -1, place)
+    return described, np.where(np.take(missing, place), -1, place)
