@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from pcdata.cli import docface
 from pcdata.cli.common import (
     CAPTURE,
     MEASURE,
@@ -30,10 +31,13 @@ Origins = Literal["real", "simulated", "all"]
 def evaluate(
     name: Name,
     matcher: Annotated[
-        str, typer.Option(help="learned, ann, l1, card, or your own as module:Class.")
+        str, typer.Option(help="learned, ann, l1, card, docface, or your own as module:Class.")
     ] = "learned",
     protocol: Annotated[
-        str | None, typer.Option(help="all-pairs (the default), paper, k-fold or leave-device-out.")
+        str | None,
+        typer.Option(
+            help="all-pairs (the default), paper, k-fold (for docface) or leave-device-out."
+        ),
     ] = None,
     folds: Annotated[
         int | None, typer.Option(min=2, help="Use k-fold with this many folds; by default 5.")
@@ -62,6 +66,17 @@ def evaluate(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the report and the score files.")
     ] = None,
+    backbone: docface.Backbone = None,
+    layers: docface.Layers = None,
+    loss: docface.Loss = None,
+    margin: docface.Margin = None,
+    shared: docface.Shared = False,
+    steps: docface.Steps = None,
+    batch_size: docface.BatchSize = None,
+    learning_rate: docface.LearningRate = None,
+    device: docface.Device = None,
+    no_fuse: docface.NoFuse = False,
+    compare: docface.Compare = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     as_json: Json = False,
@@ -69,6 +84,11 @@ def evaluate(
     """Train a matcher on the train subjects, score the test subjects, and write a report."""
     from pcdata.evaluation.evaluate import evaluate
 
+    options = docface.given(
+        backbone=backbone, layers=layers, loss=loss, margin=margin, shared=shared or None,
+        steps=steps, batch_size=batch_size, learning_rate=learning_rate, device=device,
+        fuse=False if no_fuse else None, compare=compare or None,
+    )  # fmt: skip
     with progress_bars() as progress:
         result = evaluate(
             name,
@@ -81,6 +101,7 @@ def evaluate(
             template=template,
             as_card=as_card,
             table_1=table_1,
+            docface=options,
             max_pairs=max_pairs,
             seed=seed,
             out=out,
@@ -144,8 +165,10 @@ def import_portraits(
 
 def describe_evaluation(result: "Evaluation") -> list[str]:
     from pcdata.evaluation import tables
+    from pcdata.evaluation.docface_tables import docface_tables
 
     shown = [tables.rates_table(result), *tables.further_tables(result)]
+    shown += docface_tables(result.docface)
     if len(result.folds) > 1:
         shown.append(tables.groups_table("By fold", result.folds))
     lines = [f"{tables.setting(result)}.", tables.counts(result)]

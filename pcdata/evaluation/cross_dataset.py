@@ -14,15 +14,21 @@ _AT_ONCE = 1000
 _SAME_PICTURE = 0.85  # saved again or cropped, but not printed, a picture scores above this
 
 
-def trained_on(tested: DatasetCorpus, other: DatasetCorpus) -> tuple[DatasetCorpus, int]:
-    """With the other's train subjects in place of its own; and how many were in both, and left."""
-    shared, is_train = _in_both(tested, other), ~other.corpus.people.is_test
+def trained_on(
+    tested: DatasetCorpus, other: DatasetCorpus, *, whole: bool = False
+) -> tuple[DatasetCorpus, int]:
+    """With the other's train subjects in place of its own; and how many were in both, and left.
+
+    `whole` sets both splits aside, to train on all of the one and test on all of the other.
+    """
+    shared, is_train = _in_both(tested, other), ~other.corpus.people.is_test | whole
     if (is_train & ~shared).sum() < 2:
         raise PcdataError(
             "Fewer than 2 train subjects are left without the people who are in both datasets, "
             "by name or by picture. Train on a dataset of other people."
         )
-    corpus = tested.corpus.trained_on(other.corpus, is_train & ~shared)
+    people = replace(tested.corpus.people, is_test=tested.corpus.people.is_test | whole)
+    corpus = replace(tested.corpus, people=people).trained_on(other.corpus, is_train & ~shared)
     return replace(tested, corpus=corpus), int((is_train & shared).sum())
 
 

@@ -1,23 +1,32 @@
 """The `evaluate` verb: train on the train subjects, and score the test subjects."""
 
-import re
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pcdata.biometrics.matcher import Matcher
-from pcdata.biometrics.matchers.registry import DEFAULT_MATCHER, make_matcher, matcher_name
+from pcdata.biometrics.matchers.registry import (
+    DEFAULT_MATCHER,
+    DOCFACE,
+    make_matcher,
+    matcher_name,
+)
+from pcdata.docface.extra import require_extra
 from pcdata.evaluation import template_sizes
-from pcdata.evaluation.cross_dataset import trained_on
-from pcdata.evaluation.dataset_corpus import Origins, load_corpus
+from pcdata.evaluation.corpus import Corpus
+from pcdata.evaluation.dataset_corpus import Origins
+from pcdata.evaluation.docface_results import DocFaceOptions
 from pcdata.evaluation.forgeries import forged_pairs, forgery_results
-from pcdata.evaluation.outputs import check_out_folder, write_outputs
+from pcdata.evaluation.outputs import check_out_folder
 from pcdata.evaluation.results import Evaluation
+from pcdata.evaluation.run import Run, read_datasets
 from pcdata.evaluation.scoring import score_folds
-from pcdata.evaluation.summary import summarise
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
-from pcdata.protocols.folds import DEFAULT_PROTOCOL, MOST_TEST_PAIRS, make_folds
-from pcdata.store.store import Store
+from pcdata.model.settings_file import validate_settings
+from pcdata.protocols.folds import DEFAULT_PROTOCOL, MOST_TEST_PAIRS, Fold
 
 EVALUATIONS_FOLDER = "evaluations"
 
@@ -34,6 +43,7 @@ def evaluate(
     template: str = "full",
     as_card: bool = False,
     table_1: bool = False,
+    docface: Mapping[str, Any] | None = None,
     max_pairs: int = MOST_TEST_PAIRS,
     seed: int = 0,
     out: str | Path | None = None,
@@ -44,79 +54,79 @@ def evaluate(
 
     `folds` alone chooses the k-fold protocol. `train_on` names another dataset, whose train
     subjects take the place of this one's. `as_card` quantises the references as a card does.
+    `docface` holds that matcher's options, by the fields of `DocFaceOptions`.
     """
-    protocol = _protocol(protocol, folds, train_on)
-    label, chosen = matcher_name(matcher), make_matcher(matcher)
-    prepare, notes = template_sizes.template_form(template, as_card), []
+    is_docface = matcher == DOCFACE
+    usual = "k-fold" if is_docface and not train_on else DEFAULT_PROTOCOL
+    protocol = _protocol(protocol or (usual if folds is None else "k-fold"), folds, train_on)
+    if is_docface:
+        measure = _docface(docface or {}, uses_templates=template != "full" or as_card or table_1)
+    elif docface:
+        option = next(iter(docface)).replace("_", " ")
+        raise PcdataError(f"Only DocFace has the option '{option}'. Add --matcher docface.")
+    else:
+        prepare = template_sizes.template_form(template, as_card)
+        measure = partial(_templates, make_matcher(matcher), prepare, template, as_card, table_1)
     if out:
         check_out_folder(Path(out))
     with ExitStack() as stores:
-        store = stores.enter_context(closing(Store(name)))
-        own_training = None if train_on else train_origin
-        dataset = load_corpus(store, origin, own_training, jobs=jobs, progress=progress)
-        if train_on:
-            other_store = stores.enter_context(closing(Store(train_on)))
-            other = load_corpus(other_store, train_origin, jobs=jobs, progress=progress)
-            dataset, shared = trained_on(dataset, other)
-            notes.append(
-                f"Trained on the {other.origin} captures of {other_store.root.name}. "
-                f"Train subjects left out for being in both datasets: {shared:,}."
-            )
-        elif train_origin:
-            notes.append(f"Trained on {train_origin} captures.")
-        corpus, forged = dataset.corpus, forged_pairs(dataset)
-        plan = make_folds(
-            protocol, corpus.people, folds=folds or 5, seed=seed, most_pairs=max_pairs
-        )
-        scored = score_folds(
-            chosen, corpus, plan, seed=seed, prepare=prepare, extra=forged, progress=progress
-        )
-        table = table_1 and template_sizes.table_1(
-            {"ann": make_matcher("ann"), label: chosen},
-            corpus,
-            plan,
-            as_card=as_card,
+        asked = name, train_on, origin, train_origin
+        run = Run(
+            *read_datasets(stores, *asked, whole=is_docface, jobs=jobs, progress=progress),
+            matcher=matcher_name(matcher),
+            protocol=protocol,
+            folds=folds or 5,
+            max_pairs=max_pairs,
             seed=seed,
+            out=Path(out) if out else None,
+            usual_place=Path(name).resolve() / EVALUATIONS_FOLDER,
+            jobs=jobs,
             progress=progress,
         )
-        result = summarise(
-            corpus,
-            scored,
-            seed=seed,
-            dataset=store.root.name,
-            matcher=label,
-            protocol=protocol,
-            origin=dataset.origin,
-            template=template,
-            as_card=as_card,
-            not_accepted=dataset.not_accepted,
-            forgeries=forgery_results(dataset, forged, scored),
-            table_1=table or (),
-            notes=notes,
-        )
-        trained = Path(train_on).resolve().name if train_on else train_origin
-        folder = Path(out) if out else store.root / EVALUATIONS_FOLDER / _run_name(result, trained)
-        return write_outputs(folder, result, corpus, scored, progress)
+        return measure(run)
 
 
-def _protocol(protocol: str | None, folds: int | None, train_on: object) -> str:
-    protocol = protocol or (DEFAULT_PROTOCOL if folds is None else "k-fold")
+def _templates(
+    matcher: Matcher,
+    prepare: Callable[[Corpus, Fold], Corpus],
+    template: str,
+    as_card: bool,
+    table_1: bool,
+    run: Run,
+) -> Evaluation:
+    corpus, forged, seed = run.dataset.corpus, forged_pairs(run.dataset), run.seed
+    plan = run.plan(corpus)
+    scored = score_folds(
+        matcher, corpus, plan, seed=seed, prepare=prepare, extra=forged, progress=run.progress
+    )
+    table = table_1 and template_sizes.table_1(
+        {"ann": make_matcher("ann"), run.matcher: matcher},
+        corpus,
+        plan,
+        as_card=as_card,
+        seed=seed,
+        progress=run.progress,
+    )
+    forgeries = forgery_results(run.dataset, forged, scored)
+    return run.finish(
+        corpus, scored, template=template, as_card=as_card, forgeries=forgeries, table_1=table or ()
+    )
+
+
+def _docface(options: Mapping[str, Any], *, uses_templates: bool) -> Callable[[Run], Evaluation]:
+    if uses_templates:
+        fix = "Leave out --template, --as-card and --table-1; --compare gives its paper's tables"
+        raise PcdataError(f"DocFace compares pictures, not a card's template. {fix}.")
+    checked = validate_settings(dict(options), DocFaceOptions, "DocFace's options")
+    require_extra()
+    from pcdata.evaluation.docface_evaluate import evaluate_docface
+
+    return partial(evaluate_docface, options=checked)
+
+
+def _protocol(protocol: str, folds: int | None, train_on: object) -> str:
     if folds is not None and protocol != "k-fold":
         raise PcdataError(f"--folds is for the k-fold protocol, not {protocol}. Leave one out.")
     if train_on and protocol == "k-fold":
         raise PcdataError("k-fold trains on the dataset's own subjects. Leave out --train-on.")
     return protocol
-
-
-def _run_name(result: Evaluation, trained: str | None) -> str:
-    """Runs that differ in what they measure do not overwrite each other."""
-    words = [
-        result.matcher,
-        f"{len(result.folds)}-fold" if result.protocol == "k-fold" else result.protocol,
-        result.origin,
-        f"from-{trained}" if trained else "",
-        result.template if result.template != "full" else "",
-        "as-card" if result.as_card else "",
-        f"seed-{result.seed}" if result.seed else "",
-    ]
-    return re.sub(r"[^\w-]+", "-", "_".join(filter(None, words)))

@@ -54,7 +54,7 @@ def write_outputs(
 
 
 def _write_models(folder: Path, scored: Sequence[ScoredFold]) -> None:
-    for earlier in folder.glob("model-*.npz"):
+    for earlier in (*folder.glob("model-*.npz"), *folder.glob("model-*.safetensors")):
         earlier.unlink()
     for number, fold in enumerate(scored, 1):
         if fold.model:

@@ -9,6 +9,7 @@ import numpy as np
 from pcdata.biometrics.matcher import Faces
 from pcdata.evaluation import tables
 from pcdata.evaluation.corpus import Corpus
+from pcdata.evaluation.docface_tables import docface_tables
 from pcdata.evaluation.plots import plots
 from pcdata.evaluation.results import Evaluation
 from pcdata.evaluation.scoring import ScoredPairs
@@ -52,7 +53,7 @@ def report_html(result: Evaluation, corpus: Corpus, pairs: ScoredPairs) -> str:
         setting=tables.setting(result),
         counts=tables.counts(result),
         rates=tables.rates_table(result),
-        further=tables.further_tables(result),
+        further=tables.further_tables(result) + docface_tables(result.docface),
         breakdowns=breakdowns,
         plots=plots(genuine.scores, impostor.scores, threshold),
         worst={

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from pcdata.evaluation.docface_results import DocFaceResult
 from pcdata.model.base import Frozen
 
 
@@ -97,6 +98,7 @@ class Evaluation(Figures):
     other_pictures: OtherPictures | None = None
     forgeries: tuple[ForgeryResult, ...] = ()
     table_1: tuple[TableRow, ...] = ()
+    docface: DocFaceResult | None = None
     notes: tuple[str, ...] = ()
     report: str | None = None
     """The HTML report. The score files are beside it."""

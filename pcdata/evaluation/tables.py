@@ -21,6 +21,8 @@ def setting(result: Evaluation) -> str:
     origin = "real and simulated" if result.origin == "all" else result.origin
     form = "" if result.template == "full" else f", template {result.template}"
     form += ", references as a card carries them" if result.as_card else ""
+    if result.docface:
+        form = ", ".join([" against selfies", *result.docface.options.changes()])
     return f"Matcher {result.matcher}, protocol {result.protocol}, on {origin} captures{form}"
 
 

@@ -38,6 +38,7 @@ def make_folds(
     folds: int = 5,
     seed: int = 0,
     most_pairs: int = MOST_TEST_PAIRS,
+    most_train_pairs: int = _MOST_TRAIN_PAIRS,
 ) -> list[Fold]:
     if protocol not in PROTOCOLS:
         raise PcdataError(f"There is no protocol '{protocol}'. Use: {', '.join(PROTOCOLS)}.")
@@ -49,7 +50,7 @@ def make_folds(
         learning = _rows(people, ~division.is_test, division.may_train, "train", division.name)
         testing = _rows(people, division.is_test, division.may_test, "test", division.name)
         most = most_pairs // len(divisions) if pair_up is all_pairs else 2**62
-        train = balanced_pairs(people, *learning, _MOST_TRAIN_PAIRS, rng)
+        train = balanced_pairs(people, *learning, most_train_pairs, rng)
         test = pair_up(people, *testing, most, rng)
         made.append(Fold(division.name, train, test, len(testing[0]) * len(testing[1]) > most))
     return made

@@ -8,6 +8,7 @@ from pcdata.biometrics.matcher import Matcher
 from pcdata.model.errors import PcdataError
 
 DEFAULT_MATCHER = "learned"
+DOCFACE = "docface"  # `evaluate` runs it apart, as it needs selfies
 MATCHERS = {
     "learned": "pcdata.biometrics.matchers.learned:LearnedMatcher",
     "ann": "pcdata.biometrics.matchers.ann:AnnMatcher",
@@ -31,7 +32,7 @@ def matcher_name(choice: str | Matcher) -> str:
 def _find_class(name: str) -> type[Matcher]:
     module_name, _, class_name = MATCHERS.get(name, name).partition(":")
     if not all(word.isidentifier() for word in [*module_name.split("."), class_name]):
-        known = ", ".join(MATCHERS)
+        known = ", ".join([*MATCHERS, DOCFACE])
         raise PcdataError(f"There is no matcher '{name}'. Use {known}, or your own module:Class.")
     # As `python -m` would, but last, so that no file here can stand in for a library.
     if name not in MATCHERS and str(Path.cwd()) not in sys.path:
