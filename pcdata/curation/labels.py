@@ -61,7 +61,9 @@ def relabel(
         def named(target: Target) -> Curation:
             _check_can_relabel(target.sample)
             field = "card_id" if target.sample.role == "capture" else "original_id"
-            return target.but(status=None, reason=None, **{field: chosen[target.sample.role]})
+            wanted = target.but(status=None, reason=None, **{field: chosen[target.sample.role]})
+            is_done = target.curation == wanted.model_copy(update={"status": "accepted"})
+            return target.curation if is_done else wanted
 
         # Accepted only once the new label is applied, so that the old one is never accepted.
         outcome = apply(store, samples, record(store, samples, named, who, step))

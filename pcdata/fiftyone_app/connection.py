@@ -22,7 +22,7 @@ def fiftyone_database(folder: Path) -> Iterator[Any]:
         assert uri
         check_answers(uri)
         settings = {"database_uri": uri, "plugins_dir": str(PLUGINS), "plugins_cache_enabled": True}
-        with configured(SAFE_SETTINGS | settings), _connected():
+        with configured(SAFE_SETTINGS | settings), connected():
             yield sys.modules["fiftyone"]
 
 
@@ -44,7 +44,8 @@ def configured(settings: Mapping[str, object]) -> Iterator[None]:
 
 
 @contextmanager
-def _connected() -> Iterator[None]:
+def connected() -> Iterator[None]:
+    """To the configured database, letting go of it before it is stopped."""
     import fiftyone
     from fiftyone.core.odm import database
 

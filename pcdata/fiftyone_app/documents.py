@@ -94,7 +94,7 @@ class GroupMaker:
             yield SELFIE, {"filepath": str(self._root / own)}
 
     def _crop(self, row: Document, kind: str) -> Path:
-        """A corrected crop is shown under a new name, or an open page would keep the old picture."""
+        """A corrected crop gets a new name, or an open page would keep the old picture."""
         path, decision = self._root / str(row[kind]), self._decisions.get(row["sample_id"])
         if not (decision and decision.after.corners and path.exists()):
             return path

@@ -73,6 +73,7 @@ class Mirror:
         mirror.refresh(progress)
         add_indexes(dataset)
         save_views(dataset)
+        dataset.reload()
         return mirror
 
     @property
@@ -88,6 +89,12 @@ class Mirror:
     def sample_ids(self, document_ids: Collection[str]) -> list[str]:
         chosen = {"_id": {"$in": list(map(ObjectId, document_ids))}}
         return list(self.dataset._sample_collection.distinct("sample_id", chosen))
+
+    def documents(self, sample_ids: list[str], fields: list[str] | None = None) -> list[Any]:
+        """Of every slice."""
+        return list(
+            self.dataset._sample_collection.find({"sample_id": {"$in": sample_ids}}, fields)
+        )
 
     def decide(self, action: Callable[[], Outcome]) -> Outcome:
         """Run a curation verb, and show its result."""
@@ -106,7 +113,8 @@ class Mirror:
     def refresh(self, progress: Progress = silent) -> None:
         """Bring everything in step."""
         with self._lock, closing(Store(self.folder)) as store:
-            self.dataset.reload()  # raises if it was erased, so that it is not filled again
+            if not self._exists():  # it was erased, and must not be filled again
+                return
             save_marks(self.folder, self.dataset._sample_collection, self.who)
             is_free, state = apply_waiting(store), self._state()
             sync(store, self.dataset, with_no_card=self.with_no_card, progress=progress)

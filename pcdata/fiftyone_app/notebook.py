@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured
+from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured, connected
 from pcdata.fiftyone_app.database import (
     check_answers,
     fiftyones_mongod,
@@ -58,11 +58,11 @@ def _connect(store: Store) -> Place:
     config = sys.modules["fiftyone"].config
     if uri := users_uri() or config.database_uri:
         check_answers(uri)
-        place = Place(address=without_password(uri), database=config.database_name)
-    elif fiftyones_mongod():
+        config.database_uri = uri
+        return Place(address=without_password(uri), database=config.database_name)
+    if fiftyones_mongod():
         return Place(folder=Path(config.database_dir), database=config.database_name)
-    else:
-        uri = _UNTIL_EXIT.enter_context(mongod_in(own_folder(store)))
-        place = Place(folder=own_folder(store), database=config.database_name)
+    uri = _UNTIL_EXIT.enter_context(mongod_in(own_folder(store)))
     _UNTIL_EXIT.enter_context(configured({"database_uri": uri}))
-    return place
+    _UNTIL_EXIT.enter_context(connected())
+    return Place(folder=own_folder(store), database=config.database_name)

@@ -65,8 +65,11 @@ def declare(dataset: Any, attributes: dict[str, str], slices: Iterable[str]) -> 
     ours = [name for name, field in known.items() if (field.info or {}).get("attribute")]
     gone = [name for name in ours if name not in attributes.values()]
     new = {name: field for name, field in _fields(attributes).items() if name not in known}
-    if gone:
-        dataset.delete_sample_fields(gone)
+    for name in gone:
+        field = dataset.get_field(name)
+        field.read_only = False
+        field.save()
+        dataset.delete_sample_field(name)
     if new:
         dataset._merge_sample_field_schema(new)
     if gone or new:
@@ -107,7 +110,7 @@ def _app_config(attributes: list[str]) -> Any:
     return fo.DatasetAppConfig(
         sidebar_groups=[
             fo.SidebarGroupDocument(
-                name=name, paths=paths, expanded=name in ("decision", "subject")
+                name=name, paths=paths, expanded=name in ("tags", "decision", "subject")
             )
             for name, paths in groups.items()
         ],

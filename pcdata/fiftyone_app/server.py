@@ -64,28 +64,30 @@ class Gate:
 @contextmanager
 def serving(mirror: Mirror, listener: socket.socket) -> Iterator[threading.Thread]:
     """Answer on this socket until the block ends."""
-    config, stop = Config(), threading.Event()
-    gate = Gate(_fiftyones_app(mirror, listener.getsockname()[1]), mirror)
-    config.bind, config.loglevel, config.graceful_timeout = (
-        [f"fd://{listener.detach()}"],
-        "ERROR",
-        0,
-    )
-
-    async def stopped() -> None:
-        while not stop.is_set():
-            await asyncio.sleep(0.1)
-
-    app: Any = gate
-    thread = threading.Thread(
-        target=lambda: asyncio.run(serve(app, config, shutdown_trigger=stopped)), daemon=True
-    )
+    app, stop = Gate(_fiftyones_app(mirror, listener.getsockname()[1]), mirror), threading.Event()
+    thread = threading.Thread(target=asyncio.run, args=[_serve(app, listener, stop)], daemon=True)
     thread.start()
     try:
         yield thread
     finally:
         stop.set()
         thread.join(timeout=10)
+
+
+async def _serve(app: Any, listener: socket.socket, stop: threading.Event) -> None:
+    async def stopped() -> None:
+        while not stop.is_set():
+            await asyncio.sleep(0.1)
+        # An open page never closes its stream of events, and cutting it is no error.
+        asyncio.get_running_loop().set_exception_handler(lambda loop, trouble: None)
+
+    config = Config()
+    config.bind, config.loglevel, config.graceful_timeout = (
+        [f"fd://{listener.detach()}"],
+        "ERROR",
+        0,
+    )
+    await serve(app, config, shutdown_trigger=stopped)
 
 
 def _fiftyones_app(mirror: Mirror, port: int) -> Any:

@@ -127,8 +127,8 @@ def _samples_in_view(ctx: Any) -> list[str]:
 
 def _show_result(ctx: Any, call: Call, outcome: Outcome) -> None:
     changed = [sample.sample_id for sample in outcome.samples[:_MOST_REFRESHED]]
-    documents = call.mirror.dataset._sample_collection.find({"sample_id": {"$in": changed}})
-    ctx.trigger("@pcdata/curation/refresh_samples", {"samples": stringify(list(documents))})
+    documents = call.mirror.documents(changed)
+    ctx.trigger("@pcdata/curation/refresh_samples", {"samples": stringify(documents)})
     if not ctx.current_sample:
         ctx.ops.clear_selected_samples()
     ctx.ops.reload_samples()

@@ -1,0 +1,213 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+import pillow_heif
+import pytest
+import yaml
+
+import pcdata
+from pcdata.curation.corners import correct_corners
+from pcdata.curation.labels import relabel
+from pcdata.curation.marks import annotate
+from pcdata.fiftyone_app.database import URI_VARIABLE, client_of, mongod_in
+from pcdata.fiftyone_app.erase import erase_from_fiftyone
+from pcdata.fiftyone_app.previews import make_preview
+from pcdata.fiftyone_app.whereabouts import own_folder, places
+from pcdata.imaging.decode import read_image
+from pcdata.imaging.geometry import homography_between, outline_of
+from pcdata.ingestion.sources import open_batch
+from pcdata.model.errors import PcdataError
+from pcdata.store.store import Store
+from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workflow.forget import forget
+
+
+def row(dataset, source):
+    rows = map(json.loads, (dataset / "manifest.jsonl").read_text().splitlines())
+    return next(row for row in rows if row["source"] == source)
+
+
+def group_of(mirror, source):
+    return mirror.dataset.get_group(mirror.dataset.match({"source": source}).first().group.id)
+
+
+def sources_in(mirror, view):
+    return mirror.dataset.load_saved_view(view).values("source")
+
+
+def add(dataset, files, **fields):
+    with open_batch(Store(dataset), "test") as batch:
+        for name, content in files.items():
+            batch.add_bytes(content, name, **fields)
+    pcdata.build(dataset, jobs=IN_PROCESS)
+
+
+def test_groups_slices_and_saved_views(built, mirrored):
+    with mirrored(built) as mirror:
+        group, known = group_of(mirror, "card-1-a.jpg"), row(built, "card-1-a.jpg")
+        assert set(group) == {"photo", "card", "face", "original"}
+        for sample in group.values():
+            sample.validate()
+            assert (sample.status, sample.subject, sample.device) == (
+                "accepted",
+                "subject-a",
+                "phone",
+            )
+            assert sample.sharpness == known["measures"]["sharpness"]
+            assert sample.match_score > sample.impostor_score
+        size = read_image(Path(group["face"].filepath)).shape[1::-1]
+        assert np.allclose(
+            np.multiply(group["face"].landmarks.points, size) - 0.5, known["landmarks"]
+        )
+        assert group["face"].outline is None and group["photo"].landmarks is None
+
+        assert sources_in(mirror, "needs review") == ["codeless.jpg", "swapped.jpg"]
+        assert sources_in(mirror, "rejected by reason") == ["covered.jpg"]
+        assert len(sources_in(mirror, "random audit")) == 23
+        scores = mirror.dataset.load_saved_view("worst genuine scores").values("match_score")
+        assert len(scores) == 23 and scores == sorted(scores)
+        scores = mirror.dataset.load_saved_view("closest impostors").values("impostor_score")
+        assert scores == sorted(scores, reverse=True)
+
+        mirror.show_no_card(True)
+        assert sources_in(mirror, "rejected by reason") == ["nothing.jpg", "covered.jpg"]
+        mirror.show_no_card(False)
+        assert "nothing.jpg" not in mirror.dataset.values("source")
+
+        written = mirror.dataset.values("last_modified_at")
+        mirror.refresh()
+        assert mirror.dataset.values("last_modified_at") == written
+
+
+def test_outlines_sit_on_the_cards_of_turned_jpeg_and_heic(issued, artwork, photograph, mirrored):
+    card = artwork(issued, 1)
+    picture = PIL.Image.fromarray(photograph([card], turn_deg=20)[0])
+    exif, jpeg, heic = PIL.Image.Exif(), io.BytesIO(), io.BytesIO()
+    exif[0x0112] = 6
+    picture.save(jpeg, "JPEG", exif=exif)
+    pillow_heif.from_pillow(picture).save(
+        heic, exif=exif.tobytes(), enc_params={"preset": "ultrafast"}
+    )
+    add(issued, {"turned.jpg": jpeg.getvalue(), "turned.heic": heic.getvalue()})
+    small = cv2.resize(card, (85, 54), interpolation=cv2.INTER_AREA)
+    with mirrored(issued) as mirror:
+        assert len(mirror.dataset) == 2
+        for photo in mirror.dataset:
+            make_preview(Path(photo.filepath))
+            preview = read_image(Path(photo.filepath))
+            assert preview.shape[:2] == (1600, 1200)
+            corners = np.multiply(photo.outline.points[0], (1200, 1600)) - 0.5
+            to_card = homography_between(corners, outline_of(card))
+            inside = cv2.warpPerspective(preview, to_card, card.shape[1::-1])
+            inside = cv2.resize(inside, (85, 54), interpolation=cv2.INTER_AREA)
+            assert np.corrcoef(inside.ravel(), small.ravel())[0, 1] > 0.97
+
+
+def test_attributes_selfies_and_near_duplicates(built, mirrored, faces):
+    store, table = Store(built), built / "people.csv"
+    table.write_text("subject,Age group\n" + "".join(f"subject-{c},{c}0s\n" for c in "abcdefghij"))
+    recipe = yaml.safe_load((built / "recipe.yaml").read_text())
+    (built / "recipe.yaml").write_text(yaml.safe_dump(recipe | {"subjects": table.name}))
+    source = store.source_path(store.sources[row(built, "card-2-a.jpg")["source_sha256"]])
+    add(built, {"copy.jpg": source.read_bytes() + b"\0"})
+    selfie = {"live.jpg": (faces / "subject-a.jpg").read_bytes()}
+    add(built, selfie, role="selfie", subject_id=store.subject_id("subject-a"))
+    with mirrored(built) as mirror:
+        own, beside = group_of(mirror, "live.jpg"), group_of(mirror, "card-1-a.jpg")
+        assert beside["selfie"].filepath == own["face"].filepath
+        assert beside["original"].filepath == own["original"].filepath
+        assert "selfie" not in group_of(mirror, "card-2-a.jpg")
+        assert sources_in(mirror, "selfies") == ["live.jpg"]
+        assert sources_in(mirror, "near duplicates") in (["copy.jpg"], ["card-2-a.jpg"])
+        assert {sample.subject_age_group for sample in beside.values()} == {"a0s"}
+
+        (built / "recipe.yaml").write_text(yaml.safe_dump(recipe))
+        pcdata.build(built, jobs=IN_PROCESS)
+        mirror.refresh()
+        assert not mirror.dataset.has_field("subject_age_group")
+
+
+def test_changes_in_the_folder_reach_every_slice(built, mirrored):
+    sample, corners = (row(built, "codeless.jpg")[name] for name in ("sample_id", "corners"))
+    with mirrored(built) as mirror:
+        mirror.decide(lambda: relabel(built, sample, 4))
+        subjects = [each.subject for each in group_of(mirror, "codeless.jpg").values()]
+        assert subjects == ["subject-d"] * 4
+        shown = group_of(mirror, "codeless.jpg")["card"].filepath
+        mirror.decide(lambda: correct_corners(built, sample, np.add(corners, 9), exact=True))
+        mirror.dataset.reload()
+        corrected = Path(group_of(mirror, "codeless.jpg")["card"].filepath)
+        assert corrected != Path(shown) and corrected.read_bytes() == Path(shown).read_bytes()
+
+        forget(built, "codeless.jpg", jobs=IN_PROCESS)
+        mirror.refresh()
+        assert not mirror.dataset._sample_collection.count_documents({"sample_id": sample})
+        assert not corrected.exists()
+
+
+def test_tags_left_in_the_database_are_saved_at_the_next_start_even_after_a_move(built, mirrored):
+    sample = row(built, "card-1-a.jpg")["sample_id"]
+    annotate(built, sample, tags=["old", "stays"])
+    with mirrored(built, who="first") as mirror:
+        group = group_of(mirror, "card-1-a.jpg")
+        group["face"].tags = ["stays", "new"]
+        group["card"].note = "creased"
+        group["photo"].outline.tags.append("askew")
+        for each in group.values():
+            each.save()
+    annotate(built, sample, tags="meanwhile")
+    moved = built.rename(built.with_name("moved"))
+    with mirrored(moved, who="second") as mirror:
+        tags = ["askew", "meanwhile", "new", "stays"]
+        for each in group_of(mirror, "card-1-a.jpg").values():
+            assert (each.tags, each.note) == (tags, "creased")
+            assert Path(each.filepath).is_relative_to(moved)
+        assert sys.modules["fiftyone"].list_datasets() == [mirror.dataset.name]
+    assert [row(moved, "card-1-a.jpg")[name] for name in ("tags", "note")] == [tags, "creased"]
+    assert Store(moved).journal.ledger().history[-1].who == "first"
+
+
+def test_erasing_saves_tags_and_removes_the_own_database(built, mirrored):
+    store = Store(built)
+    with mirrored(built) as mirror:
+        mirror.dataset.match({"source": "swapped.jpg"}).tag_samples("forged")
+        with pytest.raises(PcdataError, match="open in FiftyOne"):
+            erase_from_fiftyone(store)
+    erase_from_fiftyone(store)
+    assert row(built, "swapped.jpg")["tags"] == ["forged"]
+    assert not own_folder(store).exists()
+
+
+def test_in_the_users_database_only_this_dataset_is_touched(built, mirrored, tmp_path, monkeypatch):
+    store = Store(built)
+    with mongod_in(tmp_path / "theirs") as uri, client_of(uri) as client:
+        monkeypatch.setenv(URI_VARIABLE, uri)
+        with mirrored(built) as mirror:
+            theirs = sys.modules["fiftyone"].Dataset("lab")
+            theirs.save_view("all", theirs.view())
+            collection = mirror.dataset._sample_collection_name
+        assert not own_folder(store).exists()
+        monkeypatch.delenv(URI_VARIABLE)
+        erase_from_fiftyone(store)
+        assert client.fiftyone.datasets.distinct("name") == ["lab"]
+        assert client.fiftyone.views.distinct("name") == ["all"]
+        assert collection not in client.fiftyone.list_collection_names()
+    assert not places(store).keys()
+
+
+def test_a_script_gets_the_same_dataset_and_its_tags_are_saved(built, mongod):
+    script = f"""if True:
+        import os, pcdata
+        dataset = pcdata.open({str(built)!r}).to_fiftyone()
+        assert all(map(os.path.exists, dataset.values("filepath")))
+        dataset.load_saved_view("needs review").tag_samples("seen")
+        print(len(dataset))"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout.strip(), done.stderr) == ("26", "")
+    assert row(built, "swapped.jpg")["tags"] == ["seen"]
