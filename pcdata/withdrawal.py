@@ -12,6 +12,7 @@ from pcdata.model.events import Withdrawal
 from pcdata.model.progress import Progress, silent
 from pcdata.pipeline.run import update
 from pcdata.store.store import Store
+from pcdata.workflow.demo import update_contact_sheet
 
 
 def withdraw(
@@ -46,4 +47,5 @@ def withdraw(
             cards = sorted(key for key in traces.card_ids if key in store.cards)
             store.journal.append(Withdrawal(subject_id=subject_id, card_ids=cards))
             finish_erasures(store, jobs=jobs, progress=progress)
+        update_contact_sheet(store, is_stale=False)
     return plan.model_copy(update={"erased": True})

@@ -19,6 +19,7 @@ from pcdata.curation.verdicts import reject
 from pcdata.evaluation.evaluate import evaluate
 from pcdata.evaluation.import_portraits import import_portraits
 from pcdata.fiftyone_app.previews import make_previews, preview_name
+from pcdata.fiftyone_app.whereabouts import own_folder, sole_viewer
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.frames import read_frames
@@ -33,11 +34,11 @@ from pcdata.store.files import sha256_of
 from pcdata.store.store import Store
 from pcdata.withdrawal import withdraw
 from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workflow.demo import CONTACT_SHEET
 
 
 def rebuild(root):
     pcdata.build(root, jobs=IN_PROCESS)
-    finish_erasures(Store(root), jobs=IN_PROCESS)
 
 
 def leave(root, subject, **options):
@@ -148,7 +149,6 @@ def test_later_photos_of_their_card_are_erased_too(issued, artwork, photograph, 
     photos = {name: jpeg_bytes(photograph(scene)[0]) for name, scene in scenes.items()}
     for _ in range(2):  # the same files are not taken again
         add_photos(issued, photos)
-        rebuild(issued)
         (sample,) = samples(issued).values()
         assert (sample.subject, sample.status) == ("subject-b", "accepted")
         assert cards_seen(issued, "both.jpg") == {sample.card_id}
@@ -287,10 +287,11 @@ def test_the_next_build_finishes_an_interrupted_withdrawal(built, monkeypatch, m
 def test_faces_and_notes_within_the_dataset_lose_them_too(built, faces, edit_recipe):
     shutil.copytree(faces, built / "faces")
     edit_recipe(built, originals="faces")
+    (built / CONTACT_SHEET).write_bytes(b"their face")
     (other,) = samples(built, source="card-1-a.jpg")
     annotate(built, other, note="The thumb is Subject J's.")
     assert leave(built, "subject-j").yours_to_clear == []
-    assert len(files_of(built / "faces")) == 9
+    assert len(files_of(built / "faces")) == 9 and not (built / CONTACT_SHEET).exists()
     assert samples(built)[other].note == "The thumb is withdrawn's."
 
 
@@ -299,3 +300,12 @@ def test_faces_and_notes_within_the_dataset_lose_them_too(built, faces, edit_rec
 )
 def test_what_may_not_be_a_name_stays(name, text):
     assert without_names(text, [name]) == text
+
+
+def test_it_waits_for_the_app_to_be_closed_and_then_clears_its_database(issued):
+    store = Store(issued)
+    own_folder(store).mkdir()
+    with sole_viewer(store, ""), pytest.raises(PcdataError, match="is showing"):
+        leave(issued, "subject-a")
+    assert not store.journal.ledger().withdrawn_subjects
+    assert leave(issued, "subject-a").erased and not own_folder(store).exists()

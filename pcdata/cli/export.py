@@ -144,12 +144,12 @@ def _describe_plan(plan: "Withdrawn") -> list[str]:
 def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
     gone = [counted(len(done.originals), "original"), counted(len(done.cards), "card")]
     gone.append(counted(len(done.deleted), "file"))
-    lines = [
-        f"{subject} had withdrawn already, and is erased."
-        if done.already_withdrawn
-        else f"Erased {subject}: {', '.join(gone)}; blanked their card in {len(done.replaced):,} "
-        "more. Later photos of their cards are erased by each build."
-    ]
+    lines = [f"Erased {subject}: {', '.join(gone)}."]
+    if done.already_withdrawn:
+        lines = [f"{subject} had withdrawn already, and is erased."]
+    if done.replaced:
+        lines.append(f"Blanked their card in {counted(len(done.replaced), 'shared file')}.")
+    lines.append("Each build erases any later photo of their cards.")
     if done.releases:
         lines.append(f"These releases hold them as {done.subject_id}. Recall and replace them:")
         lines += [f"  {release.folder} ({release.when[:10]})" for release in done.releases]
@@ -158,7 +158,7 @@ def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
             f"No card was found in {counted(done.files_without_card, 'file')}, which may still "
             f"show them: see `pcdata forget {name} --no-card`."
         )
-    paper = [f"the paper cards ({', '.join(map(str, done.cards))})"] * bool(done.cards)
+    paper = [f"the paper cards numbered {', '.join(map(str, done.cards))}"] * bool(done.cards)
     own = [*map(str, done.yours_to_clear), *paper, "the phones and folders that you ingested from"]
     own.append("backups, and results that you saved outside the dataset")
     return [*lines, "Next: clear them from what pcdata does not touch:", *some(own)]

@@ -13,7 +13,6 @@ from pcdata.pipeline.job import Stage
 from pcdata.pipeline.run import update
 from pcdata.store.store import Store
 from pcdata.workers.tasks import map_tasks, workers_for
-from pcdata.workflow.demo import update_contact_sheet
 
 
 def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress = silent) -> int:
@@ -38,7 +37,7 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
         update(store, jobs=jobs, progress=progress)
         if traces.subjects:
             _compact_index(store)
-        update_contact_sheet(store, is_stale=True)
+        erasure_files.erase_contact_sheet(store)
         erasure_files.erase_previews(store, sources)
         # These go last: while any is there, the next call knows that there is work to do.
         for source in sources:

@@ -10,7 +10,6 @@ from pcdata.issuing.print_folder import update_print_folder
 from pcdata.model.errors import PcdataError
 from pcdata.store.files import PARTIAL_SUFFIX
 from pcdata.store.store import Store
-from pcdata.workflow.demo import CONTACT_SHEET
 
 _BY_CARD = ("references", "thumbnails")
 # Any other folder in the cache may hold anybody's face, and goes whole.
@@ -57,10 +56,15 @@ def erase_cards_and_originals(traces: Traces) -> None:
 
 def erase_what_shows_everybody(store: Store) -> None:
     caches = [path for path in store.cache.glob("*/") if path.name not in _ERASED_BY_OTHER_MEANS]
-    _delete(*caches, *evaluations(store), store.root / CONTACT_SHEET, store.print_folder)
+    _delete(*caches, *evaluations(store), store.print_folder)
     halves = list(store.root.rglob(f".*{PARTIAL_SUFFIX}"))  # left by commands that were killed
     _delete(*(path for path in halves if path.parent != store.journal.folder))
     update_print_folder(store)
+
+
+def erase_contact_sheet(store: Store) -> None:
+    """It shows whole photos. The next build draws it again."""
+    _delete(store.root / "contact-sheet.jpg")
 
 
 def erase_previews(store: Store, keys: Collection[str]) -> None:
