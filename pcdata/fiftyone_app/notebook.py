@@ -6,6 +6,7 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured, connected
 from pcdata.fiftyone_app.database import (
@@ -63,6 +64,7 @@ def _connect(store: Store) -> Place:
     if fiftyones_mongod():
         return Place(folder=Path(config.database_dir), database=config.database_name)
     uri = _UNTIL_EXIT.enter_context(mongod_in(own_folder(store)))
-    _UNTIL_EXIT.enter_context(configured({"database_uri": uri}))
+    # Not as an address, which a `pcdata view` started from here would take for the user's own.
+    _UNTIL_EXIT.enter_context(configured({"private_database_port": urlsplit(uri).port}))
     _UNTIL_EXIT.enter_context(connected())
     return Place(folder=own_folder(store), database=config.database_name)

@@ -21,6 +21,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pcdata.fiftyone_app.database import LOOPBACK
 from pcdata.fiftyone_app.mirror import Mirror
 from pcdata.fiftyone_app.previews import make_preview, preview_folder
+from pcdata.store.store import Store
 
 _LOCAL_NAMES = (LOOPBACK, "localhost")
 # The App would fetch fonts from a third party.
@@ -34,6 +35,7 @@ class Gate:
 
     def __init__(self, app: ASGIApp, mirror: Mirror) -> None:
         self._app, self._mirror = app, mirror
+        self._pictures = Store(mirror.folder).crops, preview_folder(mirror.folder)
         self._decoding = asyncio.Semaphore(_PREVIEWS_AT_ONCE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -44,7 +46,10 @@ class Gate:
             refusal = PlainTextResponse(f"Open the App at {LOOPBACK} or localhost.", 403)
             return await refusal(scope, receive, send)
         if is_media := request.url.path == "/media":
-            await self._make_preview(Path(request.query_params.get("filepath", "")))
+            path = Path(os.path.normpath(request.query_params.get("filepath", "")))
+            if not any(map(path.is_relative_to, self._pictures)):
+                return await PlainTextResponse("Not found", 404)(scope, receive, send)
+            await self._make_preview(path)
 
         async def answer(message: Message) -> None:
             if message["type"] == "http.response.start":

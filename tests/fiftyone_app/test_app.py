@@ -82,6 +82,17 @@ def test_a_curator_clears_the_review_and_the_decisions_outlast_the_database(
         expect(opened).to_have_count(0)
         expect(tiles).to_have_count(0)
 
+        actions = page.locator("[data-cy=fo-grid-actions]")
+        actions.get_by_text("Undo", exact=True).click()
+        form.get_by_role("button", name="Undo").click()
+        expect(tiles).to_have_count(1)
+        tiles.hover()
+        tiles.locator("[data-cy=looker-checkbox-]").click()
+        actions.get_by_text("Relabel", exact=True).click()
+        form.get_by_text("004 subject-d").click()
+        form.get_by_role("button", name="Relabel").click()
+        expect(tiles).to_have_count(0)
+
         page.click("[data-cy=new-panel-btn]")
         page.get_by_text("Overview").click()
         expect(page.get_by_text("0 to review")).to_be_visible()
@@ -114,6 +125,8 @@ def test_the_server_keeps_to_loopback_and_in_step_with_the_folder(built, mongod)
         photo = documents.find_one({"source": "swapped.jpg", "group.name": "photo"})
         preview = web.get(urljoin(url, "/media"), params={"filepath": photo["filepath"]})
         assert preview.headers["content-type"] == "image/jpeg"
+        key = web.get(urljoin(url, "/media"), params={"filepath": str(store.key_path)})
+        assert key.status_code == 404
 
         tagging = {"sample_ids": [str(photo["_id"])], "changes": {"odd": True}, "slice": "photo"}
         web.post(urljoin(url, "/tag"), json={"dataset": copy["name"], **tagging}).raise_for_status()

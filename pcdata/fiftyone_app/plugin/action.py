@@ -131,7 +131,7 @@ def _show_result(ctx: Any, call: Call, outcome: Outcome) -> None:
     ctx.trigger("@pcdata/curation/refresh_samples", {"samples": stringify(documents)})
     if not ctx.current_sample:
         ctx.ops.clear_selected_samples()
-    ctx.ops.reload_samples()
+    ctx.ops.reload_dataset()
 
 
 def _move_on(ctx: Any, sample_id: str, queue: list[str]) -> None:

@@ -104,7 +104,7 @@ def _traces(
     with PIL.Image.open(path) as preview:
         dx, dy = size[0] / preview.width, size[1] / preview.height
     source = "data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode()
-    photo = {"type": "image", "source": source, "hoverinfo": "none"}
+    photo: dict[str, Any] = {"type": "image", "source": source, "hoverinfo": "none"}
     photo |= {"dx": dx, "dy": dy, "x0": (dx - 1) / 2, "y0": (dy - 1) / 2}
     return [photo, _outline(sample.corners or [], "#ffb000"), _outline(clicks, "#00e5ff")]
 

@@ -27,7 +27,7 @@ class OverviewPanel(Panel):
     def toggle_no_card(self, ctx: Any) -> None:
         mirror = Call.of(ctx).mirror
         mirror.show_no_card(not mirror.with_no_card)
-        ctx.ops.reload_samples()
+        ctx.ops.reload_dataset()
 
     def render(self, ctx: Any) -> Any:
         panel = types.Object()
@@ -90,7 +90,6 @@ def _plot_det(panel: Any, det: DetPoints | None) -> None:
         "hoverinfo": "text",
     }
     layout = {"xaxis": _axis("false match rate"), "yaxis": _axis("false non-match rate")}
-    layout |= {"showlegend": False}
     panel.plot("det_plot", data=[curve], layout=layout, config=_STILL, height="320px")
 
 
