@@ -33,7 +33,10 @@ def to_fiftyone(
     with_no_card: bool = False,
     progress: Progress = silent,
 ) -> Any:
-    """While this process runs, the tags and notes that are made in it go to the journal."""
+    """While this process runs, the tags and notes that are made in it go to the journal.
+
+    Give `fiftyone.launch_app` the address 127.0.0.1: in a container its default is 0.0.0.0.
+    """
     with closing(Store(folder)) as store:
         if not _PLACE:
             _PLACE.append(_connect(store))
