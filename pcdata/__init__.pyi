@@ -8,6 +8,7 @@ from .curation.queue import review as review
 from .curation.verdicts import accept as accept
 from .curation.verdicts import reject as reject
 from .dataset import open as open
+from .evaluation.docface_pretrain import pretrain as pretrain
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.import_portraits import import_portraits as import_portraits
 from .fiftyone_app.view import view as view
@@ -23,6 +24,10 @@ from .issuing.new_dataset import init as init
 from .model.errors import PcdataError as PcdataError
 from .rectification.reference import rectify as rectify
 from .release.export import export as export
+from .synthesis.calibrate import calibrate as calibrate
+from .synthesis.rigs import preview as preview
+from .synthesis.rigs import rigs as rigs
+from .synthesis.simulate import simulate as simulate
 from .verification.verify import verify as verify
 from .version import __version__ as __version__
 from .withdrawal import withdraw as withdraw
