@@ -86,14 +86,17 @@ def _choose(store: Store, sample: Sample, words: str) -> str:
     known, key = _labels(store, sample).values(), subject_key(words)
     number = int(key) if key.isdecimal() else -1
     found = [
-        label for label in known if key == label.label_id.casefold() or number == label.card_number
-    ] or [label for label in known if key == subject_key(label.subject)]
+        label
+        for label in known
+        if key in (label.label_id.casefold(), subject_key(label.subject))
+        or number == label.card_number
+    ]
     if not found:
         fix = "Give a card's number or id, an original's id, or a subject"
         raise PcdataError(f"Nothing in {store.root.name} is called '{words}'. {fix}.")
     if len(found) > 1:
-        choices = ", ".join(str(label.card_number or label.label_id) for label in found)
-        raise PcdataError(f"'{words}' fits several labels. Choose one of: {choices}.")
+        choices = ", ".join(f"{label.label_id} ({label.title})" for label in found)
+        raise PcdataError(f"'{words}' fits several labels. Give one of these ids: {choices}.")
     return found[0].label_id
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pcdata.curation.erasure import finish_erasures
+from pcdata.curation.recording import apply_waiting
 from pcdata.issuing.cards import IssuedCards, issue_cards
 from pcdata.issuing.collections import COLLECTIONS
 from pcdata.issuing.new_dataset import NewDataset, init
@@ -53,7 +54,10 @@ def build(
             simulated = add_simulated_photos(
                 store, jobs=jobs, scheduler=scheduler, progress=progress
             )
+        decided = len(store.journal.ledger().history)
         done = update(store, jobs=jobs, scheduler=scheduler, progress=progress)
+        if len(store.journal.ledger().history) > decided:  # curators went on meanwhile
+            apply_waiting(store)
         erased = finish_erasures(store, jobs=jobs, progress=progress)
         return BuildReport(
             created=created,

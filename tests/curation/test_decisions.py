@@ -202,3 +202,13 @@ def test_the_overview_counts_progress_and_coverage(built):
     now = overview(Store(built))
     assert (now.accepted, now.review, now.rejected, now.decided) == (24, 1, 2, 1)
     assert now.by_device == {"phone": [3, 3, 3, 2, 3, 2, 2, 2, 2, 2]}
+
+
+def test_a_number_that_is_also_another_subjects_name_is_not_guessed(built):
+    store = Store(built)
+    (subject,) = (s for s in store.subjects.all().values() if s.name == "subject-j")
+    store.subjects.put(subject.subject_id, subject.model_copy(update={"name": "004"}))
+    (sample,) = store.index.samples(source="codeless.jpg")
+    with pytest.raises(pcdata.PcdataError, match="fits several labels"):
+        pcdata.relabel(built, sample.sample_id, "004")
+    assert pcdata.relabel(built, sample.sample_id, 4).samples[0].subject == "subject-d"
