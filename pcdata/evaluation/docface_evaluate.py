@@ -35,7 +35,8 @@ def evaluate_docface(run: Run, options: DocFaceOptions) -> Evaluation:
     backbone = load_backbone(tuning.backbone, run.seed).to(device)
     faces = _faces(run, corpus, selfies, reference_of, backbone, tuning.tunes_all_layers)
     # Checkpoints are kept with the people whom they were trained on, so withdrawal finds them.
-    key = digest(backbone.fingerprint(), training_key(tuning), run.seed, run.protocol)
+    asked = run.sources[0].store.record.dataset_id, run.dataset.origin, run.protocol, len(folds)
+    key = digest(backbone.fingerprint(), training_key(tuning), options.fuse, run.seed, *asked)
     work = run.sources[-1].store.cache / CACHE_FOLDER / f"training-{key}"
     base = Siblings(backbone, all_layers=tuning.tunes_all_layers, shared=True)
     trainer = Trainer(

@@ -63,8 +63,8 @@ def face_table(
                 table["value"][list(batch)] = encode(np.stack(list(batch.values())))
                 table["found"][list(batch)] = True
             del table  # Windows cannot rename a file that is mapped
-    table = _stored(path, form)
-    return FaceTable(keys, np.array(table["found"]), table["value"])
+    stored = _stored(path, form)
+    return FaceTable(keys, np.array(stored["found"]), stored["value"])
 
 
 def _key(picture: Picture) -> str:
