@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 
 import psutil
+from loky import get_reusable_executor
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Cost:
 
 def measure(*words, allowed=(0,)):
     """Run Python with these arguments."""
+    get_reusable_executor().shutdown()  # or its workers would end, and be counted, meanwhile
     before, started, peak = os.times(), time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         process = psutil.Popen([sys.executable, *map(str, words)], stdout=out, stderr=errors)

@@ -5,6 +5,8 @@ import json
 from pydantic import BaseModel
 
 from pcdata.card_design.design import Design
+from pcdata.evaluation.results import Evaluation
+from pcdata.fiftyone_app.whereabouts import Place
 from pcdata.model import records
 from pcdata.model.events import JournalEntry
 from pcdata.model.layout import Layout
@@ -12,6 +14,8 @@ from pcdata.model.package_data import shipped_folder
 from pcdata.model.print_files import PrintedCards, Verifier
 from pcdata.model.recipe import Recipe
 from pcdata.model.sample import Sample
+from pcdata.release.pair_lists import ReleasedOriginal
+from pcdata.release.rows import ReleaseRow
 from pcdata.simulation.rig import Rig
 
 MODELS: dict[str, type[BaseModel]] = {
@@ -29,6 +33,10 @@ MODELS: dict[str, type[BaseModel]] = {
     "store-card": records.CardRecord,
     "store-source": records.SourceRecord,
     "store-journal": JournalEntry,
+    "store-fiftyone": Place,
+    "evaluation-result": Evaluation,
+    "release-metadata": ReleaseRow,
+    "release-originals": ReleasedOriginal,
 }
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 

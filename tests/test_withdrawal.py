@@ -221,8 +221,8 @@ def test_of_two_cards_in_a_pile_the_other_one_stays_as_it_was(issued, artwork, a
     leave(issued, subject)
     (kept,) = samples(issued).values()
     assert (kept.sample_id, kept.status) == (other.sample_id, "accepted")
-    assert abs(read_image(issued / kept.face) - face.astype(int)).mean() < 0.5
-    shared = frames_of(issued, "pile.jpg")[0].pixels[270:730, 750:1050]
+    assert np.array_equal(read_image(issued / kept.face), face)
+    shared = frames_of(issued, "pile.jpg")[0].upright()[270:730, 750:1050]
     assert (shared == BLANK).all() == (subject == "subject-b")
 
 

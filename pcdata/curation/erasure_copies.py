@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pcdata.curation.erasure_masks import BEND_MM, blank, lying_on_top, mask_of, outline
 from pcdata.curation.erasure_search import Showing
-from pcdata.imaging.frames import FRAMES_SUFFIX, is_video, read_frames, write_frames
+from pcdata.imaging.frames import FRAMES_SUFFIX, Frame, is_video, read_frames, write_frames
 from pcdata.imaging.geometry import overlap
 from pcdata.labelling.photo import Photo
 from pcdata.labelling.reader import Reading
-from pcdata.model.arrays import Image, Points
+from pcdata.model.arrays import Points
 from pcdata.model.records import KeptCard, SourceRecord
 from pcdata.model.sample import Finding
 from pcdata.pipeline.card_finding import reading_at
@@ -60,7 +60,7 @@ def _kept_cards(showing: Showing) -> list[KeptCard]:
     ]
 
 
-def _blanked_frames(catalogue: Catalogue, showing: Showing) -> Iterator[tuple[int | None, Image]]:
+def _blanked_frames(catalogue: Catalogue, showing: Showing) -> Iterator[Frame]:
     """Frames and pages without a kept card are left out."""
     path = catalogue.store.source_path(showing.source)
     numbers = {finding.frame for finding in showing.others}
@@ -75,7 +75,7 @@ def _blanked_frames(catalogue: Catalogue, showing: Showing) -> Iterator[tuple[in
         for card in theirs:
             spared = list(_spared(catalogue, photo, kept, card))
             blank(picture, mask_of(picture, [outline(card, BEND_MM)], spared))
-        yield frame.number, picture
+        yield frame.with_picture(picture)
 
 
 def other_cards_in(catalogue: Catalogue, photo: Photo, known: Sequence[Reading]) -> list[Reading]:

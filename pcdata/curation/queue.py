@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from pcdata.curation.erasure import finish_erasures
 from pcdata.curation.recording import Standing
 from pcdata.model.base import Frozen
 from pcdata.model.progress import Progress, silent
@@ -24,3 +25,4 @@ def restore_index(store: Store, progress: Progress) -> None:
     """The index is disposable, so an empty one does not mean that there are no samples."""
     if not store.index.count_by(["role"]):
         update(store, progress=progress)
+        finish_erasures(store, progress=progress)

@@ -55,3 +55,8 @@ class Frame:
             spare = None if image is self.pixels else image
             image = cv2.flip(image, _FLIP_CODES[self.orientation], spare)
         return np.require(image, requirements=["C_CONTIGUOUS", "WRITEABLE"])
+
+    def with_picture(self, upright: Image) -> "Frame":
+        """Other sRGB pixels, stored the same way up, so that resampling them rounds alike."""
+        back = {6: 8, 8: 6}.get(self.orientation, self.orientation)
+        return Frame(self.number, Frame(None, upright, back).upright(), self.orientation)

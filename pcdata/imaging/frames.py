@@ -67,19 +67,21 @@ def read_preview(path: Path, longest: int, frame: int | None = None) -> Image:
     return replace(decoded, pixels=shrink_to(decoded.pixels, longest)).upright()
 
 
-def write_frames(path: Path, frames: Iterable[tuple[int | None, Image]]) -> None:
-    """Save upright sRGB frames without loss. Name the file with FRAMES_SUFFIX to read it again."""
+def write_frames(path: Path, frames: Iterable[Frame]) -> None:
+    """Save sRGB frames without loss. Name the file with FRAMES_SUFFIX to read it again."""
     with zipfile.ZipFile(path, "w") as archive:
-        for number, image in frames:
-            name = _STILL if number is None else f"{number:08d}"
-            archive.writestr(zipfile.ZipInfo(f"{name}.png"), png_bytes(image))
+        for frame in frames:
+            name = _STILL if frame.number is None else f"{frame.number:08d}"
+            member = zipfile.ZipInfo(f"{name}-{frame.orientation}.png")
+            archive.writestr(member, png_bytes(frame.pixels))
 
 
 def _read_written(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]:
     with zipfile.ZipFile(path) as archive:
         for name in sorted(archive.namelist()):
-            stem = name.removesuffix(".png")
+            stem, orientation = name.removesuffix(".png").split("-")
             number = None if stem == _STILL else int(stem)
             if number is None or wanted is None or number in wanted:
                 with archive.open(name) as file:
-                    yield stills.from_pillow(open_picture(file, "PNG"), number)
+                    frame = stills.from_pillow(open_picture(file, "PNG"), number)
+                yield replace(frame, orientation=int(orientation))

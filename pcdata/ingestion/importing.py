@@ -1,5 +1,6 @@
 """Storing portraits that were rectified elsewhere, with the originals that they show."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,8 @@ from pcdata.store.files import sha256_of
 from pcdata.store.store import Store
 from pcdata.store.subject_table import facts_by_name
 from pcdata.workers.tasks import map_tasks, workers_for
+
+_SAYS_SIMULATED = re.compile(r"(^|-)simulated-")  # as `simulate` and `export` name their files
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,8 @@ def store_portraits(
         # With several originals, the build finds from the pixels which one was printed.
         own = originals_of[subject_id]
         claim = {"subject_id": subject_id, "original_id": None if own[1:] else own[0]}
-        added = batch.add_file(path, role="portrait", origin=origin, **claim)
+        its_origin = "simulated" if _SAYS_SIMULATED.search(path.name) else origin
+        added = batch.add_file(path, role="portrait", origin=its_origin, **claim)
         if added.outcome == "known" and store.sources[added.sha256].subject_id != subject_id:
             left_out[str(path)] = "already filed under another subject; check it in `pcdata view`"
         elif added.outcome in ("erased", "forgotten"):

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pcdata.curation.erasure import finish_erasures
 from pcdata.issuing.keys import check_key_pair
 from pcdata.issuing.print_folder import update_print_folder
 from pcdata.model.base import Frozen
@@ -42,6 +43,7 @@ def fsck(name: str | Path, *, jobs: int | None = None, progress: Progress = sile
             _discard_doubtful(store)
             update_print_folder(store)
             reprocessed = update(store, jobs=jobs, progress=progress).analysed
+            finish_erasures(store, jobs=jobs, progress=progress)
         strays = set(store.sources.keys()) - {*ledger.sources, *ledger.removed}
         return Check(
             checked=len(checks),

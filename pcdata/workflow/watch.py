@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from pcdata.curation.erasure import finish_erasures
 from pcdata.imaging.formats import format_of, is_whole
 from pcdata.ingestion.archives import is_archive, with_members
 from pcdata.ingestion.batches import rig_warnings
@@ -127,6 +128,7 @@ def _arrivals(
         if new:
             update(store, only=new, jobs=jobs)
         samples = list(store.index.samples(source_sha256=new))
+        finish_erasures(store, jobs=jobs)
     for sample in samples:
         shown = sample.model_dump(include=set(Arrival.model_fields))
         yield Arrival(**shown, near_duplicate=sample.near_duplicate_of is not None)

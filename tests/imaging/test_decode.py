@@ -12,6 +12,7 @@ from PIL import ImageOps
 
 from pcdata.imaging import colour
 from pcdata.imaging.decode import read_image
+from pcdata.imaging.frame import Frame
 from pcdata.imaging.frames import FRAMES_SUFFIX, read_frame, read_frames, read_preview, write_frames
 from pcdata.imaging.geometry import project
 from pcdata.imaging.metadata import read_camera
@@ -162,7 +163,8 @@ def test_pages_come_at_their_own_size(tmp_path, ending):
 @pytest.mark.parametrize("numbers", [[None], [0, 7, 120]])
 def test_written_frames_come_back(tmp_path, numbers):
     path = tmp_path / f"a{FRAMES_SUFFIX}"
-    write_frames(path, [(number, np.roll(PICTURE, number or 0)) for number in numbers])
+    turned = [Frame(number, PICTURE, 6) for number in numbers]
+    write_frames(path, [f.with_picture(np.roll(PICTURE, f.number or 0)) for f in turned])
     assert [frame.number for frame in read_frames(path)] == numbers
     last = read_frame(path, numbers[-1])
     assert error_of(last.upright(), np.roll(PICTURE, numbers[-1] or 0)) == 0
