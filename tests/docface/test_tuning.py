@@ -9,7 +9,7 @@ from pcdata.docface.descent import Schedule
 from pcdata.docface.losses import mps_loss
 from pcdata.docface.settings import Tuning
 from pcdata.docface.siblings import Inputs, Siblings, WholeNetwork, fused
-from pcdata.docface.tuning import PairSampler, tune
+from pcdata.docface.tuning import _DROPS, PairSampler, tune
 from pcdata.evaluation.metrics import ErrorCurve
 from pcdata.model.errors import PcdataError
 
@@ -51,7 +51,7 @@ def weights(siblings):
 
 def test_the_default_schedule_is_the_papers():
     tuning = Tuning()
-    schedule = Schedule(tuning.steps, tuning.first_rate, (500 / 800,))
+    schedule = Schedule(tuning.steps, tuning.first_rate, _DROPS)
     assert (tuning.steps, tuning.batch_size, tuning.loss) == (800, 256, "mps")
     assert [schedule.rate(step) for step in (0, 499, 500, 799)] == [0.01, 0.01, 0.001, 0.001]
 
