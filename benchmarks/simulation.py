@@ -38,6 +38,7 @@ CARD_MM = (85.6, 54.0)
 VERSIONS = 20
 AUGRAPHY = """
 import random, statistics, sys, time, cv2, numpy, augraphy
+import matplotlib.font_manager  # Augraphy uses it without importing it
 cv2.setNumThreads(1); random.seed(0); numpy.random.seed(0)
 card, times = cv2.imread(sys.argv[1]), []
 for _ in range(25):  # the first five compile

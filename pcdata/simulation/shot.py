@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import mul
 from statistics import NormalDist
 from typing import Literal, TypeAlias
@@ -19,7 +20,6 @@ from pcdata.simulation.stages.registry import CAPTURE_STAGES, PRINT_STAGES
 
 Seed: TypeAlias = int | Sequence[int]
 
-_STAGES = {"print": PRINT_STAGES, "capture": CAPTURE_STAGES}
 _UNLINKED = Link()
 
 
@@ -39,7 +39,7 @@ class Shot:
         ink: Array | None = None,
     ) -> Planes:
         seed = self.print_seed if phase == "print" else self.seed
-        for name, stage in self._stages(phase):
+        for name, stage in self._stages[phase].items():
             streams = stream(seed, name), stream(self.print_seed, f"print of {name}")
             planes = stage.apply(
                 planes, Scene(planes.shape[1:], px_per_mm, *streams, whole_photo, ink)
@@ -49,15 +49,19 @@ class Shot:
     def motion(self, shape: tuple[int, int], px_per_mm: float) -> Homography:
         """From a loose picture's pixels to where they are after both phases."""
         moved = np.eye(3)
-        for _, stage in (*self._stages("print"), *self._stages("capture")):
+        for stage in (*self._stages["print"].values(), *self._stages["capture"].values()):
             moved = stage.motion(shape, px_per_mm) @ moved
         return moved
 
-    def _stages(self, phase: str) -> list[tuple[str, Stage]]:
-        drawn = self.parameters[phase]
-        return [
-            (n, stage.model_validate(drawn[n])) for n, stage in _STAGES[phase].items() if n in drawn
-        ]
+    @cached_property
+    def _stages(self) -> dict[str, dict[str, Stage]]:
+        return {
+            phase: {n: stage.model_validate(drawn[n]) for n, stage in stages.items() if n in drawn}
+            for phase, stages, drawn in (
+                ("print", PRINT_STAGES, self.parameters["print"]),
+                ("capture", CAPTURE_STAGES, self.parameters["capture"]),
+            )
+        }
 
 
 def stream(seed: Seed, purpose: str) -> np.random.Generator:
@@ -74,7 +78,7 @@ def draw_shot(rig: Rig, seed: Seed, print_seed: Seed | None = None) -> Shot:
     def choose(key: str, levels: list[float]) -> float:
         link = rig.links.get(key, _UNLINKED)
         shared = sum(map(mul, link.print, print_causes)) + sum(map(mul, link.frame, frame_causes))
-        own_share = max(1 - sum(loading**2 for loading in link.print + link.frame), 0)
+        own_share = max(1 - math.hypot(*link.print, *link.frame) ** 2, 0)
         own = _own_score(print_seed if key.startswith("print.") else seed, key)
         score = shared + math.sqrt(own_share) * own
         if len(levels) == 2:

@@ -71,8 +71,12 @@ class Scene:
         As cos(a + b) = cos a cos b - sin a sin b, it is one thin matrix product.
         """
         (x, y), angles = self.axes_mm(), np.radians(angles_deg)
-        across = 2 * np.pi * (cycles_per_mm * np.cos(angles))[:, None] * x
-        down = 2 * np.pi * (cycles_per_mm * np.sin(angles) * y + self.print_rng.random(len(angles)))
+        across = 2 * np.pi * (np.multiply(cycles_per_mm, np.cos(angles)))[:, None] * x
+        down = (
+            2
+            * np.pi
+            * (np.multiply(cycles_per_mm, np.sin(angles)) * y + self.print_rng.random(len(angles)))
+        )
         columns = np.hstack([amplitude * np.cos(down), amplitude * -np.sin(down)])
         rows = np.vstack([np.cos(across), np.sin(across)])
         return columns.astype(np.float32) @ rows.astype(np.float32)

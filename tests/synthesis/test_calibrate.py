@@ -122,3 +122,13 @@ def test_photos_of_the_datasets_own_cards_calibrate_too(built, tmp_path, monkeyp
     assert pixels[350:400, 250:350].mean() == pytest.approx(
         0.8 * draw_portrait(0)[350:400, 250:350].mean() + 22.5, abs=5
     )
+
+
+def test_black_and_white_captures_give_a_black_and_white_rig(tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting_run, "MIN_CAPTURES", 5)
+    monkeypatch.setattr(fitting_run, "_SIMULATIONS", 2)
+    shoot(tmp_path / "grey", "train", range(5), Rig(print={"gamut": {"saturation": 0}}), [0])
+    import_portraits(tmp_path / "lab", tmp_path / "grey", jobs=IN_PROCESS)
+    (fitted,) = calibrate(tmp_path / "lab", tmp_path / "rig.yaml", jobs=IN_PROCESS).rigs
+    pixels = simulate_picture(portrait(20), load_rig(fitted.path), 0).pixels
+    assert np.ptp(pixels, axis=2).mean() < 0.1 * np.ptp(portrait(20), axis=2).mean()

@@ -70,7 +70,9 @@ class Bands:
         """Between noises, with each octave of the visible frequencies counting alike."""
         visible = (RING_FREQUENCIES > 0.15) & (RING_FREQUENCIES < 1.5)
         weight = visible * RING_FREQUENCIES**-2.0
-        return np.corrcoef([(np.sqrt(weight)[self._rings] * noise).ravel() for noise in noises])
+        weighted = np.array([(np.sqrt(weight)[self._rings] * noise).ravel() for noise in noises])
+        unit = weighted / (np.linalg.norm(weighted, axis=1, keepdims=True) + 1e-9)
+        return (unit @ unit.T).clip(-0.99, 0.99)  # grey captures have no colour noise at all
 
     def power(self, decibels: Array) -> Array:
         """The expected square of each coefficient."""

@@ -41,11 +41,7 @@ class Reference:
     """The face of one original, ready to be compared with its captures."""
 
     def __init__(
-        self,
-        original: Planes,
-        centre_px: Array,
-        px_per_mm: float,
-        habits: Habits,
+        self, original: Planes, centre_px: Array, px_per_mm: float, habits: Habits
     ) -> None:
         """`centre_px` is the middle of the whole picture, in the pixels of `original`."""
         shape = original.shape[1:]

@@ -53,12 +53,7 @@ def survey_print(original: Image, captures: list[Image], height_mm: float) -> Su
     landmarks = portrait_landmarks(original)
     if landmarks is None:
         return None
-    longest = max(original.shape[:2])
-    longest_px = round(longest * min(1, _LARGEST_FACE_RADIUS_PX / face_radius(landmarks)))
-    original, landmarks = (
-        shrink_to(original, longest_px),
-        project(scaling(longest_px / longest), landmarks),
-    )
+    original, landmarks = _reduced(original, landmarks)
     registered = (register(original, landmarks, capture) for capture in captures)
     to_captures = {index: found for index, found in enumerate(registered) if found is not None}
     pairs = [(captures[index], found) for index, found in to_captures.items()]
@@ -68,27 +63,21 @@ def survey_print(original: Image, captures: list[Image], height_mm: float) -> Su
     scales = [len(c) / height_mm / np.sqrt(np.linalg.det(_slope(h, face))) for c, h in pairs]
     px_per_mm = float(np.median(scales))
     some = pairs[:: -(-len(pairs) // _FRAMES_FOR_COLOUR)]
-    moments = np.average(
-        [
-            colour_moments(w.of_original(original), (w.of_capture(*p) for p in some), px_per_mm)
-            for w in (face, shown_window(original, *pairs[0]) or face)
-        ],
-        axis=0,
-        weights=(4, 1),
+    of_face, of_all = (
+        colour_moments(w.of_original(original), (w.of_capture(*pair) for pair in some), px_per_mm)
+        for w in (face, shown_window(original, *pairs[0]) or face)
     )
+    moments = 0.8 * of_face + 0.2 * of_all  # hair, clothes and paper widen the range of colours
     reference = _reference(original, face, px_per_mm, Habits(fit_colour_mixing(moments)))
     faces = [face.of_capture(*pair) for pair in some]
     noises = [from_spectrum(reference.measure(seen).noise) for seen in faces]
     peaks = np.mean([prominence(noise, px_per_mm) for noise in noises], axis=0)
     growth = noise_growth(np.mean(faces, axis=0), np.mean(np.square(noises), axis=0), px_per_mm)
-    return Survey(longest_px, px_per_mm, face, to_captures, moments, peaks, growth)
+    return Survey(max(original.shape[:2]), px_per_mm, face, to_captures, moments, peaks, growth)
 
 
 def measure_print(
-    original: Image,
-    captures: list[Image],
-    survey: Survey,
-    habits: Habits,
+    original: Image, captures: list[Image], survey: Survey, habits: Habits
 ) -> PrintMeasures:
     original = shrink_to(original, survey.longest_px)
     reference = _reference(original, survey.window, survey.px_per_mm, habits)
@@ -114,6 +103,12 @@ def measure_simulations(
     pictures = (simulate_picture(original, rig, seed) for seed in seeds)
     faces = (survey.window.of_capture(p.pixels, p.input_to_output) for p in pictures)
     return [reference.measure(face).parameters for face in faces]
+
+
+def _reduced(original: Image, landmarks: Points) -> tuple[Image, Points]:
+    longest = max(original.shape[:2])
+    wanted = round(longest * min(1, _LARGEST_FACE_RADIUS_PX / face_radius(landmarks)))
+    return shrink_to(original, wanted), project(scaling(wanted / longest), landmarks)
 
 
 def _reference(original: Image, face: Window, px_per_mm: float, habits: Habits) -> Reference:
