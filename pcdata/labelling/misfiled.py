@@ -3,19 +3,19 @@
 This correlates pixels and learns nothing, so that it shares no hard cases with the matchers.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from pcdata.biometrics.landmarks import resample
+from pcdata.biometrics.landmarks import landmarks_near, resample
 from pcdata.biometrics.shape import inner_face_alignment, shape_at
-from pcdata.imaging.geometry import grey
+from pcdata.imaging.geometry import grey, project, scaling
 from pcdata.model.arrays import Array, Image, Points
 
 # Captures of one picture are mostly above 0.9, and different people below 0.8.
-_BEYOND_DOUBT, _SAME_PICTURE, _SAME_WHEN_UNALIGNED = 0.94, 0.8, 0.7
+_BEYOND_DOUBT, _SAME_PICTURE, _IS_A_FACE = 0.94, 0.8, 0.5
 _CANDIDATES = 3
 
 _SIZE, _FACE_RADIUS_PX, _FACE_CENTRE = (56, 64), 19.0, (27.5, 29.0)
@@ -36,14 +36,11 @@ class Filing:
 
 def check_filing(
     portrait: Image,
-    landmarks: Points | None,
+    landmarks: Points,
     own: Mapping[str, Array],
     everybody: Callable[[], Mapping[str, Array]],
 ) -> Filing:
     """`own` and `everybody` give each original's `face_detail`. The second is seldom needed."""
-    if landmarks is None:
-        best, original_id = max((likeness_anywhere(d, portrait), key) for key, d in own.items())
-        return Filing(original_id, best, best >= _SAME_WHEN_UNALIGNED)
     capture = face_detail(portrait, landmarks)
     best, original_id = _ranked(own, capture)[0]
     if best >= _BEYOND_DOUBT:
@@ -63,22 +60,37 @@ def face_detail(image: Image, landmarks: Points) -> Array:
 
 def likeness(original: Array, capture: Array) -> float:
     """The correlation of two faces' details, where they fit best. 1 for the same picture."""
-    inner = original[_SLACK_PX:-_SLACK_PX, _SLACK_PX:-_SLACK_PX]
-    return float(cv2.matchTemplate(capture, inner, cv2.TM_CCOEFF_NORMED).max())
+    return float(cv2.matchTemplate(capture, _inner(original), cv2.TM_CCOEFF_NORMED).max())
 
 
-def likeness_anywhere(original: Array, portrait: Image) -> float:
-    """As `likeness`, by a slower search, for a portrait in which no landmarks were found."""
-    pixels, best = grey(portrait), 0.0
+def landmarks_by_likeness(portrait: Image, originals: Iterable[Array]) -> Points | None:
+    """For a portrait in which the detector sees no face: where one of these originals fits.
+
+    The detector misses tiny and dark faces most, and losing those would bias the dataset.
+    """
+    pixels, fits = grey(portrait), []
     if max(pixels.shape) > 4 * min(pixels.shape):
-        return best
+        return None
+    inners = [_inner(original) for original in originals]
     for face_width in _FACE_WIDTHS:
         factor = _SIZE[0] / face_width / pixels.shape[1]
         size = [round(side * factor) for side in pixels.shape[::-1]]
-        small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-        if small.shape[0] >= original.shape[0] and small.shape[1] >= original.shape[1]:
-            best = max(best, likeness(original, _detail(small)))
-    return best
+        if size[0] >= _SIZE[0] and size[1] >= _SIZE[1]:
+            detail = _detail(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+            for inner in inners:
+                _, fit, _, at = cv2.minMaxLoc(
+                    cv2.matchTemplate(detail, inner, cv2.TM_CCOEFF_NORMED)
+                )
+                fits.append((fit, at, factor))
+    fit, at, factor = max(fits, default=(0, (0, 0), 1))
+    if fit < _IS_A_FACE:
+        return None
+    shape = shape_at(_FACE_RADIUS_PX, _FACE_CENTRE) + at - _SLACK_PX
+    return landmarks_near(pixels, project(scaling(1 / factor), shape))
+
+
+def _inner(detail: Array) -> Array:
+    return detail[_SLACK_PX:-_SLACK_PX, _SLACK_PX:-_SLACK_PX]
 
 
 def _ranked(originals: Mapping[str, Array], capture: Array) -> list[tuple[float, str]]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.geometry import grey
-from pcdata.labelling.misfiled import Filing, check_filing, face_detail
+from pcdata.labelling.misfiled import Filing, check_filing, face_detail, landmarks_by_likeness
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.events import Curation
 from pcdata.model.records import SourceRecord
@@ -55,9 +55,13 @@ def analyse_portrait(
     portrait = read_image(store.source_path(source))
     pixels = grey(portrait)
     landmarks = portrait_landmarks(pixels)
-    filing = check_filing(
-        pixels, landmarks, gallery.details(own), lambda: gallery.details(gallery.originals)
-    )
+    if landmarks is None:
+        landmarks = landmarks_by_likeness(pixels, gallery.details(own).values())
+    if landmarks is None:
+        filing = Filing(own[0], 0, is_confirmed=False)
+    else:
+        everybody = partial(gallery.details, gallery.originals)
+        filing = check_filing(pixels, landmarks, gallery.details(own), everybody)
     return Finding(
         sample_id=sample_id,
         source_size=portrait.shape[1::-1],

@@ -60,8 +60,8 @@ class Locator:
         cards: list[tuple[Homography, int]] = []
         for step, (pixels, to_photo) in enumerate(photo.coarse_to_fine(_COARSEST_PX)):
             marks = find_marks(grey(pixels))
-            for homography, count in group_marks(marks, self.layout.marks_mm):
-                cards.append((to_photo @ homography, count))
+            groups = group_marks(marks, self.layout.marks_mm)
+            cards = [(to_photo @ homography, count) for homography, count in groups] + cards
             sides = [np.sqrt(abs(area(mark.corners))) for mark in marks]
             roomy = bool(cards) and np.median(sides or 0) >= _ROOMY_MARK_PX
             whole = all(count >= _SURE_MARKS for _, count in cards)
@@ -72,7 +72,7 @@ class Locator:
     def _distinct(self, cards: list[tuple[Homography, int]]) -> list[Sighting]:
         """Of each card, the sighting with most marks, and of those the finest."""
         kept: list[Sighting] = []
-        for homography, count in sorted(cards[::-1], key=lambda card: -card[1]):
+        for homography, count in sorted(cards, key=lambda card: -card[1]):
             outline = project(homography, self._outline)
             if all(overlap(outline, project(k.card_to_photo, self._outline)) < 0.5 for k in kept):
                 kept.append(Sighting(homography, count >= _SURE_MARKS))

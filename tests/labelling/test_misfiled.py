@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from pcdata.biometrics.landmarks import portrait_landmarks
-from pcdata.labelling.misfiled import check_filing, face_detail
+from pcdata.labelling.misfiled import check_filing, face_detail, landmarks_by_likeness
 from pcdata.simulation.portraits import draw_portrait
 
 
@@ -21,8 +21,8 @@ def capture():
     return (small * np.linspace(0.4, 0.9, small.shape[1])[:, None]).astype(np.uint8)
 
 
-def check(capture, originals, own, everybody=None, *, with_landmarks=True):
-    landmarks = portrait_landmarks(capture) if with_landmarks else None
+def check(capture, originals, own, everybody=None):
+    landmarks = portrait_landmarks(capture)
     chosen = {name: originals[name] for name in everybody or originals}
     return check_filing(capture, landmarks, {n: originals[n] for n in own}, lambda: chosen)
 
@@ -41,7 +41,8 @@ def test_a_stranger_is_not_confirmed(capture, originals):
     assert not check(capture, originals, ["b"], ["b", "c"]).is_confirmed
 
 
-def test_a_capture_with_no_landmarks_is_still_checked(capture, originals):
-    assert check(capture, originals, ["a"], with_landmarks=False).is_confirmed
+def test_a_face_is_found_by_its_original_without_the_detector(capture, originals):
+    found = landmarks_by_likeness(capture, [originals["a"]])
+    assert abs(found - portrait_landmarks(capture)).mean() < 2
     noise = np.random.default_rng(0).integers(0, 256, capture.shape, np.uint8)
-    assert not check(noise, originals, ["a"]).is_confirmed
+    assert landmarks_by_likeness(noise, [originals["a"]]) is None
