@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from hypothesis import settings
 
 import pcdata
@@ -46,6 +48,12 @@ def faces(tmp_path_factory):
 def issued_once(tmp_path_factory, faces):
     root = tmp_path_factory.mktemp("issued") / "lab"
     pcdata.init(root, faces)
+    # A fixed secret and key give every run the same cards.
+    store, key = Store(root), Ed25519PrivateKey.from_private_bytes(bytes(32))
+    record = store.record.model_copy(update={"dataset_id": "0123456789abcdef", "secret": "5e" * 16})
+    (root / "store/dataset.json").write_text(record.model_dump_json())
+    store.key_path.parent.mkdir()
+    store.key_path.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     pcdata.cards(root)
     return root
 

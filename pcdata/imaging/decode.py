@@ -7,8 +7,9 @@ from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile
 
 
-def read_image(path: Path) -> Image:
+def read_image(path: str | Path) -> Image:
     """RGB uint8; of a scan or a video, the first page or frame. Raises UnreadableFile."""
+    path = Path(path)
     try:
         return read_frame(path).upright()
     except UnreadableFile as error:

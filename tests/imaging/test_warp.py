@@ -38,4 +38,4 @@ def test_shrinking_moves_nothing(factor, centre):
     found = project(
         scaling(factor), [(x * small).sum() / small.sum(), (y * small).sum() / small.sum()]
     )
-    assert np.allclose(found, (centre, 200), atol=0.15)
+    assert np.allclose(found, (centre, 200), atol=0.1 + 0.04 * factor)

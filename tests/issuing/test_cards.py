@@ -9,6 +9,7 @@ import pytest
 import pcdata
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.issuing.keys import issuer_key
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.store import Store
 
@@ -72,8 +73,9 @@ def test_a_reprint_gets_a_fresh_id_and_its_printer(issued):
 def test_the_verifier_says_nothing_of_subjects_and_the_key_is_private(issued):
     text = (issued / "print/verifier.json").read_text()
     assert not any(card[key] in text for card in listing(issued) for key in ("subject", "card_id"))
-    if os.name == "posix":
-        assert Store(issued).key_path.stat().st_mode & 0o077 == 0
+    store = Store.create(issued.parent / "new", "")
+    issuer_key(store)
+    assert os.name != "posix" or store.key_path.stat().st_mode & 0o077 == 0
 
 
 def test_no_card_without_consent(faces, tmp_path):
