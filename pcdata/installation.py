@@ -61,7 +61,10 @@ def _outside_parts() -> Iterator[Part]:
         ("dlib's landmark model", models.LANDMARK_MODEL, None),
         ("dlib's face ResNet", models.RECOGNITION_MODEL, "--matcher docface"),
     ):
-        present, fix = bool(models.installed_model(file)), models.how_to_install(file)
+        present, fix = (
+            bool(models.installed_model(file)),
+            f"To get it, {models.how_to_install(file)}.",
+        )
         yield Part(name=name, present=present, needed_for=needed_for, fix=fix)
     fix = "Run `apt-get install libzbar0` or `brew install zbar`."
     yield Part(name="libzbar", present=bool(zbar()), needed_for="a second try at QR codes", fix=fix)

@@ -2,7 +2,6 @@
 
 import errno
 import importlib
-import importlib.util
 import sys
 from typing import Annotated
 
@@ -17,10 +16,11 @@ COMMAND_MODULES = (
     "export", "simulate", "maintain",
 )  # fmt: skip
 
+_INTERRUPTED = 130
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for module in COMMAND_MODULES:
-    if importlib.util.find_spec(f"pcdata.cli.{module}"):
-        app.add_typer(importlib.import_module(f"pcdata.cli.{module}").app)
+    app.add_typer(importlib.import_module(f"pcdata.cli.{module}").app)
 
 
 def _print_version(asked: bool) -> None:
@@ -45,6 +45,12 @@ def main() -> None:
     except (PcdataError, OSError) as error:
         typer.echo(f"Error: {_sentence(error)}", err=True)
         sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            typer.echo(
+                "Interrupted. Nothing was lost; the same command goes on from here.", err=True
+            )
+        raise
 
 
 def _sentence(error: Exception) -> str:

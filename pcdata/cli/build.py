@@ -105,6 +105,8 @@ def _describe_counts(counts: "Counts") -> list[str]:
 
 
 def _describe_coverage(now: "Status") -> list[str]:
+    from rich.filesize import decimal
+
     covered = now.coverage
     if not covered.wanted:
         return []
@@ -121,9 +123,11 @@ def _describe_coverage(now: "Status") -> list[str]:
             ],
             5,
         )
-        needed, free = now.disk.needed_bytes / 1e9, now.disk.free_bytes / 1e9
+        needed, free = now.disk.needed_bytes, now.disk.free_bytes
         warning = " Make room first." if needed > free else ""
-        lines.append(f"The rest will take about {needed:.1f} GB; {free:.1f} GB is free.{warning}")
+        lines.append(
+            f"The rest will take about {decimal(needed)}; {decimal(free)} is free.{warning}"
+        )
     return lines
 
 
@@ -134,8 +138,9 @@ def _describe_detached(sample_ids: list[str]) -> list[str]:
 
 
 def _next_step(name: Path, now: "Status") -> str:
-    if not now.cards and not now.sources:
-        return f"Next: `pcdata cards {name}`."
+    if not now.sources:
+        shoot = f"print {name / 'print/sheets.pdf'}, shoot, and `pcdata ingest {name} PHOTOS`"
+        return f"Next: {shoot}." if now.cards else f"Next: `pcdata cards {name}`."
     if not now.up_to_date:
         return f"These figures are out of date. Next: `pcdata build {name}`."
     if now.counts.review:

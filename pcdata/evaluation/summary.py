@@ -87,7 +87,7 @@ def _notes(whole: Figures, scored: Sequence[ScoredFold], failed: int) -> list[st
         bound = 1 - 0.05 ** (1 / whole.subjects)
         notes.append(
             "No error was seen, so resampling gives no interval. With 95% confidence, at most "
-            f"{bound:.1%} of subjects like these {whole.subjects:,} would show one."
+            f"{bound:.1%} of such subjects would show one."
         )
     if failed:
         share = failed / (failed + whole.genuine)
