@@ -59,4 +59,5 @@ if __name__ == "__main__":
             "evaluate": ["evaluate"],
         }.items():
             print(f"{count:7,} {title:24}", command(words[0], lab, *words[1:]), flush=True)
-    scratch("scale")
+    if not sys.argv[1:]:
+        scratch("scale")

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.interpolate import RBFInterpolator
 
 from pcdata.imaging.geometry import project, translation
 from pcdata.imaging.warp import Warper
@@ -44,6 +43,8 @@ def passport_crop(picture: Image, landmarks: Points, size: tuple[int, int]) -> P
 
 def warped(portrait: Portrait, landmarks: Points) -> Portrait:
     """The same face, bent by a thin-plate spline onto other landmarks."""
+    from scipy.interpolate import RBFInterpolator  # slow to import, and only forgeries need it
+
     height, width = portrait.pixels.shape[:2]
     border = [(x, y) for x in (0, width / 2, width) for y in (0, height / 2, height)]
     del border[4]

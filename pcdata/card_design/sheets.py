@@ -2,12 +2,11 @@
 
 import struct
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pikepdf import Dictionary, Name, Operator, Pdf, Stream, String, unparse_content_stream
+from pikepdf import Dictionary, Job, Name, Operator, Pdf, Stream, String, unparse_content_stream
 
 from pcdata.imaging.geometry import MM_PER_INCH
 from pcdata.model.terms import Paper, Rect
@@ -51,9 +50,9 @@ def write_pages(pages: Sequence[Page], path: Path) -> None:
 
 def join(parts: Sequence[Path], path: Path) -> None:
     """Pictures are copied from file to file, so memory does not grow with the cards."""
-    with Pdf.new() as pdf, ExitStack() as stack:
-        for part in parts:
-            pdf.pages.extend(stack.enter_context(Pdf.open(part)).pages)
+    pages = [{"file": str(part)} for part in parts]
+    job = Job({"empty": "", "pages": pages, "outputFile": str(path)})
+    with job.create_pdf() as pdf:
         _save(pdf, path)
 
 

@@ -8,7 +8,6 @@ the kernel and the light are fitted again to what is believed so far.
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from pcdata.graphic_code.cells import Grid
 from pcdata.model.arrays import Array
@@ -90,11 +89,11 @@ class Equaliser:
         )
         kernel = np.zeros_like(residual)
         kernel[: 2 * _REACH + 1, : 2 * _REACH + 1] = self._kernel[::-1, ::-1]
-        response = fft.rfft2(np.roll(kernel, (-_REACH, -_REACH), (0, 1)))
+        response = np.fft.rfft2(np.roll(kernel, (-_REACH, -_REACH), (0, 1)))
         power = abs(response) ** 2
         spread = power * self._message_variance + self._noise
         reach = float((power / spread).mean())
-        step = fft.irfft2(fft.rfft2(residual) * response.conj() / spread, residual.shape)
+        step = np.fft.irfft2(np.fft.rfft2(residual) * response.conj() / spread, residual.shape)
         estimate = self._message + step[_PAD:-_PAD, _PAD:-_PAD] / reach
         return estimate, max(1 / reach - self._message_variance, 0.01)
 

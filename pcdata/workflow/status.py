@@ -99,5 +99,7 @@ def _bytes_per_capture(store: Store) -> int:
     if not (counted := sum(s.status == "accepted" and not s.near_duplicate_of for s in samples)):
         return _TYPICAL_CAPTURE_BYTES
     crops = [store.root / path for sample in samples for path in (sample.card, sample.face) if path]
-    sources = sum(store.sources[key].size_bytes for key in {s.source_sha256 for s in samples})
+    sources = sum(
+        store.index.analysis(key).source.size_bytes for key in {s.source_sha256 for s in samples}
+    )
     return (sources + sum(path.stat().st_size for path in crops if path.exists())) // counted
