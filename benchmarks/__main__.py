@@ -9,7 +9,7 @@ SELF_CONTAINED = {
     "commands": ["commands"],
     "scale": ["scale"],
     "matchers": ["matchers", "speed"],
-    "simulation": ["simulation"],
+    "simulation": ["simulation", "speed"],
     "export": ["export"],
     "fiftyone": ["fiftyone_sync"],
 }
