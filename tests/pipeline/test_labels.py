@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import cv2
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import pcdata
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.imaging.geometry import homography_between, outline_of, project
+from pcdata.labelling import qr
 
 
 def test_each_photo_gets_the_status_that_it_deserves(built):
@@ -129,3 +131,14 @@ def test_a_burst_and_a_copy_are_near_duplicates_but_another_light_is_not(
     standing = [row.source for row in add_photos(issued, files) if not row.near_duplicate_of]
     assert len(standing) == 2
     assert "darker.jpg" in standing
+
+
+def test_cards_are_named_without_libzbar(issued, artwork, photograph, add_photos, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyzbar", None)
+    monkeypatch.setattr(qr, "zbar", qr.zbar.__wrapped__)
+    no_qr = artwork(issued, 2)
+    no_qr[30:310, 650:930] = 255
+    photo = jpeg_bytes(photograph([artwork(issued, 1), no_qr])[0])
+    rows = add_photos(issued, {"two.jpg": photo})
+    assert qr.zbar() is None
+    assert {(row.card_number, row.qr_read) for row in rows} == {(1, True), (2, False)}

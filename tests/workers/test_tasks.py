@@ -68,3 +68,13 @@ def test_dask_writes_the_local_manifest_though_a_worker_is_killed(cluster, built
     assert pcdata.build(built, scheduler=cluster[0], progress=kill_midway).processed == 25
     assert cluster[1][0].poll() is not None
     assert (built / "manifest.jsonl").read_bytes() == local
+
+
+def test_simulate_gives_the_same_pixels_on_dask(cluster, faces, tmp_path):
+    def files(out, **where):
+        pcdata.simulate(faces, rig="id-chip", count=1, seed=3, out=tmp_path / out, **where)
+        return {path.name: path.read_bytes() for path in (tmp_path / out).glob("*.png")}
+
+    local = files("local", jobs=0)
+    assert len(local) == 10
+    assert files("dask", scheduler=cluster[0]) == local
