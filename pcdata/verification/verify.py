@@ -10,6 +10,7 @@ from typing import Literal
 import cv2
 import numpy as np
 from pydantic import ValidationError
+from threadpoolctl import ThreadpoolController
 
 from pcdata.biometrics.default_matcher import CARD_THRESHOLD, card_score
 from pcdata.biometrics.landmarks import portrait_landmarks
@@ -52,6 +53,7 @@ class _Look:
     template: Array | None
 
 
+@ThreadpoolController().wrap(limits=1)  # on matrices this small, more threads only spin
 def verify(photos: str | Path | Sequence[str | Path], verifier: str | Path) -> Verification:
     """Several photos, or the frames of a clip, must show one card, and are fused."""
     paths = [Path(photos)] if isinstance(photos, str | Path) else list(map(Path, photos))
