@@ -8,9 +8,8 @@ from pathlib import Path
 from pcdata.ingestion.sources import BatchWriter, plain_name
 from pcdata.model.errors import PcdataError, UnreadableFile
 from pcdata.model.progress import Progress, track
-from pcdata.model.records import OriginalRecord
 from pcdata.model.terms import Origin, Point, Split
-from pcdata.store.files import sha256_of
+from pcdata.store.originals import add_original, original_id_of
 from pcdata.store.store import Store
 from pcdata.store.subject_table import facts_by_name
 from pcdata.workers.tasks import map_tasks, workers_for
@@ -92,25 +91,20 @@ def _store_originals(
     progress: Progress,
 ) -> None:
     known = store.originals.all()
-    files = [(subject, path, sha256_of(path)) for subject in subjects for path in subject.originals]
-    new = [path for _, path, sha256 in files if sha256[:16] not in known]
+    files = [
+        (subject, path, original_id_of(path)) for subject in subjects for path in subject.originals
+    ]
+    new = [path for _, path, original_id in files if original_id not in known]
     looks = map_tasks(_landmarks, new, jobs=workers_for(len(new) // 4, jobs))
     faces = dict(track(looks, "Finding faces", len(new), progress))
     left_out |= {str(path): face for path, face in faces.items() if isinstance(face, str)}
     usable = [file for file in files if str(file[1]) not in left_out]
     records = store.add_subjects({subject.name: subject.split for subject, _, _ in usable})
-    for subject, path, sha256 in usable:
-        original_id, subject_id = sha256[:16], records[subject.name].subject_id
-        if original_id not in known:
-            known[original_id] = record = OriginalRecord(
-                original_id=original_id,
-                sha256=sha256,
-                suffix=path.suffix.lower(),
-                name=plain_name(f"{subject.name}/{path.name}"),
-                subject_id=subject_id,
-                landmarks=faces[path],
-            )
-            store.originals.put(original_id, record, {record.suffix: path.read_bytes()})
+    for subject, path, original_id in usable:
+        subject_id, face = records[subject.name].subject_id, faces.get(path, "")
+        if original_id not in known and not isinstance(face, str):
+            name = plain_name(f"{subject.name}/{path.name}")
+            known[original_id] = add_original(store, original_id, path, name, subject_id, face)
         elif known[original_id].subject_id != subject_id:
             left_out[str(path)] = f"the same picture as {known[original_id].name}"
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from pcdata.issuing.grouping import group_pictures
-from pcdata.model.errors import PcdataError, UnreadableFile
+from pcdata.model.errors import UnreadableFile
 from pcdata.model.progress import Progress, track
 from pcdata.model.records import OriginalRecord
 from pcdata.model.terms import Point
-from pcdata.store.files import sha256_of
+from pcdata.store.originals import add_original, original_id_of
 from pcdata.store.store import Store
 from pcdata.store.subject_table import facts_by_name
 from pcdata.workers.tasks import map_tasks, workers_for
@@ -48,7 +48,7 @@ def take_originals(store: Store, jobs: int | None, progress: Progress) -> Intake
         for name in preferred(names, store.recipe.prefer)
     ]
     known, seen = store.originals.all(), store.index.note(_SEEN) or {}
-    ids = {p: seen[p.stamp][0] if p.stamp in seen else sha256_of(p.path)[:16] for p in pictures}
+    ids = {p: seen[p.stamp][0] if p.stamp in seen else original_id_of(p.path) for p in pictures}
     faults = {original_id: fault for original_id, fault in seen.values() if fault}
     new = {key: p for p, key in reversed(ids.items()) if key not in known and key not in faults}
     faults |= _store_new(store, new, known, jobs, progress)
@@ -81,21 +81,9 @@ def _store_new(
     looks = {key: by_path[picture.path] for key, picture in new.items()}
     usable = {key: look for key, look in looks.items() if not isinstance(look, str)}
     subjects = store.add_subjects({new[key].subject: None for key in usable})
-    for original_id, landmarks in usable.items():
-        picture = new[original_id]
-        content = picture.path.read_bytes()
-        sha256 = hashlib.sha256(content).hexdigest()
-        if sha256[:16] != original_id:
-            raise PcdataError(f"{picture.path} changed while it was read. Run the command again.")
-        known[original_id] = record = OriginalRecord(
-            original_id=original_id,
-            sha256=sha256,
-            suffix=picture.path.suffix.lower(),
-            name=picture.name,
-            subject_id=subjects[picture.subject].subject_id,
-            landmarks=landmarks,
-        )
-        store.originals.put(original_id, record, {record.suffix: content})
+    for key, landmarks in usable.items():
+        picture, subject_id = new[key], subjects[new[key].subject].subject_id
+        known[key] = add_original(store, key, picture.path, picture.name, subject_id, landmarks)
     return {key: look for key, look in looks.items() if isinstance(look, str)}
 
 

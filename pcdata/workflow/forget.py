@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from pcdata.curation.erasure_files import erase_previews
 from pcdata.ingestion.batches import find_batch, undone_sources
 from pcdata.ingestion.sources import plain_name
 from pcdata.model.base import Frozen
@@ -77,9 +78,7 @@ def _finish_forgetting(store: Store, jobs: int | None) -> None:
     if any(decision.source in identities for decision in ledger.history):
         store.journal.erase(scrub)  # a note may say who is in the picture
     update(store, only=gone, jobs=jobs)
-    for preview in list((store.cache / "previews").rglob("*")):
-        if preview.name[:64] in gone and preview.is_file():
-            preview.unlink()
+    erase_previews(store, gone)
     for source in gone:
         store.sources.erase(source)
 
