@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pcdata.curation.queue import restore_index
 from pcdata.model.arrays import Image
 from pcdata.model.errors import PcdataError
+from pcdata.model.progress import silent
 from pcdata.model.recipe import Recipe
 from pcdata.model.sample import Sample
-from pcdata.pipeline.run import update
 from pcdata.store.store import Store
 
 
@@ -29,8 +30,7 @@ class Dataset:
 
         A filter's value may be a list. `role="selfie"` gives the selfies.
         """
-        if not self._store.index.count_by(["role"]):  # the index is disposable
-            update(self._store)
+        restore_index(self._store, silent)
         return iter(list(self._store.index.samples(**{"role": ["capture", "portrait"]} | filters)))
 
     def face(self, sample: Sample) -> Image:

@@ -60,3 +60,10 @@ def test_help_loads_no_heavy_library():
 
 def test_every_verb_can_be_imported():
     assert all(getattr(pcdata, name) for name in pcdata.__all__)
+
+
+def test_evaluate_leaves_a_users_own_pair_list_alone(run, built, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/pairs.csv").write_text("left,right\n")
+    assert run("evaluate", built, "--out", tmp_path / "mine")[0] == 2
+    assert (tmp_path / "mine/pairs.csv").read_text() == "left,right\n"

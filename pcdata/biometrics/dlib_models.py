@@ -1,5 +1,6 @@
 """Finding and loading dlib's trained models, which pcdata does not ship."""
 
+import contextlib
 import os
 from functools import cache
 from pathlib import Path
@@ -53,7 +54,10 @@ def landmark_predictor() -> Any:
 
     path = model_path(LANDMARK_MODEL)
     try:
-        return dlib.shape_predictor(str(path))
+        if str(path).isascii():
+            return dlib.shape_predictor(str(path))
+        with contextlib.chdir(path.parent):  # on Windows, dlib cannot open such a path
+            return dlib.shape_predictor(path.name)
     except RuntimeError as error:
         fix = how_to_install(LANDMARK_MODEL)
         raise PcdataError(f"{path} is damaged: delete it, then {fix}.") from error

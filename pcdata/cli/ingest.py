@@ -154,7 +154,10 @@ def forget(
     if dry_run:
         closing = f"Would delete {files}. Run it again without --dry-run to do so."
     else:
-        closing = f"Deleted {files} and all that was made from them. Next: renew any backup."
+        closing = (
+            f"Deleted {files}, with their crops and rows. Earlier evaluations and releases stay. "
+            "Next: renew any backup."
+        )
     lines = [*_forgotten_files(result), closing] if result.files else ["Nothing to forget."]
     finish(result, as_json, lines)
 

@@ -25,6 +25,8 @@ def reject(
     """The reason is one of the build's own, or any words."""
     if not (words := " ".join(reason.split())):
         raise PcdataError("A rejection needs a reason. Say why, in a word or two.")
+    if words.casefold() == "withdrawn":
+        raise PcdataError("A rejection erases nobody. Use `pcdata withdraw`, or another reason.")
     return decide(name, sample_ids, lambda target: target.but(status="rejected", reason=words), who)
 
 

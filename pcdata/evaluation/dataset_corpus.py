@@ -90,7 +90,9 @@ def load_corpus(
     )
     facets = {label: captures.columns[label] for label in _LABELS} | captures.measures
     for attribute in sorted({name for fact in facts.values() for name in fact.attributes}):
-        values = [facts[subject.subject_id].attributes.get(attribute, "") for subject in subjects]
+        # A value that few share would name somebody whom the report must not show.
+        known = (facts[subject.subject_id] for subject in subjects)
+        values = [fact.attributes.get(attribute, "") if fact.publish else "" for fact in known]
         facets[f"subject {attribute}"] = np.array(values, object)[people.probe_subjects]
     names = [subject.name if facts[subject.subject_id].publish else None for subject in subjects]
     references = original_faces(store, originals, jobs, progress)

@@ -1,5 +1,6 @@
 """The files that an evaluation leaves: score files, pair lists, models, result and report."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -17,12 +18,20 @@ from pcdata.protocols.pairs import GENUINE, IMPOSTOR, LABEL_NAMES, OTHER_PICTURE
 from pcdata.store.files import atomic_path, write_atomic
 
 _PAIR_LISTS = "pairs.csv"  # written first, so it marks a folder as an evaluation's
+_PAIR_COLUMNS = "fold,use,reference,probe,label"
 _AT_ONCE = 50_000
 
 
 def check_out_folder(folder: Path) -> None:
-    if folder.exists() and not (folder / _PAIR_LISTS).exists() and any(folder.iterdir()):
+    if folder.exists() and any(folder.iterdir()) and not _is_an_evaluation(folder):
         raise PcdataError(f"{folder} holds other files. Choose a new or an empty folder.")
+
+
+def _is_an_evaluation(folder: Path) -> bool:
+    if not (folder / _PAIR_LISTS).is_file():
+        return False
+    with (folder / _PAIR_LISTS).open("rb") as file:
+        return file.readline(100).strip() == _PAIR_COLUMNS.encode()
 
 
 def write_outputs(
@@ -54,15 +63,16 @@ def write_outputs(
 
 
 def _write_models(folder: Path, scored: Sequence[ScoredFold]) -> None:
-    for earlier in (*folder.glob("model-*.npz"), *folder.glob("model-*.safetensors")):
-        earlier.unlink()
+    for earlier in folder.glob("model-*"):
+        if re.fullmatch(r"model-\d+\.(npz|safetensors)", earlier.name):
+            earlier.unlink()
     for number, fold in enumerate(scored, 1):
         if fold.model:
             save_arrays(folder / f"model-{number}.npz", fold.model)
 
 
 def _pair_lists(corpus: Corpus, scored: Sequence[ScoredFold]) -> Iterator[str]:
-    yield "fold,use,reference,probe,label\n"
+    yield f"{_PAIR_COLUMNS}\n"
     for number, each in enumerate(scored, 1):
         for use, pairs in (("train", each.fold.train), ("test", each.fold.test)):
             ids = corpus.references.ids[pairs.references], corpus.probes.ids[pairs.probes]

@@ -64,6 +64,7 @@ class Mirror:
         dataset.info[INFO_KEY] = {
             "dataset_id": store.record.dataset_id,
             "folder": str(store.root),
+            "copy": str(dataset._doc.id),  # a clone takes all this along, but has an id of its own
             "who": curator(who),
             "with_no_card": with_no_card,
         }
@@ -195,6 +196,7 @@ def _adopt(store: Store, place: Place) -> None:
     """Take over the copy that was left earlier, and save its edits in that curator's name."""
     database = get_db_conn()
     ours = [copy for copy in copies_in(database, store) if is_of_this_folder(copy, store, place)]
+    ours = [copy for copy in ours if copy["info"][INFO_KEY].get("copy") == str(copy["_id"])]
     ours.sort(key=lambda copy: copy["name"] != _name(store))
     for copy in ours:
         who = copy["info"][INFO_KEY]["who"]

@@ -113,6 +113,8 @@ def decoding() -> Iterator[None]:
     except (UnreadableFile, MemoryError, ImportError):
         raise
     except Exception as error:
+        if type(error).__module__ == "av.error" and getattr(error, "errno", 0) == errno.EIO:
+            raise truncated() from error  # FFmpeg's word for a header that ends early
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
         if "Insufficient memory" in str(error):  # OpenCV's way to say so

@@ -21,6 +21,7 @@ from pcdata.store.store import Store
 from pcdata.workers.tasks import Crashed, run_tasks
 
 Item = TypeVar("Item")
+_FILLED = "has been updated"
 _UNMARKED = "cards to search for duplicates"
 _COMMIT_EVERY_S = 2
 _ROWS_A_COMMIT = 5000
@@ -46,6 +47,8 @@ def update(
 ) -> Update:
     """`only` limits the work to those sources. An interrupted update goes on where it stopped."""
     with store.exclusive(progress):
+        if not store.index.note(_FILLED) and store.manifest_path.exists():
+            only = None  # the index is new, and a manifest of just those would lose the rest
         removed = _drop_removed(store, only)
         todo = _jobs(store, only)
         if todo:
@@ -55,6 +58,8 @@ def update(
             write_manifest(store)
         if only is None:
             _delete_stray_crops(store)
+        with store.index.transaction():
+            store.index.set_note(_FILLED, True)
         return Update(len(todo), removed + changed, detached_decisions(store))
 
 

@@ -43,7 +43,7 @@ def choose_frames(catalogue: Catalogue, path: Path, per_card: int) -> dict[int, 
         chosen[look.frame].append(look.reading)
     if unnamed:
         best = max(unnamed, key=lambda look: look.reading.support)
-        chosen[best.frame].append(best.reading)
+        chosen[best.frame] += [look.reading for look in unnamed if look.frame == best.frame]
     return chosen
 
 

@@ -31,6 +31,7 @@ class PrintCapture(DualTransform):
         self, rig: str | Path | Rig = DEFAULT_RIG, stages: Sequence[str] | None = None, p: float = 1
     ) -> None:
         super().__init__(p=p)
+        self._available_keys.add("sample_seed")  # or a strict Compose refuses it
         self.rig, self.stages = rig, stages
         self._rig = load_rig(rig) if stages is None else load_rig(rig).only(stages)
 
@@ -61,6 +62,8 @@ class PrintCapture(DualTransform):
 
     def apply_to_keypoints(self, keypoints: Array, motion: Homography, **params: Any) -> Array:
         """Rows of x, y, z, angle, scale and labels."""
+        if not len(keypoints):
+            return keypoints
         moved = keypoints.copy()
         moved[:, :2] = project(motion, keypoints[:, :2])
         moved[:, 3] -= np.arctan2(motion[1, 0], motion[0, 0])
@@ -68,6 +71,8 @@ class PrintCapture(DualTransform):
 
     def apply_to_bboxes(self, bboxes: Array, motion: Homography, **params: Any) -> Array:
         """Rows of left, top, right and bottom as shares of the image, and labels."""
+        if not len(bboxes):
+            return bboxes
         size = np.array(params["shape"][1::-1])
         between_edges = translation(0.5, 0.5) @ motion @ translation(-0.5, -0.5)
         corners = bboxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)

@@ -32,7 +32,8 @@ _NO = {"", "no", "n", "false", "0", "0.0", "-", "–", "—", "n/a", "#n/a", "na
        "falso", "non", "faux"}  # fmt: skip
 # Attributes reach manifests and releases, so a column that identifies people is never one.
 _IDENTIFYING = re.compile(
-    r"\b(\w*name|(e ?)?mail|(tele)?phone|mobile|address|birth(day|date)?|dob|signature)\b"
+    r"\b(\w*name|(e ?)?mail|(tele)?phone|mobile|address|birth(day|date)?|dob|signature|passport"
+    r"|contact)s?\d*\b"
 )
 _HEADER_WITHIN = 30
 MAX_ATTRIBUTES = 100
@@ -141,6 +142,11 @@ def _columns(path: Path, header: Row) -> dict[str, int]:
                 f"{path}: it is unclear what the column '{header.cells[position]}' allows. Head "
                 f"it '{meaning}' if it holds that yes or no, or else rename it."
             )
+    if revoking := next((h for h in headings if re.search(r"withdr|revok|opt(ed)? out", h)), None):
+        raise PcdataError(
+            f"{path}: pcdata does not act on the column '{revoking}'. Set those people's consent "
+            "to no, or run `pcdata withdraw`, and remove the column."
+        )
     if any(re.search(r"[,;\t|].*(consent|publish)", cell.lower()) for cell in header.cells):
         raise PcdataError(f"{path} mixes separators in its headings. Save it again as CSV UTF-8.")
     return columns
@@ -175,7 +181,7 @@ def _cell(row: Row, position: int) -> str:
 
 
 def _is_attribute(heading: str) -> bool:
-    return bool(_heading(heading)) and not _IDENTIFYING.search(_heading(heading))
+    return _heading(heading) not in ("", *_SUBJECT) and not _IDENTIFYING.search(_heading(heading))
 
 
 @lru_cache(maxsize=1024)

@@ -129,6 +129,8 @@ def _run(request: _Request, task: _Task) -> bytes | str:
     try:
         image = read_image(request.folder / task.picture)
         check_size(image.shape[1], image.shape[0], MAX_PIXELS)
+        if max(image.shape[:2]) > 32_000:  # OpenCV cannot warp more
+            raise UnreadableFile("A side is longer than 32,000 pixels.", "too-large")
     except UnreadableFile as error:
         return plain_name(str(error))
     source, lines = plain_name(str(task.picture)), []

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pcdata.curation.erasure_files import erase_previews
+from pcdata.curation.erasure_files import erase_contact_sheet, erase_previews
 from pcdata.ingestion.batches import find_batch, undone_sources
 from pcdata.ingestion.sources import plain_name
 from pcdata.model.base import Frozen
@@ -79,6 +79,7 @@ def _finish_forgetting(store: Store, jobs: int | None) -> None:
         store.journal.erase(scrub)  # a note may say who is in the picture
     update(store, only=gone, jobs=jobs)
     erase_previews(store, gone)
+    erase_contact_sheet(store)
     for source in gone:
         store.sources.erase(source)
 

@@ -139,7 +139,7 @@ def test_the_report_escapes_text_and_hides_who_may_not_be_published(lab, shoot, 
     page = Path(result.report).read_text()
     assert [(g.name, g.subjects) for g in result.groups["subject build"]] == [
         ("<script>", 2),
-        ("tall", 1),
+        ("unknown", 1),
     ]
     assert (result.genuine, result.other_pictures.pairs) == (9, 3)
     assert (

@@ -211,3 +211,11 @@ def test_a_script_gets_the_same_dataset_and_its_tags_are_saved(built, mongod):
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == ("26", "")
     assert row(built, "swapped.jpg")["tags"] == ["seen"]
+
+
+def test_a_users_clone_is_neither_adopted_nor_deleted(built, mirrored):
+    with mirrored(built) as mirror:
+        mirror.dataset.clone("mine", persistent=True).tag_samples("scratch")
+    with mirrored(built):
+        assert sys.modules["fiftyone"].dataset_exists("mine")
+    assert row(built, "swapped.jpg")["tags"] == []

@@ -100,3 +100,11 @@ def test_a_clip_gives_the_recipes_number_of_frames_of_each_card(
         (n, "accepted") for n in (4, 4, 9, 9)
     ]
     assert len({row.frame for row in rows}) == 4
+
+
+def test_an_undo_after_the_index_is_lost_keeps_the_whole_manifest(built):
+    before, (row,) = manifest(built), pcdata.open(built).samples(source="card-1-a.jpg")
+    pcdata.reject(built, row.sample_id, "creased")
+    Store(built).delete_index()
+    pcdata.undo(built)
+    assert manifest(built) == before

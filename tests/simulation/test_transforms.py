@@ -60,3 +60,14 @@ def test_grey_stays_grey_and_stages_can_be_chosen():
         PrintCapture(stages=["moire"])
     with pytest.raises(PcdataError, match="before Normalize"):
         PrintCapture()(image=FACES[0].astype(np.float32))
+
+
+def test_a_sample_may_have_no_annotations():
+    pipeline = A.Compose(
+        [PrintCapture()],
+        keypoint_params=A.KeypointParams("xy"),
+        bbox_params=A.BboxParams("pascal_voc"),
+        strict=True,
+    )
+    result = pipeline(image=FACES[0], keypoints=[], bboxes=[], sample_seed=1)
+    assert len(result["keypoints"]) == len(result["bboxes"]) == 0

@@ -74,7 +74,7 @@ def _document(item: Item, name: str, path: str, columns: list[str]) -> dict[str,
         "filepath": path,
         "tags": [item.part, item.row["split"]],
         "_media_type": "image",
-        "_rand": int(own, 16) / 16 ** len(own),
+        "_rand": 0.999 + int(own, 16) / 16 ** len(own) / 1000,  # the range that shuffling needs
         "group": {"_id": {"$oid": group}, "_cls": "Group", "name": name},
         **{column: item.row[column] for column in columns},
     }
