@@ -61,7 +61,8 @@ def issued_once(tmp_path_factory, faces):
 @pytest.fixture
 def issued(issued_once, tmp_path):
     """The folder of a dataset with cards 1 to 10, for NAMES in order, and no photos."""
-    return shutil.copytree(issued_once, tmp_path / "lab")
+    yield shutil.copytree(issued_once, tmp_path / "lab")
+    shutil.rmtree(tmp_path / "lab", ignore_errors=True)  # hundreds of copies would fill a disk
 
 
 @pytest.fixture(scope="session")
@@ -132,7 +133,8 @@ def built(built_once, tmp_path):
     several.jpg (cards 1 to 3), nothing.jpg, codeless.jpg (card 4; review), swapped.jpg (card 5
     with the face of card 7; review) and covered.jpg (card 6; rejected).
     """
-    return shutil.copytree(built_once, tmp_path / "lab")
+    yield shutil.copytree(built_once, tmp_path / "lab")
+    shutil.rmtree(tmp_path / "lab", ignore_errors=True)  # hundreds of copies would fill a disk
 
 
 @pytest.fixture(scope="session")
