@@ -16,7 +16,6 @@ from benchmarks.measure import command
 from pcdata.biometrics.landmarks import find_faces
 from pcdata.card_design.portrait import passport_crop
 from pcdata.curation.verdicts import accept
-from pcdata.evaluation.import_portraits import import_portraits
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.issuing.grouping import group_pictures
@@ -25,6 +24,7 @@ from pcdata.simulation.picture import simulate_picture
 from pcdata.simulation.rig import Rig, load_rig
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
+from pcdata.workflow.import_portraits import import_portraits
 
 CAPTURES_EACH, PORTRAIT_SIZE, JPEG_QUALITY = 10, (224, 288), [10, 25]
 

@@ -23,7 +23,6 @@ from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.biometrics.template import extract_template
 from pcdata.card_design.portrait import passport_crop
 from pcdata.evaluation.evaluate import evaluate
-from pcdata.evaluation.import_portraits import import_portraits
 from pcdata.evaluation.tables import percent
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.model.ids import digest
@@ -31,6 +30,7 @@ from pcdata.model.records import OriginalRecord
 from pcdata.model.sample import Finding, Measures, Sample
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.store import Store
+from pcdata.workflow.import_portraits import import_portraits
 
 MOVED = 20
 

@@ -23,7 +23,6 @@ from threadpoolctl import threadpool_limits
 
 import pcdata
 from pcdata.evaluation.evaluate import evaluate
-from pcdata.evaluation.import_portraits import import_portraits
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import png_bytes
 from pcdata.simulation.photo import simulate_photo
@@ -33,6 +32,7 @@ from pcdata.simulation.rig import load_rig, preset_names
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
 from pcdata.synthesis.simulate import simulate
+from pcdata.workflow.import_portraits import import_portraits
 
 CARD_MM = (85.6, 54.0)
 VERSIONS = 20

@@ -8,10 +8,10 @@ from .curation.queue import review as review
 from .curation.verdicts import accept as accept
 from .curation.verdicts import reject as reject
 from .dataset import open as open
-from .evaluation.docface_pretrain import pretrain as pretrain
+from .evaluation.docface.pretrain import pretrain as pretrain
 from .evaluation.evaluate import evaluate as evaluate
-from .evaluation.import_portraits import import_portraits as import_portraits
 from .fiftyone_app.view import view as view
+from .forgetting import forget as forget
 from .imaging.decode import read_image as read_image
 from .ingestion.batches import amend_batch as amend_batch
 from .ingestion.batches import list_batches as list_batches
@@ -32,8 +32,8 @@ from .verification.verify import verify as verify
 from .version import __version__ as __version__
 from .withdrawal import withdraw as withdraw
 from .workflow.build import build as build
-from .workflow.forget import forget as forget
 from .workflow.fsck import fsck as fsck
+from .workflow.import_portraits import import_portraits as import_portraits
 from .workflow.pilot import pilot as pilot
 from .workflow.status import status as status
 from .workflow.watch import watch as watch

@@ -3,14 +3,13 @@
 from contextlib import closing
 from pathlib import Path
 
-from pcdata.curation.erasure import finish_erasures
-from pcdata.curation.erasure_search import Traces
-from pcdata.curation.withdrawal_list import Withdrawn, find_subject, list_withdrawal
+from pcdata.erasure.finish import bring_up_to_date, finish_erasures
+from pcdata.erasure.listing import Withdrawn, find_subject, list_withdrawal
+from pcdata.erasure.search import Traces
 from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Withdrawal
 from pcdata.model.progress import Progress, silent
-from pcdata.pipeline.run import update
 from pcdata.store.store import Store
 from pcdata.workflow.demo import update_contact_sheet
 
@@ -31,8 +30,7 @@ def withdraw(
     """
     with closing(Store(name)) as store, store.exclusive(progress):
         subject_id = find_subject(store, subject)
-        update(store, jobs=jobs, progress=progress)
-        finish_erasures(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
+        bring_up_to_date(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
         traces = Traces(store, [subject_id])
         plan = list_withdrawal(traces, subject_id, jobs, progress)
         if dry_run:

@@ -8,16 +8,16 @@ import PIL.Image
 import pytest
 
 import pcdata
-from pcdata.curation import erasure, erasure_files
 from pcdata.curation.corners import correct_corners
-from pcdata.curation.erasure import finish_erasures
-from pcdata.curation.erasure_journal import without_names
-from pcdata.curation.erasure_masks import BLANK
 from pcdata.curation.labels import relabel
 from pcdata.curation.marks import annotate
 from pcdata.curation.verdicts import reject
+from pcdata.erasure import files as erasure_files
+from pcdata.erasure import finish as erasure
+from pcdata.erasure.finish import finish_erasures
+from pcdata.erasure.journal import without_names
+from pcdata.erasure.masks import BLANK
 from pcdata.evaluation.evaluate import evaluate
-from pcdata.evaluation.import_portraits import import_portraits
 from pcdata.fiftyone_app.previews import make_previews, preview_name
 from pcdata.fiftyone_app.whereabouts import own_folder, sole_viewer
 from pcdata.imaging.decode import read_image
@@ -35,6 +35,7 @@ from pcdata.store.store import Store
 from pcdata.withdrawal import withdraw
 from pcdata.workers.tasks import IN_PROCESS
 from pcdata.workflow.demo import CONTACT_SHEET
+from pcdata.workflow.import_portraits import import_portraits
 
 
 def rebuild(root):

@@ -34,6 +34,7 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
 
 
@@ -91,6 +92,12 @@ def progress_bars() -> Iterator[Progress]:
             bars.update(tasks[task], completed=done, total=total)
 
         yield report
+
+
+def say(task: str, done: int, total: int) -> None:
+    """Plain lines, since a live bar would be drawn over a question or a verdict."""
+    if not done:
+        typer.echo(f"{task} ({total:,})" if total else task, err=True)
 
 
 def _progress_lines(task: str, done: int, total: int) -> None:

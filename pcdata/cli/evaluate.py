@@ -1,4 +1,4 @@
-"""`evaluate` and `import`."""
+"""`evaluate`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -7,16 +7,13 @@ import typer
 
 from pcdata.cli import docface
 from pcdata.cli.common import (
-    CAPTURE,
     MEASURE,
     Jobs,
     Json,
     Name,
     Seed,
-    counted,
     finish,
     progress_bars,
-    some,
     table,
 )
 
@@ -111,61 +108,9 @@ def evaluate(
     finish(result, as_json, describe_evaluation(result))
 
 
-@app.command("import", rich_help_panel=CAPTURE, epilog="Example: pcdata import abd print-capture")
-def import_portraits(
-    name: Name,
-    folder: Annotated[
-        Path,
-        typer.Argument(
-            metavar="DIR", help="The authors' layout, or originals/SUBJECT and captures/SUBJECT."
-        ),
-    ],
-    originals: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The originals, if DIR holds only captures by subject."),
-    ] = None,
-    simulated: Annotated[
-        bool, typer.Option("--simulated", help="The captures are not real.")
-    ] = False,
-    device: Annotated[str | None, typer.Option(help="What captured them.")] = None,
-    lighting: Annotated[str | None, typer.Option(help="The light they were captured in.")] = None,
-    jobs: Jobs = None,
-    as_json: Json = False,
-) -> None:
-    """Make a dataset of portraits that are rectified already, or add them to one."""
-    from pcdata.evaluation.import_portraits import import_portraits
-
-    with progress_bars() as progress:
-        result = import_portraits(
-            name,
-            folder,
-            originals=originals,
-            simulated=simulated,
-            device=device,
-            lighting=lighting,
-            jobs=jobs,
-            progress=progress,
-        )
-    lines = [
-        f"Imported {counted(result.new, 'new capture')}. {name} has {result.accepted:,} accepted, "
-        f"{result.review:,} in review and {result.rejected:,} rejected, of "
-        f"{counted(result.subjects, 'subject')}."
-    ]
-    if result.left_out:
-        lines += ["Left out:", *some([f"{what}: {why}" for what, why in result.left_out.items()])]
-    if result.misfiled:
-        doubts = [
-            f"{doubt.source}, filed under {doubt.subject}, "
-            f"looks like {doubt.likely_subject or 'no original'}"
-            for doubt in result.misfiled
-        ]
-        lines += [f"To check in `pcdata view {name}`:", *some(doubts, 25)]
-    finish(result, as_json, [*lines, f"Next: `pcdata evaluate {name}`."])
-
-
 def describe_evaluation(result: "Evaluation") -> list[str]:
     from pcdata.evaluation import tables
-    from pcdata.evaluation.docface_tables import docface_tables
+    from pcdata.evaluation.docface.tables import docface_tables
 
     shown = [tables.rates_table(result), *tables.further_tables(result)]
     shown += docface_tables(result.docface)

@@ -1,4 +1,4 @@
-"""`ingest`, `batches` and `forget`."""
+"""`ingest` and `batches`."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,14 +9,13 @@ import typer
 
 from pcdata.cli.common import (
     CAPTURE,
-    Jobs,
+    DryRun,
     Json,
     Name,
-    Yes,
-    confirm,
     counted,
     finish,
     progress_bars,
+    say,
     some,
     table,
 )
@@ -25,7 +24,6 @@ from pcdata.model.errors import PcdataError
 if TYPE_CHECKING:
     from pcdata.ingestion.batches import BatchSummary
     from pcdata.ingestion.request import Ingested
-    from pcdata.workflow.forget import Forgotten
     from pcdata.workflow.watch import Arrival
 
 app = typer.Typer()
@@ -34,7 +32,6 @@ Rig = Annotated[str | None, typer.Option(help="The set-up used, as the recipe's 
 Device = Annotated[str | None, typer.Option(help="Which phone or scanner, such as 'phone-2'.")]
 Operator = Annotated[str | None, typer.Option(help="Who took the photos.")]
 Lighting = Annotated[str | None, typer.Option(help="The light, such as 'window' or 'dim'.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
 
 
 @app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata ingest lab DCIM --since 2026-03-01")
@@ -74,7 +71,7 @@ def ingest(
         from pcdata.workflow.watch import watch as watch_folders
 
         show = partial(_show_arrival, err=as_json)
-        result = watch_folders(name, paths, show, progress=_say, **options)
+        result = watch_folders(name, paths, show, progress=say, **options)
     else:
         from pcdata.ingestion.ingest import ingest
 
@@ -109,12 +106,12 @@ def batches(
         raise PcdataError("Use one of --amend (with its settings), --undo and --restore at a time.")
     closing = f"Next: `pcdata build {name}` applies the change."
     if amend is not None:
-        result = library.amend_batch(name, amend, progress=_say, **settings)
+        result = library.amend_batch(name, amend, progress=say, **settings)
     elif undo is not None:
-        result = library.undo_batch(name, undo, progress=_say)
+        result = library.undo_batch(name, undo, progress=say)
         closing += f" The files are kept until `pcdata forget {name} --batch {undo}`."
     elif restore is not None:
-        result = library.restore_batch(name, restore, progress=_say)
+        result = library.restore_batch(name, restore, progress=say)
     else:
         result = library.list_batches(name)
         closing = "Correct one with --amend BATCH, or take it out with --undo BATCH."
@@ -122,50 +119,6 @@ def batches(
     lines = [*table(header, map(_batch_row, result.batches)), *result.warnings, closing]
     none = f"{name} has no batches. Next: `pcdata ingest {name} PHOTOS`."
     finish(result, as_json, lines if result.batches else [none])
-
-
-@app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata forget lab --no-card")
-def forget(
-    name: Name,
-    sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[FILE]...", help="Names, hashes or sample ids.")
-    ] = None,
-    no_card: Annotated[
-        bool, typer.Option("--no-card", help="All files in which no card was found.")
-    ] = False,
-    batch: Annotated[int | None, typer.Option(help="This batch's files, undone or not.")] = None,
-    dry_run: DryRun = False,
-    yes: Yes = False,
-    jobs: Jobs = None,
-    as_json: Json = False,
-) -> None:
-    """Delete ingested files, such as private photos, from the dataset for good."""
-    from pcdata.workflow.forget import forget
-
-    def ask(plan: "Forgotten") -> None:
-        listed = "\n".join(_forgotten_files(plan))
-        confirm(f"{listed}\nDelete {counted(len(plan.files), 'file')} from {name} for good?", yes)
-
-    result = forget(
-        name, sources or (), no_card=no_card, batch=batch, dry_run=dry_run, ask=ask, jobs=jobs,
-        progress=_say,
-    )  # fmt: skip
-    files = counted(len(result.files), "file")
-    if dry_run:
-        closing = f"Would delete {files}. Run it again without --dry-run to do so."
-    else:
-        closing = (
-            f"Deleted {files}, with their crops and rows. Earlier evaluations and releases stay. "
-            "Next: renew any backup."
-        )
-    lines = [*_forgotten_files(result), closing] if result.files else ["Nothing to forget."]
-    finish(result, as_json, lines)
-
-
-def _say(task: str, done: int, total: int) -> None:
-    """Plain lines, since a live bar would be drawn over a question or a verdict."""
-    if not done:
-        typer.echo(f"{task} ({total:,})" if total else task, err=True)
 
 
 def _describe_ingest(name: Path, result: "Ingested", next_command: str) -> Iterator[str]:
@@ -213,9 +166,3 @@ def _batch_row(batch: "BatchSummary") -> list[object]:
     settings = [value or "-" for value in batch.settings.model_dump().values()]
     state = f"{batch.undone:,} undone" if batch.undone else "" if batch.finished else "unfinished"
     return [batch.batch, batch.when[:16].replace("T", " "), f"{batch.sources:,}", *settings, state]
-
-
-def _forgotten_files(plan: "Forgotten") -> list[str]:
-    lines = some([file.name for file in plan.files], len(plan.files) if plan.dry_run else 30)
-    accepted = sum(file.accepted for file in plan.files)
-    return lines + ([f"These hold {counted(accepted, 'accepted sample')}."] if accepted else [])

@@ -3,11 +3,10 @@
 from contextlib import closing
 from pathlib import Path
 
-from pcdata.curation.erasure import finish_erasures
 from pcdata.curation.recording import Standing
+from pcdata.erasure.finish import bring_up_to_date
 from pcdata.model.base import Frozen
 from pcdata.model.progress import Progress, silent
-from pcdata.pipeline.run import update
 from pcdata.store.store import Store
 
 
@@ -24,5 +23,4 @@ def review(name: str | Path, *, progress: Progress = silent) -> Queue:
 def restore_index(store: Store, progress: Progress) -> None:
     """The index is disposable, so an empty one does not mean that there are no samples."""
     if not store.index.count_by(["role"]):
-        update(store, progress=progress)
-        finish_erasures(store, progress=progress)
+        bring_up_to_date(store, progress=progress)

@@ -17,7 +17,7 @@ from pcdata.docface.extra import require_extra
 from pcdata.evaluation import template_sizes
 from pcdata.evaluation.corpus import Corpus
 from pcdata.evaluation.dataset_corpus import Origins
-from pcdata.evaluation.docface_results import DocFaceOptions
+from pcdata.evaluation.docface.results import DocFaceOptions
 from pcdata.evaluation.forgeries import forged_pairs, forgery_results
 from pcdata.evaluation.outputs import check_out_folder
 from pcdata.evaluation.results import Evaluation
@@ -27,8 +27,6 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.model.settings_file import validate_settings
 from pcdata.protocols.folds import DEFAULT_PROTOCOL, MOST_TEST_PAIRS, Fold
-
-EVALUATIONS_FOLDER = "evaluations"
 
 
 def evaluate(
@@ -79,7 +77,6 @@ def evaluate(
             max_pairs=max_pairs,
             seed=seed,
             out=Path(out) if out else None,
-            usual_place=Path(name).resolve() / EVALUATIONS_FOLDER,
             jobs=jobs,
             progress=progress,
         )
@@ -119,7 +116,7 @@ def _docface(options: Mapping[str, Any], *, uses_templates: bool) -> Callable[[R
         raise PcdataError(f"DocFace compares pictures, not a card's template. {fix}.")
     checked = validate_settings(dict(options), DocFaceOptions, "DocFace's options")
     require_extra()
-    from pcdata.evaluation.docface_evaluate import evaluate_docface
+    from pcdata.evaluation.docface.evaluate import evaluate_docface
 
     return partial(evaluate_docface, options=checked)
 

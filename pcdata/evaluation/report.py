@@ -9,7 +9,7 @@ import numpy as np
 from pcdata.biometrics.matcher import Faces
 from pcdata.evaluation import tables
 from pcdata.evaluation.corpus import Corpus
-from pcdata.evaluation.docface_tables import docface_tables
+from pcdata.evaluation.docface.tables import docface_tables
 from pcdata.evaluation.plots import plots
 from pcdata.evaluation.results import Evaluation
 from pcdata.evaluation.scoring import ScoredPairs

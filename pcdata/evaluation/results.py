@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from pcdata.evaluation.docface_results import DocFaceResult
+from pcdata.evaluation.docface.results import DocFaceResult
 from pcdata.model.base import Frozen
 
 

@@ -46,7 +46,6 @@ class Run:
     max_pairs: int
     seed: int
     out: Path | None
-    usual_place: Path
     jobs: int | None
     progress: Progress
 
@@ -73,7 +72,7 @@ class Run:
             notes=[*self.notes, *notes],
             **described,
         )
-        folder = self.out or self.usual_place / _run_name(result, self.trained)
+        folder = self.out or self.sources[0].store.evaluations / _run_name(result, self.trained)
         return write_outputs(folder, result, corpus, scored, self.progress)
 
 

@@ -5,12 +5,11 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-from pcdata.curation.erasure import finish_erasures
+from pcdata.erasure.finish import bring_up_to_date
 from pcdata.model import events
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
-from pcdata.pipeline.run import update
 from pcdata.release.datasheet import write_datasheet
 from pcdata.release.draft import Draft, Format
 from pcdata.release.folder import check_destination, new_folder
@@ -72,8 +71,7 @@ def export(
         if not despite_terms and (terms := objection(name)):
             raise PcdataError(f"{terms} To write one for your own use, pass despite_terms=True.")
         with store.exclusive(progress):
-            update(store, jobs=jobs, progress=progress)
-            finish_erasures(store, jobs=jobs, progress=progress)
+            bring_up_to_date(store, jobs=jobs, progress=progress)
             selection = select(store, [reveal] if isinstance(reveal, str) else reveal)
             items, left_out = _narrow(store, selection, chosen, with_selfies)
             with new_folder(store, out) as folder:

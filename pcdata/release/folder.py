@@ -75,7 +75,7 @@ def check_destination(store: Store, out: Path) -> None:
         raise PcdataError("A release cannot take the place of the current folder. Name a new one.")
     managed = [store.cache, store.crops, store.print_folder, store.journal.folder.parent]
     managed += [store.resolve(store.recipe.originals).resolve()] if store.recipe.originals else []
-    for folder in (*managed, store.root / "evaluations"):
+    for folder in (*managed, store.evaluations):
         if out.is_relative_to(folder):
             raise PcdataError(f"pcdata reads or clears {folder}. Put the release elsewhere.")
 

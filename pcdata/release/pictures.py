@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pcdata.curation.erasure_copies import other_cards_in
-from pcdata.curation.erasure_masks import (
+from pcdata.erasure.copies import other_cards_in
+from pcdata.erasure.masks import (
     BEND_MM,
     blank,
     is_uncovered,

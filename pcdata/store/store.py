@@ -48,6 +48,7 @@ class Store:
         self.key_path = precious / "keys" / "issuer.pem"
         self.cache = self.root / "cache"
         self.crops = self.root / "samples"
+        self.evaluations = self.root / "evaluations"
         self.print_folder = self.root / "print"
         self.manifest_path = self.root / "manifest.jsonl"
         self.selfies_path = self.root / "selfies.jsonl"

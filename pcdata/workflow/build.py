@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pcdata.curation.erasure import finish_erasures
 from pcdata.curation.recording import apply_waiting
+from pcdata.erasure.finish import finish_erasures
 from pcdata.issuing.cards import IssuedCards, issue_cards
 from pcdata.issuing.collections import COLLECTIONS
 from pcdata.issuing.new_dataset import NewDataset, init

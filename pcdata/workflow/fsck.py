@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pcdata.curation.erasure import finish_erasures
+from pcdata.erasure.finish import bring_up_to_date
 from pcdata.issuing.keys import check_key_pair
 from pcdata.issuing.print_folder import update_print_folder
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
-from pcdata.pipeline.run import update
 from pcdata.store.files import PARTIAL_SUFFIX, sha256_of
 from pcdata.store.store import Store
 
@@ -42,8 +41,7 @@ def fsck(name: str | Path, *, jobs: int | None = None, progress: Progress = sile
         if not problems:
             _discard_doubtful(store)
             update_print_folder(store)
-            reprocessed = update(store, jobs=jobs, progress=progress).analysed
-            finish_erasures(store, jobs=jobs, progress=progress)
+            reprocessed = bring_up_to_date(store, jobs=jobs, progress=progress).analysed
         strays = set(store.sources.keys()) - {*ledger.sources, *ledger.removed}
         return Check(
             checked=len(checks),

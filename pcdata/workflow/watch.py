@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from pcdata.curation.erasure import finish_erasures
+from pcdata.erasure.finish import finish_erasures
 from pcdata.imaging.formats import format_of, is_whole
 from pcdata.ingestion.archives import is_archive, with_members
 from pcdata.ingestion.batches import rig_warnings

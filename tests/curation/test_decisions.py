@@ -17,10 +17,10 @@ from pcdata.curation.overview import overview
 from pcdata.curation.queue import review
 from pcdata.curation.recording import apply_waiting
 from pcdata.curation.verdicts import accept, reject
-from pcdata.evaluation.import_portraits import import_portraits
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
 from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workflow.import_portraits import import_portraits
 
 
 def row(dataset, source):

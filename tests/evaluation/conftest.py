@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from pcdata.evaluation.import_portraits import import_portraits
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.files import write_atomic
 from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workflow.import_portraits import import_portraits
 
 
 @cache

@@ -5,12 +5,12 @@ import pytest
 from typer.testing import CliRunner
 
 from pcdata.cli.app import app
-from pcdata.evaluation.import_layout import filed_subjects
 from pcdata.imaging.encode import png_bytes
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation
 from pcdata.pipeline.imported import analyse_portrait
 from pcdata.store.store import Store
+from pcdata.workflow.import_layout import filed_subjects
 
 
 def rows(dataset):

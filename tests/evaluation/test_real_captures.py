@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from pcdata.evaluation.evaluate import evaluate
-from pcdata.evaluation.import_portraits import import_portraits
+from pcdata.workflow.import_portraits import import_portraits
 
 CAPTURES_EACH = 3  # benchmarks/matchers.py uses them all
 

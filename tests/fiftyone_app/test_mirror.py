@@ -19,13 +19,13 @@ from pcdata.fiftyone_app.database import URI_VARIABLE, client_of, mongod_in
 from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.fiftyone_app.previews import make_preview
 from pcdata.fiftyone_app.whereabouts import own_folder, places
+from pcdata.forgetting import forget
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.geometry import homography_between, outline_of
 from pcdata.ingestion.sources import open_batch
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
 from pcdata.workers.tasks import IN_PROCESS
-from pcdata.workflow.forget import forget
 
 
 def row(dataset, source):

@@ -9,13 +9,13 @@ import pytest
 import pcdata
 from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.docface.alignment import FIVE_POINTS, five_points
-from pcdata.evaluation.import_portraits import import_portraits
 from pcdata.fiftyone_app.connection import fiftyone_database
 from pcdata.fiftyone_app.database import find_mongod
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.release.export import export
 from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workflow.import_portraits import import_portraits
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 import pcdata
 from pcdata.card_design.house_style import DESIGN
-from pcdata.curation.erasure_masks import BLANK
+from pcdata.erasure.masks import BLANK
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.geometry import homography_between, outline_of

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import pcdata
-from pcdata.evaluation.import_portraits import import_portraits
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.model.errors import PcdataError
@@ -18,6 +17,7 @@ from pcdata.store.files import write_atomic
 from pcdata.synthesis import fitting_run
 from pcdata.synthesis.calibrate import calibrate
 from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workflow.import_portraits import import_portraits
 
 LAB = Rig(
     picture_mm=30,

@@ -11,8 +11,8 @@ from pcdata.docface.backbones import Backbone
 from pcdata.docface.settings import Side
 from pcdata.docface.siblings import Inputs, Siblings, blank_chip, frozen_features, fused
 from pcdata.evaluation.corpus import Corpus
-from pcdata.evaluation.docface_corpus import Selfies
-from pcdata.evaluation.docface_inputs import Picture, face_table
+from pcdata.evaluation.docface.corpus import Selfies
+from pcdata.evaluation.docface.inputs import Picture, face_table
 from pcdata.evaluation.scoring import ScoredPairs
 from pcdata.model.arrays import Array
 from pcdata.model.ids import digest

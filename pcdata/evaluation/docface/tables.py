@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from pcdata.evaluation.docface_results import FAR_TARGETS, DocFaceResult, Verification
+from pcdata.evaluation.docface.results import FAR_TARGETS, DocFaceResult, Verification
 from pcdata.evaluation.tables import Table, percent
 
 _TITLES = {

@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from pcdata.evaluation.import_layout import filed_subjects
+from pcdata.erasure.finish import bring_up_to_date
 from pcdata.ingestion.importing import store_portraits
 from pcdata.ingestion.sources import open_batch, plain_name
 from pcdata.issuing.recipe_file import recipe_text
@@ -14,8 +14,8 @@ from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent
 from pcdata.model.recipe import Recipe
 from pcdata.model.terms import Origin
-from pcdata.pipeline.run import update
 from pcdata.store.store import Store
+from pcdata.workflow.import_layout import filed_subjects
 
 
 class Misfiled(Frozen):
@@ -63,7 +63,7 @@ def import_portraits(
     with closing(store):
         with open_batch(store, request, settings, progress=progress) as batch:
             left_out = store_portraits(store, batch, subjects, origin, jobs=jobs, progress=progress)
-        update(store, jobs=jobs, progress=progress)
+        bring_up_to_date(store, jobs=jobs, progress=progress)
         counts = store.index.count_by(["status"], role="portrait")
         return Imported(
             new=batch.counts["new"],

@@ -3,16 +3,26 @@
 import sqlite3
 from contextlib import closing
 
-from pcdata.curation import erasure_files
-from pcdata.curation.erasure_journal import scrub_journal, without_names
-from pcdata.curation.erasure_search import Showing, Traces, left_on_shelf
+from pcdata.erasure import files
+from pcdata.erasure.journal import scrub_journal, without_names
+from pcdata.erasure.search import Showing, Traces, left_on_shelf
 from pcdata.ingestion.batches import undone_sources
 from pcdata.model.events import Event, SourceReplaced, SourcesAdded, SourcesRemoved
 from pcdata.model.progress import Progress, silent, track
 from pcdata.pipeline.job import Stage
-from pcdata.pipeline.run import update
+from pcdata.pipeline.run import Update, update
 from pcdata.store.store import Store
 from pcdata.workers.tasks import map_tasks, workers_for
+
+
+def bring_up_to_date(
+    store: Store, *, jobs: int | None = None, progress: Progress = silent
+) -> Update:
+    """Build what is unbuilt, and erase any withdrawn card that this turns up."""
+    with store.exclusive(progress):
+        done = update(store, jobs=jobs, progress=progress)
+        finish_erasures(store, jobs=jobs, progress=progress)
+    return done
 
 
 def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress = silent) -> int:
@@ -32,13 +42,13 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
             return 0
         scrub_journal(store, names)
         if traces.subjects:
-            erasure_files.erase_cards_and_originals(traces)
-            erasure_files.erase_what_shows_everybody(store)
+            files.erase_cards_and_originals(traces)
+            files.erase_what_shows_everybody(store)
         update(store, jobs=jobs, progress=progress)
         if traces.subjects:
             _compact_index(store)
-        erasure_files.erase_contact_sheet(store)
-        erasure_files.erase_previews(store, sources)
+        files.erase_contact_sheet(store)
+        files.erase_previews(store, sources)
         # These go last: while any is there, the next call knows that there is work to do.
         for source in sources:
             store.sources.erase(source)
@@ -64,7 +74,7 @@ def _give_up_sources(
     stage = Stage.of(store)
     shared = [(stage, s, without_names(s.source.name, names)) for s in showings if s.others]
     if shared:
-        from pcdata.curation.erasure_copies import write_blanked_copy
+        from pcdata.erasure.copies import write_blanked_copy
 
         copies = map_tasks(write_blanked_copy, shared, jobs=workers_for(10 * len(shared), jobs))
         for (_, showing, _), new in track(copies, "Blanking their cards", len(shared), progress):

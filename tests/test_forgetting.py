@@ -1,12 +1,12 @@
 import pytest
 
+from pcdata.forgetting import forget
 from pcdata.ingestion.batches import undo_batch
 from pcdata.ingestion.ingest import ingest
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation, Decision, SourcesRemoved
 from pcdata.store.store import Store
 from pcdata.workers.tasks import IN_PROCESS
-from pcdata.workflow.forget import forget
 
 
 def traces(root, *texts):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pcdata.curation.erasure_files import erase_contact_sheet, erase_previews
+from pcdata.erasure.files import erase_contact_sheet, erase_previews
 from pcdata.ingestion.batches import find_batch, undone_sources
 from pcdata.ingestion.sources import plain_name
 from pcdata.model.base import Frozen

@@ -6,8 +6,8 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pcdata.curation.erasure_masks import BEND_MM, blank, lying_on_top, mask_of, outline
-from pcdata.curation.erasure_search import Showing
+from pcdata.erasure.masks import BEND_MM, blank, lying_on_top, mask_of, outline
+from pcdata.erasure.search import Showing
 from pcdata.imaging.frames import FRAMES_SUFFIX, Frame, is_video, read_frames, write_frames
 from pcdata.imaging.geometry import overlap
 from pcdata.labelling.photo import Photo

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from pcdata.curation.erasure_search import Traces
+from pcdata.erasure.search import Traces
 from pcdata.issuing.grouping import group_pictures
 from pcdata.issuing.print_folder import update_print_folder
 from pcdata.model.errors import PcdataError
@@ -18,9 +18,7 @@ _ERASED_BY_OTHER_MEANS = (*_BY_CARD, "previews", "fiftyone")
 
 def evaluations(store: Store) -> list[Path]:
     """Reports, scores and trained models, all of which rest on every subject."""
-    from pcdata.evaluation.evaluate import EVALUATIONS_FOLDER
-
-    return sorted((store.root / EVALUATIONS_FOLDER).glob("*"))
+    return sorted(store.evaluations.glob("*"))
 
 
 def faces_within(traces: Traces) -> list[Path]:

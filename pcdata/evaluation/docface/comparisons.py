@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pcdata.docface.settings import Tuning
-from pcdata.evaluation.docface_folds import FoldOutcome, Trainer, verification
-from pcdata.evaluation.docface_results import DocFaceOptions, Variant
+from pcdata.evaluation.docface.folds import FoldOutcome, Trainer, verification
+from pcdata.evaluation.docface.results import DocFaceOptions, Variant
 from pcdata.evaluation.scoring import ScoredPairs
 
 _LOSSES = {"l2-softmax": "L2-Softmax", "am-softmax": "AM-Softmax", "mps": "MPS"}

@@ -11,8 +11,8 @@ from pcdata.docface.model import DocFace
 from pcdata.docface.settings import Tuning
 from pcdata.docface.siblings import Inputs, Siblings
 from pcdata.docface.tuning import tune
-from pcdata.evaluation.docface_faces import DatasetFaces
-from pcdata.evaluation.docface_results import FAR_TARGETS, Validation, Verification
+from pcdata.evaluation.docface.faces import DatasetFaces
+from pcdata.evaluation.docface.results import FAR_TARGETS, Validation, Verification
 from pcdata.evaluation.scoring import ScoredFold, ScoredPairs, error_curve
 from pcdata.model.arrays import Array
 from pcdata.model.errors import PcdataError

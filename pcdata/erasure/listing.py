@@ -3,8 +3,8 @@
 import difflib
 from pathlib import Path
 
-from pcdata.curation import erasure_files
-from pcdata.curation.erasure_search import Showing, Traces
+from pcdata.erasure.files import evaluations, faces_within
+from pcdata.erasure.search import Showing, Traces
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import card_number
@@ -67,7 +67,7 @@ def list_withdrawal(
 ) -> Withdrawn:
     store, ledger = traces.store, traces.store.journal.ledger()
     files = [_affected(showing) for showing in traces.showings(jobs, progress)]
-    derived = [*erasure_files.faces_within(traces), *erasure_files.evaluations(store)]
+    derived = [*faces_within(traces), *evaluations(store)]
     return Withdrawn(
         subject_id=subject_id,
         already_withdrawn=subject_id in ledger.withdrawn_subjects,

@@ -11,11 +11,11 @@ from pcdata.docface.backbones import Backbone, load_backbone
 from pcdata.docface.runtime import choose_device
 from pcdata.docface.siblings import Siblings
 from pcdata.evaluation.corpus import Corpus
-from pcdata.evaluation.docface_comparisons import compare
-from pcdata.evaluation.docface_corpus import Selfies, against_selfies, read_selfies
-from pcdata.evaluation.docface_faces import DatasetFaces, dataset_faces
-from pcdata.evaluation.docface_folds import Trainer, on_one_scale, training_key, verification
-from pcdata.evaluation.docface_results import DocFaceOptions, DocFaceResult
+from pcdata.evaluation.docface.comparisons import compare
+from pcdata.evaluation.docface.corpus import Selfies, against_selfies, read_selfies
+from pcdata.evaluation.docface.faces import DatasetFaces, dataset_faces
+from pcdata.evaluation.docface.folds import Trainer, on_one_scale, training_key, verification
+from pcdata.evaluation.docface.results import DocFaceOptions, DocFaceResult
 from pcdata.evaluation.results import Evaluation
 from pcdata.evaluation.run import Run
 from pcdata.evaluation.scoring import ScoredPairs, pooled

@@ -9,7 +9,7 @@ import numpy as np
 from pcdata.docface.alignment import CHIP_SIZES
 from pcdata.docface.extra import require_extra
 from pcdata.docface.settings import Pretraining
-from pcdata.evaluation.docface_inputs import face_table
+from pcdata.evaluation.docface.inputs import face_table
 from pcdata.issuing.grouping import group_pictures
 from pcdata.model.arrays import Array
 from pcdata.model.base import Frozen

@@ -1,0 +1,98 @@
+"""`withdraw`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pcdata.cli.common import (
+    PUBLISH,
+    DryRun,
+    Jobs,
+    Json,
+    Name,
+    Yes,
+    confirm,
+    counted,
+    finish,
+    progress_bars,
+    some,
+)
+
+if TYPE_CHECKING:
+    from pcdata.erasure.listing import Withdrawn
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel=PUBLISH, epilog="Example: pcdata withdraw demo drawn-03")
+def withdraw(
+    name: Name,
+    subject: Annotated[
+        str, typer.Argument(metavar="SUBJECT", help="The subject's name or pseudonym.")
+    ],
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Erase a person who takes back consent, for good."""
+    from pcdata.withdrawal import withdraw
+
+    with progress_bars() as progress:
+        plan = withdraw(name, subject, dry_run=True, jobs=jobs, progress=progress)
+    if dry_run:
+        next_step = "Nothing was erased. Next: run it without --dry-run."
+        return finish(plan, as_json, [*_describe_plan(plan), next_step])
+    if not plan.already_withdrawn:
+        typer.echo("\n".join(_describe_plan(plan)), err=True)
+        confirm(f"Erase {subject}? This cannot be undone.", yes)
+    with progress_bars() as progress:
+        done = withdraw(name, subject, as_listed=plan, jobs=jobs, progress=progress)
+    finish(done, as_json, _describe_erasure(name, subject, done))
+
+
+def _describe_plan(plan: "Withdrawn") -> list[str]:
+    files = plan.deleted + plan.replaced
+    guessed = [f"{file.name} (sample {key})" for file in files for key in file.by_looks]
+    sections = {
+        "Originals to delete": plan.originals,
+        "Cards to delete, with their artwork": [f"card {number}" for number in plan.cards],
+        "Files to delete, with their crops and templates": [file.name for file in plan.deleted],
+        "Files to replace by a copy with their card blanked": [
+            f"{file.name} (keeps {counted(file.other_samples, 'sample')})" for file in plan.replaced
+        ],
+        "Other files to delete": list(map(str, plan.other_files)),
+        "Releases that hold them, which stay": [str(each.folder) for each in plan.releases],
+    }
+    lines = [
+        line
+        for heading, items in sections.items()
+        for line in ([f"{heading} ({len(items):,}):", *some(items)] if items else [])
+    ]
+    if guessed:
+        lines.append("These go because they look like them. Relabel any that is somebody else:")
+    return lines + some(guessed, len(guessed))
+
+
+def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
+    gone = [counted(len(done.originals), "original"), counted(len(done.cards), "card")]
+    gone.append(counted(len(done.deleted), "file"))
+    lines = [f"Erased {subject}: {', '.join(gone)}."]
+    if done.already_withdrawn:
+        lines = [f"{subject} had withdrawn already, and is erased."]
+    if done.replaced:
+        lines.append(f"Blanked their card in {counted(len(done.replaced), 'shared file')}.")
+    lines.append("Each build erases any later photo of their cards.")
+    if done.releases:
+        lines.append(f"These releases hold them as {done.subject_id}. Recall and replace them:")
+        lines += [f"  {release.folder} ({release.when[:10]})" for release in done.releases]
+    if done.files_without_card:
+        lines.append(
+            f"No card was found in {counted(done.files_without_card, 'file')}, which may still "
+            f"show them: see `pcdata forget {name} --no-card`."
+        )
+    paper = [f"the paper cards numbered {', '.join(map(str, done.cards))}"] * bool(done.cards)
+    own = [*map(str, done.yours_to_clear), *paper, "the phones and folders that you ingested from"]
+    own.append("backups, and results that you saved outside the dataset")
+    return [*lines, "Next: clear them from what pcdata does not touch:", *some(own)]

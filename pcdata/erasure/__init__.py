@@ -1,0 +1,1 @@
+"""Finding and erasing what a dataset holds of a person."""

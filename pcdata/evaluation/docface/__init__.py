@@ -1,0 +1,1 @@
+"""Evaluating DocFace on a dataset, and pre-training its base model."""
