@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 
@@ -22,7 +23,8 @@ def run(monkeypatch, capsys):
 
 def test_from_faces_to_a_verified_sample(run, faces, tmp_path, artwork, photograph):
     lab, photo = tmp_path / "my lab", tmp_path / "Photo é.JPG"
-    assert "Next: " in run("init", lab, "--originals", faces)[1]
+    suggested = run("init", lab, "--originals", faces)[1].split("`")[1]
+    assert shlex.split(suggested) == ["pcdata", "cards", str(lab)]
     assert "Issued 10 cards" in run("cards", lab)[1]
     assert "no photos" in run("build", lab)[1]
     photo.write_bytes(jpeg_bytes(photograph([artwork(lab, 4)])[0]))

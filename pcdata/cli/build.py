@@ -18,6 +18,7 @@ from pcdata.cli.common import (
     table,
 )
 from pcdata.cli.prepare import describe_cards, describe_new_dataset
+from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
     from pcdata.workflow.build import BuildReport
@@ -71,7 +72,7 @@ def _describe_build(name: Path, report: "BuildReport") -> list[str]:
         waiting = (
             f"{name} has {counted(report.cards.total, 'card')} and no photos. Next: print "
             f"{name / 'print/sheets.pdf'}, photograph the cards, and run "
-            f"`pcdata ingest {name} PHOTOS`."
+            f"`pcdata ingest {quoted(name)} PHOTOS`."
         )
         return [] if report.cards.new else [waiting]
     lines = [f"Simulated {counted(report.simulated, 'photo')}."] * bool(report.simulated)
@@ -81,7 +82,7 @@ def _describe_build(name: Path, report: "BuildReport") -> list[str]:
         lines.append(f"Erased withdrawn cards from {counted(report.erased, 'file')}.")
     lines += _describe_counts(report.counts) + _describe_detached(report.detached_decisions)
     look = f"look at {name / report.contact_sheet.name}, then " if report.contact_sheet else ""
-    commands = (f"`pcdata {verb} {name}`" for verb in ("status", "view", "evaluate"))
+    commands = (f"`pcdata {verb} {quoted(name)}`" for verb in ("status", "view", "evaluate"))
     return [*lines, f"Next: {look}{' or '.join(commands)}."]
 
 
@@ -138,18 +139,18 @@ def _describe_detached(sample_ids: list[str]) -> list[str]:
 
 
 def _next_step(name: Path, now: "Status") -> str:
+    shoot = f"shoot, and `pcdata ingest {quoted(name)} PHOTOS`"
+    if not now.cards and not now.sources:
+        return f"Next: `pcdata cards {quoted(name)}`."
     if not now.sources:
-        shoot = f"print {name / 'print/sheets.pdf'}, shoot, and `pcdata ingest {name} PHOTOS`"
-        return f"Next: {shoot}." if now.cards else f"Next: `pcdata cards {name}`."
+        return f"Next: print {name / 'print/sheets.pdf'}, {shoot}."
     if not now.up_to_date:
-        return f"These figures are out of date. Next: `pcdata build {name}`."
+        return f"These figures are out of date. Next: `pcdata build {quoted(name)}`."
     if now.counts.review:
-        return f"Next: review the doubtful samples with `pcdata view {name}`."
+        return f"Next: review the doubtful samples with `pcdata view {quoted(name)}`."
     if now.reshoot_list:
-        return (
-            f"Next: print {name / 'print/reshoot.html'}, shoot, and `pcdata ingest {name} PHOTOS`."
-        )
-    return f"Next: `pcdata evaluate {name}` or `pcdata export {name} --out DIR`."
+        return f"Next: print {name / 'print/reshoot.html'}, {shoot}."
+    return f"Next: `pcdata evaluate {quoted(name)}` or `pcdata export {quoted(name)} --out DIR`."
 
 
 def _shares(counts: dict[str, int]) -> str:

@@ -7,6 +7,7 @@ import typer
 
 from pcdata.cli.common import CURATE, Json, Name, counted, finish, progress_bars, table
 from pcdata.model.errors import PcdataError
+from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
     from pcdata.curation.recording import Outcome, Standing
@@ -27,12 +28,12 @@ def review(name: Name, as_json: Json = False) -> None:
 
     with progress_bars() as progress:
         queue = review(name, progress=progress)
-    lines = [f"Nothing needs review. Next: `pcdata export {name} --out DIR`."]
+    lines = [f"Nothing needs review. Next: `pcdata export {quoted(name)} --out DIR`."]
     if queue.samples:
         count, verbs = counted(len(queue.samples), "sample"), "`accept`, `reject` or `relabel`"
         lines = [
             *_table(queue.samples),
-            f"{count} to review. Next: `pcdata view {name}`, or {verbs}.",
+            f"{count} to review. Next: `pcdata view {quoted(name)}`, or {verbs}.",
         ]
     finish(queue, as_json, lines)
 
@@ -158,15 +159,15 @@ def history(name: Name, sample: Sample, as_json: Json = False) -> None:
 
     past = history(name, sample)
     rows = table(("when", "who", "what"), [(s.when, s.who, describe(s)) for s in past.steps])
-    lines = [*rows, f"To take back the last: `pcdata undo {name} {sample}`."]
+    lines = [*rows, f"To take back the last: `pcdata undo {quoted(name)} {quoted(sample)}`."]
     finish(past, as_json, lines if past.steps else ["Nobody has decided on this sample."])
 
 
 def _report(name: Path, outcome: "Outcome", as_json: bool) -> None:
     from pcdata.curation.recording import WHEN_BUSY
 
-    done = f"Changed {counted(outcome.changed, 'sample')}. Next: `pcdata review {name}`."
-    busy = f"{WHEN_BUSY} Next: `pcdata build {name}`."
+    done = f"Changed {counted(outcome.changed, 'sample')}. Next: `pcdata review {quoted(name)}`."
+    busy = f"{WHEN_BUSY} Next: `pcdata build {quoted(name)}`."
     finish(outcome, as_json, [*_table(outcome.samples), done] if outcome.applied else [busy])
 
 

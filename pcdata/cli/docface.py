@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from pcdata.cli.common import MEASURE, Jobs, Json, Seed, counted, finish, progress_bars, some
+from pcdata.model.shell import quoted
 
 app = typer.Typer()
 
@@ -71,5 +72,5 @@ def pretrain(
     ]
     if result.left_out:
         lines += ["Left out, as unreadable or with no face:", *some(result.left_out)]
-    then = f"Next: `pcdata evaluate NAME --matcher docface --backbone {out}`."
+    then = f"Next: `pcdata evaluate NAME --matcher docface --backbone {quoted(out)}`."
     finish(result, as_json, [*lines, then])

@@ -16,6 +16,7 @@ from pcdata.cli.common import (
     finish,
     progress_bars,
 )
+from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
     from pcdata.release.export import Exported
@@ -79,7 +80,9 @@ def _describe_release(name: Path, out: Path, done: "Exported") -> list[str]:
     for why, count in done.left_out.items():
         lines.append(f"Left out {count:,}: {why}" + " (--with-selfies)" * (why == SELFIES) + ".")
     if done.in_review:
-        lines.append(f"Left out {done.in_review:,}: still in review (`pcdata view {name}`).")
+        lines.append(
+            f"Left out {done.in_review:,}: still in review (`pcdata view {quoted(name)}`)."
+        )
     if done.withheld:
         lines.append(
             f"To publish your own labels as typed, add --reveal {','.join(done.withheld)}."

@@ -7,14 +7,17 @@ import typer
 
 from pcdata.cli.common import (
     CAPTURE,
+    Device,
     Jobs,
     Json,
+    Lighting,
     Name,
     counted,
     finish,
     progress_bars,
     some,
 )
+from pcdata.model.shell import quoted
 
 app = typer.Typer()
 
@@ -35,8 +38,8 @@ def import_portraits(
     simulated: Annotated[
         bool, typer.Option("--simulated", help="The captures are not real.")
     ] = False,
-    device: Annotated[str | None, typer.Option(help="What captured them.")] = None,
-    lighting: Annotated[str | None, typer.Option(help="The light they were captured in.")] = None,
+    device: Device = None,
+    lighting: Lighting = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
@@ -67,5 +70,5 @@ def import_portraits(
             f"looks like {doubt.likely_subject or 'no original'}"
             for doubt in result.misfiled
         ]
-        lines += [f"To check in `pcdata view {name}`:", *some(doubts, 25)]
-    finish(result, as_json, [*lines, f"Next: `pcdata evaluate {name}`."])
+        lines += [f"To check in `pcdata view {quoted(name)}`:", *some(doubts, 25)]
+    finish(result, as_json, [*lines, f"Next: `pcdata evaluate {quoted(name)}`."])

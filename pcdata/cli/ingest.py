@@ -9,8 +9,10 @@ import typer
 
 from pcdata.cli.common import (
     CAPTURE,
+    Device,
     DryRun,
     Json,
+    Lighting,
     Name,
     counted,
     finish,
@@ -20,6 +22,7 @@ from pcdata.cli.common import (
     table,
 )
 from pcdata.model.errors import PcdataError
+from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
     from pcdata.ingestion.batches import BatchSummary
@@ -29,9 +32,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Rig = Annotated[str | None, typer.Option(help="The set-up used, as the recipe's 'rigs' names it.")]
-Device = Annotated[str | None, typer.Option(help="Which phone or scanner, such as 'phone-2'.")]
 Operator = Annotated[str | None, typer.Option(help="Who took the photos.")]
-Lighting = Annotated[str | None, typer.Option(help="The light, such as 'window' or 'dim'.")]
 
 
 @app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata ingest lab DCIM --since 2026-03-01")
@@ -104,12 +105,12 @@ def batches(
     settings = {"rig": rig, "device": device, "operator": operator, "lighting": lighting}
     if [amend, undo, restore].count(None) < 2 or (amend is None and any(settings.values())):
         raise PcdataError("Use one of --amend (with its settings), --undo and --restore at a time.")
-    closing = f"Next: `pcdata build {name}` applies the change."
+    closing = f"Next: `pcdata build {quoted(name)}` applies the change."
     if amend is not None:
         result = library.amend_batch(name, amend, progress=say, **settings)
     elif undo is not None:
         result = library.undo_batch(name, undo, progress=say)
-        closing += f" The files are kept until `pcdata forget {name} --batch {undo}`."
+        closing += f" The files are kept until `pcdata forget {quoted(name)} --batch {undo}`."
     elif restore is not None:
         result = library.restore_batch(name, restore, progress=say)
     else:
@@ -117,7 +118,7 @@ def batches(
         closing = "Correct one with --amend BATCH, or take it out with --undo BATCH."
     header = ("batch", "when (UTC)", "files", "rig", "device", "operator", "lighting", "")
     lines = [*table(header, map(_batch_row, result.batches)), *result.warnings, closing]
-    none = f"{name} has no batches. Next: `pcdata ingest {name} PHOTOS`."
+    none = f"{name} has no batches. Next: `pcdata ingest {quoted(name)} PHOTOS`."
     finish(result, as_json, lines if result.batches else [none])
 
 
@@ -149,7 +150,8 @@ def _describe_ingest(name: Path, result: "Ingested", next_command: str) -> Itera
         yield "Nothing was changed. Next: run it again without --dry-run."
     elif taken := result.new + result.known:
         every = "The others were" if result.left_out else "All files taken were"
-        yield f"{every} stored and verified ({taken:,}). Next: `pcdata {next_command} {name}`."
+        then = f"Next: `pcdata {next_command} {quoted(name)}`."
+        yield f"{every} stored and verified ({taken:,}). {then}"
     else:
         yield "Nothing was stored. Check the paths and the dates."
 

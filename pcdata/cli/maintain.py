@@ -3,6 +3,7 @@
 import typer
 
 from pcdata.cli.common import MAINTAIN, Jobs, Json, Name, counted, finish, progress_bars, some
+from pcdata.model.shell import quoted
 
 app = typer.Typer()
 
@@ -42,7 +43,7 @@ def fsck(name: Name, jobs: Jobs = None, as_json: Json = False) -> None:
     if check.problems:
         lines += [
             *some(check.problems, 50),
-            f"Next: restore those, and run `pcdata fsck {name}` again.",
+            f"Next: restore those, and run `pcdata fsck {quoted(name)}` again.",
         ]
     else:
         again = counted(check.reprocessed, "source")

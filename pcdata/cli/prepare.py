@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pcdata.cli.common import PREPARE, Jobs, Json, Name, counted, finish, progress_bars, some
+from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
     from pcdata.issuing.cards import IssuedCards
@@ -41,7 +42,7 @@ def init(
         subject_pattern=subject_pattern,
         paper=paper,
     )
-    next_step = f"Next: look over {name / 'recipe.yaml'}, then run `pcdata cards {name}`."
+    next_step = f"Next: look over {name / 'recipe.yaml'}, then run `pcdata cards {quoted(name)}`."
     finish(made, as_json, [*describe_new_dataset(name, made), next_step])
 
 
@@ -67,10 +68,11 @@ def cards(
             name, reprint=again, printer=printer, stock=stock, jobs=jobs, progress=progress
         )
     lines = describe_cards(name, issued)
-    if not issued.new:
+    if issued.run and not issued.new:
         lines += [
-            f"No card is missing. All {issued.total:,} are in {name / 'print/sheets.pdf'}.",
-            f"Next: `pcdata ingest {name} PHOTOS`. For another printer, add --reprint all.",
+            f"No card is missing. All {issued.total:,} are in {name / 'print/sheets.pdf'}, and "
+            f"the latest run's in {name / 'print' / f'run-{issued.run.run:03d}.pdf'}.",
+            f"Next: `pcdata ingest {quoted(name)} PHOTOS`. For another printer, add --reprint all.",
         ]
     finish(issued, as_json, lines)
 
@@ -120,7 +122,10 @@ def describe_cards(name: Path, issued: "IssuedCards", *, to_print: bool = True) 
     lines = [f"Left out {file}: {why}." for file, why in issued.problems.items()]
     if issued.without_consent:
         lines.append(f"No card without consent: {', '.join(issued.without_consent)}.")
-    if issued.run and issued.pdf:
+    if issued.not_in_table:
+        absent = ", ".join(issued.not_in_table)
+        lines.append(f"No card until the subject table has a row for: {absent}.")
+    if issued.new and issued.run:
         numbers = (
             f"numbers {issued.new[0]} to {issued.new[-1]}"
             if issued.new[1:]
@@ -129,10 +134,10 @@ def describe_cards(name: Path, issued: "IssuedCards", *, to_print: bool = True) 
         lines.append(
             f"Issued {counted(len(issued.new), 'card')} in run {issued.run.run}, {numbers}."
         )
-    if issued.run and issued.pdf and to_print:
+    if issued.new and issued.run and issued.pdf and to_print:
         lines += [
             f"Next: print {name / 'print' / issued.pdf.name} on {issued.run.paper} at 100%. "
-            f"Check a photo of the first sheet with `pcdata pilot {name} PHOTO`, then cut and "
-            f"photograph the cards and run `pcdata ingest {name} PHOTOS`.",
+            f"Check a photo of the first sheet with `pcdata pilot {quoted(name)} PHOTO`, then "
+            f"cut and photograph the cards and run `pcdata ingest {quoted(name)} PHOTOS`.",
         ]
     return lines

@@ -18,6 +18,7 @@ from pcdata.cli.common import (
     some,
     table,
 )
+from pcdata.model.shell import quoted
 
 app = typer.Typer()
 
@@ -68,9 +69,8 @@ def simulate(
     if made.skipped:
         lines.append(f"Skipped {counted(len(made.skipped), 'file')}:")
         lines += some([f"{name}: {why}" for name, why in made.skipped.items()])
-    lines.append(
-        f"Next: train on them, or `pcdata import NAME {out} --originals {folder} --simulated`."
-    )
+    importing = f"pcdata import NAME {quoted(out)} --originals {quoted(folder)}"
+    lines.append(f"Next: train on them, or `{importing}`.")
     finish(made, as_json, lines)
 
 
@@ -113,7 +113,7 @@ def calibrate(
             )
     if done.too_few:
         lines.append(f"Too few captures for a rig of their own: {', '.join(done.too_few)}.")
-    finish(done, as_json, [*lines, f"Next: `pcdata simulate DIR --rig {out} --out DIR2`."])
+    finish(done, as_json, [*lines, f"Next: `pcdata simulate DIR --rig {quoted(out)} --out DIR2`."])
 
 
 @app.command(rich_help_panel=SIMULATE, epilog="Example: pcdata rigs")
@@ -143,5 +143,5 @@ def preview(
     from pcdata.synthesis.rigs import preview
 
     made = preview(rig, out, picture=picture, seed=seed)
-    next_step = f"Next: look at it, then `pcdata simulate DIR --rig {rig} --out DIR2`."
+    next_step = f"Next: look at it, then `pcdata simulate DIR --rig {quoted(rig)} --out DIR2`."
     finish(made, as_json, [f"Wrote {made.sheet}.", next_step])

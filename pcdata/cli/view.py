@@ -8,6 +8,7 @@ import typer
 
 from pcdata.cli.common import CURATE, Json, Name, counted, finish, progress_bars
 from pcdata.cli.curate import Who
+from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
     from pcdata.fiftyone_app.view import Showing
@@ -53,7 +54,9 @@ def view(
             on_ready=announce,
         )
     if not as_json:
-        typer.echo(f"Stopped; every decision is saved. Next: `pcdata export {name} --out DIR`.")
+        typer.echo(
+            f"Stopped; every decision is saved. Next: `pcdata export {quoted(name)} --out DIR`."
+        )
 
 
 def _describe(name: Path, showing: "Showing") -> list[str]:
@@ -62,5 +65,7 @@ def _describe(name: Path, showing: "Showing") -> list[str]:
         lines.append(f"Hidden: {counted(showing.hidden, 'file')} with no card. See --with-no-card.")
     if showing.unbuilt_sources:
         waiting = counted(showing.unbuilt_sources, "file")
-        lines.append(f"Not read yet: {waiting}. Run `pcdata build {name}`; the App can stay open.")
+        lines.append(
+            f"Not read yet: {waiting}. Run `pcdata build {quoted(name)}`; the App can stay open."
+        )
     return [*lines, f"The App is at {showing.url}", f"Deciding as {showing.who}. Ctrl-C stops it."]

@@ -18,6 +18,7 @@ from pcdata.cli.common import (
     progress_bars,
     some,
 )
+from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
     from pcdata.erasure.listing import Withdrawn
@@ -90,7 +91,7 @@ def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
     if done.files_without_card:
         lines.append(
             f"No card was found in {counted(done.files_without_card, 'file')}, which may still "
-            f"show them: see `pcdata forget {name} --no-card`."
+            f"show them: see `pcdata forget {quoted(name)} --no-card`."
         )
     paper = [f"the paper cards numbered {', '.join(map(str, done.cards))}"] * bool(done.cards)
     own = [*map(str, done.yours_to_clear), *paper, "the phones and folders that you ingested from"]

@@ -40,12 +40,15 @@ def faces_within(traces: Traces) -> list[Path]:
 
 
 def erase_cards_and_originals(traces: Traces) -> None:
-    """Each record goes after what was made from it, so that this can be taken up again."""
+    """This can be taken up again: an original's record goes after what was made from it."""
     store = traces.store
     for card_id in traces.card_ids:
-        for folder in _BY_CARD:
-            _delete(*(store.cache / folder).glob(f"{card_id}.*"))
         store.cards.erase(card_id)
+    issued = set(store.cards.keys())
+    for folder in _BY_CARD:  # an interrupted run leaves these for cards that were never issued
+        _delete(
+            *(p for p in (store.cache / folder).glob("*") if p.name.split(".")[0] not in issued)
+        )
     erase_previews(store, [original.original_id for original in traces.originals])
     _delete(*faces_within(traces))
     for original in traces.originals:

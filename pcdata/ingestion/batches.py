@@ -55,7 +55,8 @@ def amend_batch(
         raise PcdataError("Nothing to amend. Give --rig, --device, --operator or --lighting.")
     store = Store(name)
     with store.exclusive(progress):
-        settings = batch_settings(find_batch(store, batch).settings.model_dump() | changes)
+        before = find_batch(store, batch).settings.model_dump()
+        settings = batch_settings(store, before | changes, batch)
         store.journal.append(events.BatchAmended(batch=batch, settings=settings))
         return Batches(batches=[_summaries(store)[batch]], warnings=rig_warnings(store, settings))
 
@@ -101,26 +102,37 @@ def undone_sources(store: Store) -> dict[str, int]:
 def find_batch(store: Store, number: int) -> Batch:
     batch = store.journal.ledger().batches.get(number)
     if batch is None:
-        raise PcdataError(f"There is no batch {number}. See `pcdata batches {store.root.name}`.")
+        raise PcdataError(f"There is no batch {number}. See `pcdata batches {store.argument}`.")
     return batch
 
 
-def batch_settings(given: Mapping[str, str | None]) -> BatchSettings:
+def batch_settings(
+    store: Store, given: Mapping[str, str | None], amended: int | None = None
+) -> BatchSettings:
+    """Spelt as in the recipe or another batch, so that `Pixel` and `pixel` are one device."""
+    others = [b.settings for n, b in store.journal.ledger().batches.items() if n != amended]
+    known = [*(BatchSettings(rig=rig) for rig in store.recipe.rigs), *others]
+    settings = {}
     for key, text in given.items():
-        if text and (len(text) > MAX_SETTING_LENGTH or not text.strip().isprintable()):
+        text = (text or "").strip()
+        if len(text) > MAX_SETTING_LENGTH or not text.isprintable():
             raise PcdataError(f"--{key} must be one line of up to {MAX_SETTING_LENGTH} characters.")
-    return BatchSettings(**{key: (text or "").strip() or None for key, text in given.items()})
+        used = filter(None, (getattr(each, key) for each in known))
+        settings[key] = next((u for u in used if u.casefold() == text.casefold()), text or None)
+    return BatchSettings(**settings)
 
 
 def rig_warnings(store: Store, settings: BatchSettings) -> list[str]:
     """Captures count towards the shot plan only under a rig that the recipe lists."""
     rigs = store.recipe.rigs
-    if settings.rig is None or settings.rig in rigs:
+    if settings.rig in (rigs or [None]):
         return []
-    listed = f"lists {', '.join(rigs)}" if rigs else "lists no rigs"
+    listed = f"lists the rigs {', '.join(rigs)}" if rigs else "lists no rigs"
+    which = f"'{settings.rig}'" if settings.rig else "a batch with no rig"
+    amend = f"`pcdata batches {store.argument} --amend BATCH --rig RIG`"
     return [
-        f"The recipe {listed}, so '{settings.rig}' is not in the shot plan. Add it to the "
-        "recipe's 'rigs', or correct it with `pcdata batches --amend`."
+        f"The recipe {listed}, so {which} does not count towards the shot plan. Change the "
+        f"recipe's 'rigs', or correct the batch with {amend}."
     ]
 
 

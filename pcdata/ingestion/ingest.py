@@ -32,10 +32,9 @@ def ingest(
     """Store files, folders and zip archives as one batch. The files given are never changed."""
     store = Store(name)
     request = Request.of(
-        paths, since=since, until=until, selfies=selfies, with_forgotten=with_forgotten,
+        store, paths, since=since, until=until, selfies=selfies, with_forgotten=with_forgotten,
         rig=rig, device=device, operator=operator, lighting=lighting,
     )  # fmt: skip
-    _ = store.recipe  # a mistake in it is reported before anything is stored
     listing = with_members(list_files(request.paths))
     with store.exclusive(progress):
         tally = Tally()

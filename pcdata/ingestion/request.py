@@ -56,6 +56,7 @@ class Request:
     @classmethod
     def of(
         cls,
+        store: Store,
         paths: str | Path | Iterable[str | Path],
         *,
         since: str | date | None = None,
@@ -66,8 +67,11 @@ class Request:
     ) -> "Request":
         given = tuple(map(Path, [paths] if isinstance(paths, str | Path) else paths))
         return cls(
-            given, batch_settings(settings), Period.of(since, until), selfies, with_forgotten
+            given, batch_settings(store, settings), Period.of(since, until), selfies, with_forgotten
         )
+
+    def warnings(self, store: Store) -> list[str]:
+        return [] if self.selfies else rig_warnings(store, self.settings)
 
     @property
     def key(self) -> str:
@@ -91,12 +95,12 @@ class Tally:
         return sum(found.size_bytes for found in self.new.values())
 
     def report(self, store: Store, request: Request, *, dry_run: bool = False) -> Ingested:
-        batches, warnings = store.journal.ledger().batches, rig_warnings(store, request.settings)
+        batches, warnings = store.journal.ledger().batches, request.warnings(store)
         for number in sorted(self.known_batches):
             if request.settings not in (BatchSettings(), batches[number].settings):
                 warnings.append(
                     f"Files that are in batch {number} already keep its settings. To change "
-                    f"them, use `pcdata batches {store.root.name} --amend {number}`."
+                    f"them, use `pcdata batches {store.argument} --amend {number}`."
                 )
         return Ingested(
             **self.counts,

@@ -1,9 +1,12 @@
 """Which of the files found are wanted: by date, and one for each Live Photo."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
+
+from dateutil import parser
 
 from pcdata.imaging.metadata import is_live_photo_clip
 from pcdata.ingestion.walking import Found
@@ -54,14 +57,21 @@ def _stem(found: Found) -> str:
 
 
 def _moment(value: str | date | None) -> str | None:
+    """Any spelling that can mean only one day or time."""
     if value is None:
         return None
-    text = str(value).strip()
+    text, fix = str(value).strip(), "Write it as 2026-03-01 or 2026-03-01T14:30"
+    orders = [False] if re.match(r"\d{4}", text) else [False, True]
     try:
-        if len(text) <= len("2026-03-01"):
-            return date.fromisoformat(text).isoformat()
-        return datetime.fromisoformat(text).strftime("%Y-%m-%dT%H:%M:%S")
-    except ValueError as error:
-        raise PcdataError(
-            f"'{value}' is not a date. Write it as 2026-03-01 or 2026-03-01T14:30."
-        ) from error
+        # What the text leaves out comes from the default, so two defaults show what that is.
+        readings = [
+            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True)
+            for day_first in orders
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 2, 23))
+        ]
+    except (ValueError, OverflowError) as error:
+        raise PcdataError(f"'{value}' is not a date. {fix}.") from error
+    if len({reading.date() for reading in readings}) > 1:
+        raise PcdataError(f"'{value}' could mean more than one day. {fix}.")
+    has_time = readings[0] == readings[1]
+    return readings[0].isoformat(timespec="seconds") if has_time else str(readings[0].date())

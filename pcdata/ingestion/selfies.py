@@ -20,7 +20,7 @@ class SelfieOwners:
         self._store, self._facts = store, subject_facts(store)
         self._withdrawn = store.journal.ledger().withdrawn_subjects
         if not self._facts:
-            fix = f"Run `pcdata cards {store.root.name}` first"
+            fix = f"Run `pcdata cards {store.argument}` first"
             raise PcdataError(f"The dataset has no subjects to link selfies to. {fix}.")
         self._top_names: dict[Path, set[str]] = defaultdict(set)
         for found in files:

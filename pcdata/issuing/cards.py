@@ -18,11 +18,14 @@ class IssuedCards(Frozen):
     new: list[int]
     """The numbers of the cards that were issued just now."""
     run: RunRecord | None
+    """The latest print run."""
     pdf: Path | None
     """Just the new cards, or all cards if none is new."""
     problems: dict[str, str]
     """Pictures that were left out, and why."""
     without_consent: list[str]
+    not_in_table: list[str]
+    """Subjects whose consent is unknown, as the table has no row for them."""
 
 
 def cards(
@@ -41,6 +44,7 @@ def cards(
     if not issued.total:
         causes = [f"{file}: {why}" for file, why in issued.problems.items()]
         causes += [f"{subject} has not consented" for subject in issued.without_consent]
+        causes += [f"{subject} is not in the subject table" for subject in issued.not_in_table]
         cause = "; ".join(causes[:5]) or "the recipe names no originals"
         raise PcdataError(f"No card could be made ({cause}). Each needs a picture of one face.")
     return issued
@@ -68,13 +72,15 @@ def issue_cards(
 
         numbers = issue_run(store, run, wanted, jobs, progress)
     update_print_folder(store)
+    latest = run.run if numbers else max((card.run for card in wants.cards), default=None)
     total = len(wants.cards) + len(numbers)
     pdf = run_pdf(store, run.run) if numbers else store.print_folder / "sheets.pdf"
     return IssuedCards(
         total=total,
         new=numbers,
-        run=run if numbers else None,
+        run=store.runs[f"{latest:03d}"] if latest else None,
         pdf=pdf if total else None,
         problems=intake.problems,
         without_consent=intake.without_consent,
+        not_in_table=intake.not_in_table,
     )

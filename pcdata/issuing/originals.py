@@ -22,6 +22,7 @@ _SEEN = "originals seen"
 class Intake:
     problems: dict[str, str] = field(default_factory=dict)  # file -> why it was left out
     without_consent: list[str] = field(default_factory=list)
+    not_in_table: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ def take_originals(store: Store, jobs: int | None, progress: Progress) -> Intake
         return intake  # the store has its own copies
     files = group_pictures(folder, store.recipe).files
     facts, withdrawn = facts_by_name(store, files), store.journal.ledger().withdrawn_subjects
-    intake.without_consent = [name for name in files if not facts[name].consent]
+    for name in (name for name in files if not facts[name].consent):
+        (intake.without_consent if facts[name].has_row else intake.not_in_table).append(name)
     pictures = [
         _Picture(subject, name, folder / name, _stamp(folder / name))
         for subject, names in files.items()

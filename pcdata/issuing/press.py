@@ -1,6 +1,7 @@
 """Making the cards of a new print run."""
 
 import hashlib
+import shutil
 from dataclasses import dataclass
 from itertools import chain
 
@@ -27,6 +28,7 @@ from pcdata.model.ids import MAX_CARD_NUMBER, card_number, new_card_id
 from pcdata.model.layout import ARTWORK_PX_PER_MM
 from pcdata.model.progress import Progress, track
 from pcdata.model.records import CardRecord, OriginalRecord, RunRecord
+from pcdata.store.shelf import Shelf
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 from pcdata.workers.tasks import map_tasks, workers_for
@@ -119,7 +121,10 @@ class _Press:
 def issue_run(
     store: Store, run: RunRecord, wanted: list[Wanted], jobs: int | None, progress: Progress
 ) -> list[int]:
-    """Make and store the cards, and return their numbers."""
+    """Make and store the cards, and return their numbers.
+
+    None is issued until all are made: nobody would be told to print the first half of a run.
+    """
     used = [*store.cards.keys(), *store.journal.ledger().withdrawn_cards]
     first = max(map(card_number, used), default=0) + 1
     if first + len(wanted) > MAX_CARD_NUMBER:
@@ -131,13 +136,16 @@ def issue_run(
     ]
     blank = _blank(store, has_text=any(order.text for order in orders))
     issuer_key(store)
-    store.layouts.put(blank.layout.layout_id, blank.layout)
-    store.runs.put(f"{run.run:03d}", run)
     press = _Press(str(store.root), blank, run.run, store.recipe.cards.template)
     tasks = [orders[at : at + _CARDS_A_TASK] for at in range(0, len(orders), _CARDS_A_TASK)]
     made = (cards for _, cards in map_tasks(press, tasks, jobs=workers_for(len(orders), jobs)))
+    tray = Shelf(store.cache / "press", CardRecord)
+    shutil.rmtree(tray.folder, ignore_errors=True)  # of a run that was interrupted
     for record, png in track(chain.from_iterable(made), "Making cards", len(orders), progress):
-        store.cards.put(record.card_id, record, {".png": png})
+        tray.put(record.card_id, record, {".png": png})
+    store.layouts.put(blank.layout.layout_id, blank.layout)
+    store.runs.put(f"{run.run:03d}", run)
+    tray.move_all_to(store.cards)
     return [order.number for order in orders]
 
 

@@ -141,3 +141,4 @@ class SubjectFacts(Frozen):
     consent: bool = True
     publish: bool = True
     card_text: str | None = None
+    has_row: bool = True

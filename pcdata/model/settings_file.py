@@ -11,6 +11,12 @@ from pcdata.model.errors import PcdataError
 
 Model = TypeVar("Model", bound=BaseModel)
 
+_IN_YAML_TERMS = {
+    "tuple_type": "it must be a list, such as [a, b]",
+    "dict_type": "it must hold settings, such as {key: value}",
+    "model_type": "it must hold settings, such as {key: value}",
+}
+
 
 def read_settings(path: Path, model: type[Model]) -> Model:
     """Load and validate a YAML file. A mistake is reported with its key and what is allowed."""
@@ -19,8 +25,7 @@ def read_settings(path: Path, model: type[Model]) -> Model:
     except OSError as error:
         raise PcdataError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except yaml.YAMLError as error:
-        problem = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
-        raise PcdataError(f"{path} is not valid YAML: {problem}. Correct that line.") from error
+        raise PcdataError(f"{path} is not valid YAML: {_yaml_problem(error)}.") from error
     return validate_settings({} if values is None else values, model, str(path))
 
 
@@ -32,6 +37,14 @@ def validate_settings(values: Any, model: type[Model], where: str) -> Model:
         raise PcdataError(f"{where}: {problems}.") from error
 
 
+def _yaml_problem(error: yaml.YAMLError) -> str:
+    if not isinstance(error, yaml.MarkedYAMLError):
+        return "it is not text. Save it as UTF-8"
+    marks = filter(None, (error.context_mark, error.problem_mark))
+    lines = " and line ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
+    return f"{error.problem}. Check line {lines}"
+
+
 def _explain(problem: Any, model: type[BaseModel]) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
@@ -41,7 +54,7 @@ def _explain(problem: Any, model: type[BaseModel]) -> str:
         return f"'{key}' is not a setting ({hint}allowed: {', '.join(allowed)})"
     if problem["type"] == "missing":
         return f"'{key}' is missing; add it"
-    message = problem["msg"].removeprefix("Value error, ")
+    message = _IN_YAML_TERMS.get(problem["type"], problem["msg"]).removeprefix("Value error, ")
     if isinstance(problem["input"], dict):
         return f"in '{key}', {message}" if key else message
     return f"'{key or 'the file'}' is {problem['input']!r}, but {message[0].lower()}{message[1:]}"

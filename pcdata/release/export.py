@@ -112,7 +112,7 @@ def _narrow(
     left_out = {why: count for why, count in counts.items() if count}
     if not items:
         causes = "".join(f"; {count:,} are {why}" for why, count in left_out.items())
-        fix = f"See `pcdata status {store.root.name}`"
+        fix = f"See `pcdata status {store.argument}`"
         raise PcdataError(f"There are no {format.needs} to release{causes}. {fix}.")
     return items, left_out
 

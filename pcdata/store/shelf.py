@@ -1,5 +1,6 @@
 """A folder of records, each beside the file that it describes."""
 
+import shutil
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -9,6 +10,8 @@ from pcdata.model.errors import PcdataError
 from pcdata.store.files import write_atomic
 
 Record = TypeVar("Record", bound=BaseModel)
+
+_RECORD = ".record.json"
 
 
 def read_record(path: Path, model: type[Record]) -> Record:
@@ -34,7 +37,7 @@ class Shelf(Generic[Record]):
         return read_record(self._record_path(key), self.model)
 
     def keys(self) -> list[str]:
-        pattern = "*/*.record.json" if self._fan_out else "*.record.json"
+        pattern = f"*/*{_RECORD}" if self._fan_out else f"*{_RECORD}"
         names = (path.name for path in self.folder.glob(pattern))
         # macOS leaves `._name` beside every file that it copies to a share.
         return sorted(name.partition(".")[0] for name in names if not name.startswith("."))
@@ -48,6 +51,12 @@ class Shelf(Generic[Record]):
             write_atomic(self.path(key, suffix), content)
         write_atomic(self._record_path(key), record.model_dump_json().encode())
 
+    def move_all_to(self, other: "Shelf[Record]") -> None:
+        """The records go last. Neither shelf may fan out."""
+        other.folder.mkdir(parents=True, exist_ok=True)
+        for path in sorted(self.folder.iterdir(), key=lambda path: path.name.endswith(_RECORD)):
+            shutil.move(path, other.folder / path.name)
+
     def erase(self, key: str) -> None:
         """Delete the files, and last the record, so that an interrupted erasure can be resumed."""
         record = self._record_path(key)
@@ -57,4 +66,4 @@ class Shelf(Generic[Record]):
         record.unlink(missing_ok=True)
 
     def _record_path(self, key: str) -> Path:
-        return self.path(key, ".record.json")
+        return self.path(key, _RECORD)

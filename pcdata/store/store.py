@@ -25,6 +25,7 @@ from pcdata.model.records import (
     SubjectRecord,
 )
 from pcdata.model.settings_file import read_settings
+from pcdata.model.shell import quoted
 from pcdata.model.terms import Split
 from pcdata.store.files import write_atomic
 from pcdata.store.index import Index
@@ -37,6 +38,8 @@ MARKER = "store/dataset.json"
 class Store:
     def __init__(self, name: str | Path) -> None:
         self.root = Path(name).resolve()
+        self.argument = quoted(name)
+        """The dataset as a command names it."""
         self.record = _read_marker(Path(name))
         precious = self.root / "store"
         self.subjects = Shelf(precious / "subjects", SubjectRecord)
@@ -172,7 +175,7 @@ def subject_key(name: str) -> str:
 
 def _read_marker(root: Path) -> DatasetRecord:
     if not Store.exists(root):
-        fix = f"Check the path, or make one with `pcdata init {root} --originals DIR`"
+        fix = f"Check the path, or make one with `pcdata init {quoted(root)} --originals DIR`"
         raise PcdataError(f"There is no dataset at {root}. {fix}.")
     try:
         version = json.loads((root / MARKER).read_bytes())["format_version"]

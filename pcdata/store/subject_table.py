@@ -105,7 +105,9 @@ def read_subject_table(path: Path) -> SubjectTable:
                 f"{path}, row {row.number}: {name} has an earlier row that differs. Keep one."
             )
     consent = "consent" not in columns
-    absent = SubjectFacts(consent=consent, publish=consent and "publish" not in columns)
+    absent = SubjectFacts(
+        consent=consent, publish=consent and "publish" not in columns, has_row=False
+    )
     return SubjectTable(path, facts, absent)
 
 

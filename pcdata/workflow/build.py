@@ -10,6 +10,7 @@ from pcdata.issuing.new_dataset import NewDataset, init
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
+from pcdata.model.shell import quoted
 from pcdata.pipeline.run import update
 from pcdata.store.store import Store
 from pcdata.workflow.demo import DEMO, make_demo, update_contact_sheet
@@ -79,6 +80,6 @@ def _create(root: Path, originals: str | Path | None, progress: Progress) -> New
     elif collection := COLLECTIONS.get(root.name):
         raise PcdataError(
             f"pcdata cannot ship the faces of {root.name}. {collection.how_to_get}, unpack it, "
-            f"and run `pcdata build {root} --originals DIR`."
+            f"and run `pcdata build {quoted(root)} --originals DIR`."
         )
     return None

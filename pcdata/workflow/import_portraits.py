@@ -4,12 +4,12 @@ from contextlib import closing
 from pathlib import Path
 
 from pcdata.erasure.finish import bring_up_to_date
+from pcdata.ingestion.batches import batch_settings
 from pcdata.ingestion.importing import store_portraits
 from pcdata.ingestion.sources import open_batch, plain_name
 from pcdata.issuing.recipe_file import recipe_text
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import BatchSettings
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent
 from pcdata.model.recipe import Recipe
@@ -56,10 +56,10 @@ def import_portraits(
     if Path(name).resolve().is_relative_to(folder.resolve()) and originals:
         raise PcdataError(f"{name} lies inside the folder of captures. Put the dataset elsewhere.")
     subjects = filed_subjects(folder, Path(originals) if originals else None)
-    settings = BatchSettings(device=device, lighting=lighting)
+    store = Store(name) if Store.exists(name) else Store.create(name, recipe_text(Recipe()))
+    settings = batch_settings(store, {"device": device, "lighting": lighting})
     origin: Origin = "simulated" if simulated else "imported"
     request = digest("import", plain_name(str(folder.resolve())), origin, settings)
-    store = Store(name) if Store.exists(name) else Store.create(name, recipe_text(Recipe()))
     with closing(store):
         with open_batch(store, request, settings, progress=progress) as batch:
             left_out = store_portraits(store, batch, subjects, origin, jobs=jobs, progress=progress)

@@ -18,6 +18,7 @@ from pcdata.model.arrays import Image
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.layout import CELL_DOTS
+from pcdata.model.shell import quoted
 from pcdata.model.terms import Rect
 from pcdata.pipeline.catalogue import Catalogue
 from pcdata.store.store import Store
@@ -59,7 +60,9 @@ def pilot(name: str | Path, photos: str | Path | Sequence[str | Path]) -> Pilot:
     """Judge photos of a printed sheet or card. They are not added to the dataset."""
     catalogue = Catalogue(Store(name))
     if not catalogue.reader.layouts:
-        raise PcdataError(f"{name} has no cards yet. Run `pcdata cards {name}` and print a sheet.")
+        raise PcdataError(
+            f"{name} has no cards yet. Run `pcdata cards {quoted(name)}` and print a sheet."
+        )
     cards, unknown = [], []
     for path in map(Path, [photos] if isinstance(photos, str | Path) else photos):
         if not path.is_file():

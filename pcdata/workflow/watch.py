@@ -12,7 +12,6 @@ from typing import Any
 from pcdata.erasure.finish import finish_erasures
 from pcdata.imaging.formats import format_of, is_whole
 from pcdata.ingestion.archives import is_archive, with_members
-from pcdata.ingestion.batches import rig_warnings
 from pcdata.ingestion.intake import take_in
 from pcdata.ingestion.request import Ingested, Request, Tally
 from pcdata.ingestion.walking import Found, Listing, list_files
@@ -55,9 +54,10 @@ def watch(
 
     Other commands can use the dataset between arrivals.
     """
-    request, stop, tally = Request.of(paths, **options), stop or Event(), Tally()
-    store, inbox, listing = Store(name), _Inbox(), list_files(request.paths)
-    for warning in rig_warnings(store, request.settings):
+    store, inbox, stop, tally = Store(name), _Inbox(), stop or Event(), Tally()
+    request = Request.of(store, paths, **options)
+    listing = list_files(request.paths)
+    for warning in request.warnings(store):
         progress(warning, 0, 0)
     progress("Watching for files. Press Ctrl-C to stop.", 0, 0)
     with suppress(KeyboardInterrupt):

@@ -212,3 +212,28 @@ def test_ingest_loads_no_heavy_library(lab, camera):
     script = "import sys; from pcdata.ingestion.ingest import ingest; ingest(*sys.argv[1:])"
     script += "; assert not {'cv2', 'av', 'openpyxl'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", script, lab, camera]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "since",
+    ["2020-03-02", "2020/3/2", "20200302", "2 March 2020", "Mar 2, 2020", "2020-03-02 9:00"],
+)
+def test_a_date_may_be_spelt_in_any_way_that_means_one_day(lab, tmp_path, since):
+    taken = {f"{day}.jpg": photo(day, f"2020:03:{day:02d} 12:00:00") for day in (1, 2, 14, 15)}
+    plan = ingest(lab, fill(tmp_path / "dcim", taken), since=since, until="14.3.2020", dry_run=True)
+    assert (plan.new, plan.out_of_range) == (2, 2)
+
+
+@pytest.mark.parametrize("since", ["02/03/2020", "March 2020", "2 March", "14:30", "2020"])
+def test_a_date_that_leaves_the_day_in_doubt_is_refused(lab, tmp_path, since):
+    with pytest.raises(PcdataError, match="more than one day"):
+        ingest(lab, tmp_path, since=since)
+
+
+def test_a_label_in_another_letter_case_is_the_same_label(lab, tmp_path, edit_recipe):
+    edit_recipe(lab, rigs=["window"])
+    fill(tmp_path, {"a.jpg": photo(1), "b.jpg": photo(2)})
+    assert not ingest(lab, tmp_path / "a.jpg", rig="Window", device="Pixel").warnings
+    assert "a batch with no rig" in ingest(lab, tmp_path / "b.jpg", device="pixel").warnings[0]
+    settings = [batch.settings for batch in list_batches(lab).batches]
+    assert [(s.rig, s.device) for s in settings] == [("window", "Pixel"), (None, "Pixel")]

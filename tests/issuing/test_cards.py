@@ -81,6 +81,20 @@ def test_the_verifier_says_nothing_of_subjects_and_the_key_is_private(issued):
 def test_no_card_without_consent(faces, tmp_path):
     (tmp_path / "people.csv").write_text("subject,consent\nsubject-a,yes\nsubject-b,no\n")
     pcdata.init(tmp_path / "lab", faces, subjects=tmp_path / "people.csv")
-    assert len(pcdata.cards(tmp_path / "lab").without_consent) == 9
+    issued = pcdata.cards(tmp_path / "lab")
+    assert (issued.without_consent, len(issued.not_in_table)) == (["subject-b"], 8)
     assert [card["subject"] for card in listing(tmp_path / "lab")] == ["subject-a"]
     assert len(Store(tmp_path / "lab").originals.keys()) == 1
+
+
+def test_an_interrupted_run_issues_nothing_so_the_next_prints_every_card(faces, tmp_path):
+    def ctrl_c(task, done, total):
+        if (task, done) == ("Making cards", 7):
+            raise KeyboardInterrupt
+
+    pcdata.init(tmp_path / "lab", faces)
+    with pytest.raises(KeyboardInterrupt):
+        pcdata.cards(tmp_path / "lab", progress=ctrl_c)
+    issued = pcdata.cards(tmp_path / "lab")
+    assert (issued.new, issued.pdf.name) == (list(range(1, 11)), "run-001.pdf")
+    assert pcdata.fsck(tmp_path / "lab").problems == []

@@ -47,7 +47,8 @@ def test_a_built_in_recipe_says_where_to_get_its_faces(tmp_path):
         ("cards: {copys: 2}", "'cards.copys' is not a setting .did you mean 'copies'"),
         ("paper: A5", "'paper' is 'A5', but input should be 'A4' or 'Letter'"),
         ("subject_pattern: '[a-z]+'", "needs a group"),
-        ("split: [", "not valid YAML"),
+        ("rigs: window, lamp", "must be a list"),
+        ("paper: A4\nrigs: [window\nchoose: all", "not valid YAML.*Check line 2 and line 3"),
     ],
 )
 def test_a_mistake_is_named(issued, text, message):

@@ -26,10 +26,9 @@ def read_selfies(store: Store, dataset: DatasetCorpus) -> Selfies:
     wanted = {"role": "selfie", "status": "accepted", "subject": list(number)}
     rows = list(store.index.select(["sample_id", "face", "subject"], **wanted))
     if not rows:
-        name = store.root.name
         raise PcdataError(
-            f"{name} has no accepted selfies to match its ID photos to. Add a folder for each "
-            f"subject with `pcdata ingest {name} DIR --selfies`, then run `pcdata build {name}`."
+            f"{store.root.name} has no accepted selfies to match its ID photos to. Add a folder "
+            f"for each subject with `pcdata ingest {store.argument} DIR --selfies`."
         )
     ids, paths, names = np.array(rows, object).T
     no_templates = np.empty((len(rows), 0))
