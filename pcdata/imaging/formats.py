@@ -1,6 +1,7 @@
 """What a file is, told by its content; the limits on it; and the reasons for refusing it."""
 
 import errno
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -117,7 +118,11 @@ def decoding() -> Iterator[None]:
             raise truncated() from error  # FFmpeg's word for a header that ends early
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
-        if "Insufficient memory" in str(error):  # OpenCV's way to say so
+        if "security limit" in str(error).lower():  # libheif's, such as 1,000 tiles
+            raise UnreadableFile(
+                "The picture is past its decoder's limits.", "too-large"
+            ) from error
+        if re.search("Insufficient memory|Memory allocation error", str(error)):  # OpenCV, libheif
             raise MemoryError from error
         if "truncated" in str(error).lower():
             raise truncated() from error

@@ -1,6 +1,7 @@
 """The pages of a scanner's PDF, each at the resolution at which it was scanned."""
 
 import math
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -12,18 +13,26 @@ from pcdata.imaging.formats import check_pages, check_size, is_whole, truncated
 from pcdata.imaging.frame import Frame
 from pcdata.model.errors import UnreadableFile
 
+_ONE_CALLER = threading.RLock()  # PDFium is not safe in threads, even with different documents
 _POINTS_PER_INCH = 72
 _DPI_WITHOUT_A_SCAN = 400
 _MIN_SCAN_SHARE = 0.01  # of the page; a smaller picture is a logo or a stamp
 
 
 def read_pages(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]:
-    with closing(_open(path)) as document:
-        check_pages(len(document))
-        for number in range(1, len(document) + 1):
+    with _ONE_CALLER:
+        document = _open(path)
+        count = len(document)
+    try:
+        check_pages(count)
+        for number in range(1, count + 1):
             if wanted is None or number in wanted:
-                with closing(document[number - 1]) as page:
-                    yield Frame(number, _render(page))
+                with _ONE_CALLER, closing(document[number - 1]) as page:
+                    pixels = _render(page)
+                yield Frame(number, pixels)
+    finally:
+        with _ONE_CALLER:
+            document.close()
 
 
 def _open(path: Path) -> pdfium.PdfDocument:

@@ -1,8 +1,10 @@
 """Running tasks on a Dask cluster whose workers see the same folders."""
 
 import secrets
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,31 +15,66 @@ from pcdata.workers.tasks import Crashed, Item, Result
 
 _CONNECT_S = 10
 _WAIT_FOR_WORKERS_S = 60
+_LOOK_EVERY_S = 0.02
 
 
 def run_on_cluster(
     function: Callable[[Item], Result], items: Iterable[Item], address: str, shared: Sequence[Path]
 ) -> Iterator[tuple[Item, Result | Crashed]]:
     with _connect(address) as client:
-        from distributed import KilledWorker, as_completed
+        from distributed import KilledWorker
 
         _check_workers(client, shared)
-        waiting, finished = iter(items), as_completed(loop=client.loop)
-        running: dict[Any, Item] = {}
+        for item, result, error in _outcomes(client, function, iter(items)):
+            if error and not isinstance(error, KilledWorker):
+                raise error
+            yield item, Crashed() if error else result
+
+
+def _outcomes(
+    client: Any, function: Callable[[Item], Result], waiting: Iterator[Item]
+) -> Iterator[tuple[Item, Result, BaseException | None]]:
+    from distributed import as_completed
+
+    # `Future.result` would wait for ever for a result that was lost with the last worker.
+    finished = as_completed(loop=client.loop, with_results=True, raise_errors=False)
+    running: dict[Any, Item] = {}
+    with _scheduler_alive(client):
         while True:
-            threads = max(1, client.scheduler_info()["total_threads"])
-            for item in islice(waiting, max(0, 4 * threads - len(running))):
+            for item in islice(waiting, max(0, 4 * _threads(client) - len(running))):
                 future = client.submit(_on_one_thread, function, item, pure=False)
                 running[future] = item
                 finished.add(future)
             if not running:
                 return
-            for future in finished.next_batch():
-                try:
-                    result = future.result()
-                except KilledWorker:
-                    result = Crashed()
-                yield running.pop(future), result
+            if not finished.has_ready():
+                time.sleep(_LOOK_EVERY_S)
+            for future, result in finished.next_batch(block=False):
+                if future.cancelled():
+                    raise CancelledError
+                error = future.exception() if future.status == "error" else None
+                yield running.pop(future), result, error
+
+
+@contextmanager
+def _scheduler_alive(client: Any) -> Iterator[None]:
+    """What Dask raises on losing its scheduler depends on the call that was under way."""
+    try:
+        yield
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | OSError):
+            raise
+        fix = "Start it again, then run the same command"
+        raise PcdataError(f"The Dask scheduler went away. {fix}.") from error
+
+
+def _threads(client: Any) -> int:
+    deadline = time.monotonic() + _WAIT_FOR_WORKERS_S
+    while not (threads := sum(client.nthreads().values())):
+        if time.monotonic() > deadline:
+            raise PcdataError("The scheduler has no workers. Start some with `dask worker`.")
+        time.sleep(_LOOK_EVERY_S)
+    return threads
 
 
 def _connect(address: str) -> Any:
@@ -65,10 +102,7 @@ def _check_workers(client: Any, shared: Sequence[Path]) -> None:
             version = None
         return version, [os.access(path, os.R_OK) for path in paths]
 
-    try:
-        client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_S)
-    except TimeoutError as error:
-        raise PcdataError("The scheduler has no workers. Start some with `dask worker`.") from error
+    _threads(client)
     with ExitStack() as stack:
         witnesses = [str(_witness(folder, stack)) for folder in shared]
         answers = client.run(look, witnesses)

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -58,6 +59,22 @@ def map_tasks(
         if isinstance(result, Crashed):
             raise PcdataError("A worker died, perhaps for lack of memory. Try again with --jobs 1.")
         yield item, result
+
+
+def map_in_order(
+    function: Callable[[Item], Result], items: Iterable[Item], **where: Any
+) -> Iterator[tuple[Item, Result]]:
+    """As `map_tasks`, in the items' order."""
+    early, position = {}, 0
+    for (at, item), result in map_tasks(partial(_numbered, function), enumerate(items), **where):
+        early[at] = item, result
+        while position in early:
+            yield early.pop(position)
+            position += 1
+
+
+def _numbered(function: Callable[[Item], Result], item: tuple[int, Item]) -> Result:
+    return function(item[1])
 
 
 def _run_on_cores(

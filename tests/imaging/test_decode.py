@@ -2,6 +2,7 @@ import csv
 import io
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -185,3 +186,25 @@ def test_real_phone_files(shared_data):
     for row in csv.DictReader(io.StringIO(listing.read_text())):
         image = read_image(shared_data / "phone-files" / row["file"])
         assert image.shape == (int(row["upright_height"]), int(row["upright_width"]), 3), row
+
+
+def test_pages_of_a_pdf_can_be_read_in_threads(tmp_path):
+    pages = [PIL.Image.new("RGB", (200, 300), (60 * n, 0, 0)) for n in range(4)]
+    pages[0].save(tmp_path / "scan.pdf", save_all=True, append_images=pages[1:])
+
+    def shade(turn):
+        return round(read_frame(tmp_path / "scan.pdf", turn % 4 + 1).pixels[..., 0].mean() / 60)
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(shade, range(600))) == [0, 1, 2, 3] * 150
+
+
+def test_a_heic_past_libheifs_limits_is_too_large_and_not_damaged(tmp_path, monkeypatch):
+    def refuse(path):
+        raise RuntimeError("Memory allocation error: Security limit exceeded: 1056 items")
+
+    pillow_heif.from_pillow(PIL.Image.new("RGB", (64, 64))).save(tmp_path / "big.heic")
+    monkeypatch.setattr(pillow_heif, "open_heif", refuse)
+    with pytest.raises(UnreadableFile) as refusal:
+        read_frame(tmp_path / "big.heic")
+    assert refusal.value.reason == "too-large"

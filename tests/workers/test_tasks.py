@@ -3,12 +3,14 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 
 import pytest
 
 import pcdata
 from pcdata.store.store import Store
-from pcdata.workers.tasks import Crashed, run_tasks
+from pcdata.workers.tasks import Crashed, map_in_order, run_tasks
 
 
 def test_an_item_that_kills_its_worker_is_singled_out():
@@ -21,11 +23,24 @@ def test_an_exception_reaches_the_caller():
         list(run_tasks(lambda n: 1 / n, range(3), jobs=2))
 
 
+def test_results_can_come_in_order():
+    def slowest_first(n):
+        time.sleep(0.2 * (n == 0))
+        return -n
+
+    assert list(map_in_order(slowest_first, range(5), jobs=2)) == [(n, -n) for n in range(5)]
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """A real scheduler's address, and its two workers."""
+    with started(tmp_path_factory.mktemp("dask")) as running:
+        yield running
+
+
+@contextmanager
+def started(folder):
+    """A real scheduler's address, its two workers, and the scheduler."""
     distributed = pytest.importorskip("distributed")
-    folder = tmp_path_factory.mktemp("dask")
     where = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     where += ["--scheduler-file", str(folder / "scheduler.json")]
 
@@ -38,7 +53,11 @@ def cluster(tmp_path_factory):
     try:
         with distributed.Client(scheduler_file=folder / "scheduler.json", timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-        yield json.loads((folder / "scheduler.json").read_text())["address"], processes[1:]
+        yield (
+            json.loads((folder / "scheduler.json").read_text())["address"],
+            processes[1:],
+            processes[0],
+        )
     finally:
         for process in processes:
             process.kill()
@@ -78,3 +97,20 @@ def test_simulate_gives_the_same_pixels_on_dask(cluster, faces, tmp_path):
     local = files("local", jobs=0)
     assert len(local) == 10
     assert files("dask", scheduler=cluster[0]) == local
+
+
+@pytest.mark.parametrize("lost", ["no workers", "went away"])
+def test_a_cluster_that_is_lost_midway_is_reported(tmp_path, monkeypatch, lost):
+    monkeypatch.setattr("pcdata.workers.cluster._WAIT_FOR_WORKERS_S", 1)
+    with started(tmp_path) as (address, workers, scheduler):
+        results = run_tasks(time.sleep, [0.05] * 1000, scheduler=address)
+        next(results)
+        for process in workers if lost == "no workers" else [scheduler]:
+            process.kill()
+        with pytest.raises(pcdata.PcdataError, match=lost):
+            list(results)
+
+
+def test_an_exception_on_a_cluster_reaches_the_caller(cluster):
+    with pytest.raises(ZeroDivisionError):
+        list(run_tasks(lambda n: 1 / n, range(3), scheduler=cluster[0]))
