@@ -25,10 +25,11 @@ import pcdata
 from pcdata.evaluation.evaluate import evaluate
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import png_bytes
+from pcdata.model.package_data import preset_names
 from pcdata.simulation.photo import simulate_photo
 from pcdata.simulation.picture import simulate_picture
 from pcdata.simulation.portraits import draw_portrait
-from pcdata.simulation.rig import load_rig, preset_names
+from pcdata.simulation.rig import load_rig
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
 from pcdata.synthesis.simulate import simulate

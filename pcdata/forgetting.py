@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pcdata.erasure.files import erase_contact_sheet, erase_previews
+from pcdata.erasure.files import erase_contact_sheet, erase_previews, erase_results, evaluations
+from pcdata.fiftyone_app.erase import drop_removed_samples
 from pcdata.ingestion.batches import find_batch, undone_sources
 from pcdata.ingestion.sources import plain_name
 from pcdata.model.base import Frozen
@@ -28,6 +29,8 @@ class ForgottenFile(Frozen):
 
 class Forgotten(Frozen):
     files: list[ForgottenFile]
+    evaluations: list[Path]
+    """They go too, as they may show these faces or rest on them."""
     dry_run: bool = False
 
 
@@ -51,7 +54,8 @@ def forget(
         raise PcdataError("Say what to forget: files by name, --no-card or --batch.")
     with store.exclusive(progress):
         chosen = _named(store, wanted) | _selected(store, no_card, batch, jobs, progress)
-        plan = Forgotten(files=_described(store, chosen), dry_run=dry_run)
+        results = evaluations(store) if _may_hold_faces(store, chosen) else []
+        plan = Forgotten(files=_described(store, chosen), evaluations=results, dry_run=dry_run)
         if chosen and not dry_run:
             ask(plan)
             store.journal.append(SourcesRemoved(why="forgotten", sources=sorted(chosen)))
@@ -77,11 +81,21 @@ def _finish_forgetting(store: Store, jobs: int | None) -> None:
 
     if any(decision.source in identities for decision in ledger.history):
         store.journal.erase(scrub)  # a note may say who is in the picture
+    if _may_hold_faces(store, gone):
+        erase_results(store)
     update(store, only=gone, jobs=jobs)
+    store.index.compact()
+    drop_removed_samples(store)
     erase_previews(store, gone)
     erase_contact_sheet(store)
     for source in gone:
         store.sources.erase(source)
+
+
+def _may_hold_faces(store: Store, sources: set[str]) -> bool:
+    """The index knows nothing of an undone batch's files, which were once in use."""
+    known = store.index.sources(sources)
+    return len(known) < len(sources) or any(crops for _, _, crops in known.values())
 
 
 def _named(store: Store, wanted: list[str]) -> set[str]:

@@ -6,8 +6,9 @@ python scripts/draw_rigs.py
 from pathlib import Path
 
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.model.package_data import preset_names
 from pcdata.simulation.portraits import draw_portrait
-from pcdata.simulation.rig import load_rig, preset_names
+from pcdata.simulation.rig import load_rig
 from pcdata.store.files import write_atomic
 from pcdata.synthesis.rigs import preview_row
 from pcdata.synthesis.sheet import draw_sheet

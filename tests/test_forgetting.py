@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+from pcdata.evaluation.evaluate import evaluate
 from pcdata.forgetting import forget
 from pcdata.ingestion.batches import undo_batch
 from pcdata.ingestion.ingest import ingest
@@ -63,3 +66,10 @@ def test_an_interrupted_forget_is_finished_by_the_next(built):
     store.journal.append(SourcesRemoved(why="forgotten", sources=[private.source_sha256]))
     forget(built, ["nothing.jpg"])
     assert not traces(built, "nothing.jpg")
+
+
+def test_evaluations_go_only_with_a_file_that_they_may_show(built):
+    report = Path(evaluate(built, jobs=IN_PROCESS).report)
+    assert forget(built, "nothing.jpg").evaluations == [] and report.exists()
+    assert forget(built, "card-1-a.jpg").evaluations == [report.parent]
+    assert not report.exists()

@@ -31,6 +31,7 @@ from pcdata.model.progress import silent
 from pcdata.pipeline.catalogue import Catalogue
 from pcdata.release.export import export
 from pcdata.store.files import sha256_of
+from pcdata.store.index import Index
 from pcdata.store.store import Store
 from pcdata.withdrawal import withdraw
 from pcdata.workers.tasks import IN_PROCESS
@@ -262,7 +263,7 @@ def test_imported_portraits_go_even_if_misfiled(built, tmp_path):
         (erasure, "_replacement"),
         (erasure_files, "faces_within"),
         (erasure_files, "update_print_folder"),
-        (erasure, "_compact_index"),
+        (Index, "compact"),
     ],
 )
 def test_the_next_build_finishes_an_interrupted_withdrawal(built, monkeypatch, module, step):
@@ -310,3 +311,18 @@ def test_it_waits_for_the_app_to_be_closed_and_then_clears_its_database(issued):
         leave(issued, "subject-a")
     assert not store.journal.ledger().withdrawn_subjects
     assert leave(issued, "subject-a").erased and not own_folder(store).exists()
+
+
+def test_results_that_were_saved_elsewhere_are_named(built, tmp_path):
+    evaluate(built, jobs=IN_PROCESS)
+    evaluate(built, out=tmp_path / "for the paper", jobs=IN_PROCESS)
+    export(built, tmp_path / "v1")
+    assert leave(built, "subject-b").yours_to_clear[1:] == [tmp_path / "for the paper"]
+
+
+def test_it_needs_no_mongod_though_the_dataset_was_viewed_elsewhere(issued, monkeypatch):
+    monkeypatch.setattr("pcdata.fiftyone_app.erase.find_mongod", lambda: None)
+    database = own_folder(Store(issued))
+    database.mkdir(parents=True)
+    (database / "WiredTiger").write_text("subject-b")
+    assert leave(issued, "subject-b").erased and not database.exists()

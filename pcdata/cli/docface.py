@@ -15,7 +15,7 @@ def _option(*names: str, **settings: Any) -> Any:
     return typer.Option(*names, rich_help_panel="With --matcher docface", **settings)
 
 
-_DEVICES = "cpu, cuda, cuda:N or mps; by default a CUDA GPU if there is one."
+_ACCELERATORS = "cpu, cuda, cuda:N or mps; by default a CUDA GPU if there is one."
 
 Backbone = Annotated[
     str | None, _option(help="dlib (the default), a model's folder, or its name on Hugging Face.")
@@ -30,7 +30,7 @@ Shared = Annotated[bool, _option("--shared", help="One network for ID photos and
 Steps = Annotated[int | None, _option(help="By default 800.")]
 BatchSize = Annotated[int | None, _option(help="Pictures in a step; by default 256.")]
 LearningRate = Annotated[float | None, _option(help="By default 0.01; 0.001 for all of dlib.")]
-Device = Annotated[str | None, _option(help=_DEVICES)]
+Accelerator = Annotated[str | None, _option(help=_ACCELERATORS)]
 NoFuse = Annotated[bool, _option("--no-fuse", help="Score each selfie alone.")]
 Compare = Annotated[
     list[str] | None, _option(metavar="WHAT", help="Add a table: loss, sharing, size or all.")
@@ -49,7 +49,7 @@ def pretrain(
     batch_size: Annotated[int | None, typer.Option(help="By default 256.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="By default 0.1.")] = None,
     margin: Annotated[float | None, typer.Option(help="AM-Softmax's; by default 5.")] = None,
-    device: Annotated[str | None, typer.Option(help=_DEVICES)] = None,
+    accelerator: Annotated[str | None, typer.Option(help=_ACCELERATORS)] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     as_json: Json = False,
@@ -62,7 +62,7 @@ def pretrain(
         batch_size=batch_size,
         learning_rate=learning_rate,
         margin=margin,
-        device=device,
+        accelerator=accelerator,
     )
     with progress_bars() as progress:
         result = pretrain(folder, out, seed=seed, jobs=jobs, progress=progress, **settings)

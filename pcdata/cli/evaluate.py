@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from pcdata.biometrics.matchers.registry import CHOICES, DEFAULT_MATCHER
 from pcdata.cli import docface
 from pcdata.cli.common import (
     MEASURE,
@@ -27,9 +28,7 @@ Origins = Literal["real", "simulated", "all"]
 @app.command(rich_help_panel=MEASURE, epilog="Example: pcdata evaluate lab --matcher ann --folds 5")
 def evaluate(
     name: Name,
-    matcher: Annotated[
-        str, typer.Option(help="learned, ann, l1, card, docface, or your own as module:Class.")
-    ] = "learned",
+    matcher: Annotated[str, typer.Option(help=f"{CHOICES}.")] = DEFAULT_MATCHER,
     protocol: Annotated[
         str | None,
         typer.Option(
@@ -71,7 +70,7 @@ def evaluate(
     steps: docface.Steps = None,
     batch_size: docface.BatchSize = None,
     learning_rate: docface.LearningRate = None,
-    device: docface.Device = None,
+    accelerator: docface.Accelerator = None,
     no_fuse: docface.NoFuse = False,
     compare: docface.Compare = None,
     seed: Seed = 0,
@@ -83,8 +82,8 @@ def evaluate(
 
     options = docface.given(
         backbone=backbone, layers=layers, loss=loss, margin=margin, shared=shared or None,
-        steps=steps, batch_size=batch_size, learning_rate=learning_rate, device=device,
-        fuse=False if no_fuse else None, compare=compare or None,
+        steps=steps, batch_size=batch_size, learning_rate=learning_rate,
+        accelerator=accelerator, fuse=False if no_fuse else None, compare=compare or None,
     )  # fmt: skip
     with progress_bars() as progress:
         result = evaluate(

@@ -17,6 +17,7 @@ from pcdata.cli.common import (
     progress_bars,
 )
 from pcdata.model.shell import quoted
+from pcdata.release.formats.registry import DEFAULT_FORMAT, FORMATS
 
 if TYPE_CHECKING:
     from pcdata.release.export import Exported
@@ -28,9 +29,7 @@ app = typer.Typer()
 def export(
     name: Name,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the release.")],
-    format: Annotated[
-        str, typer.Option(help="imagefolder, authors, fiftyone, coco or docface.")
-    ] = "imagefolder",
+    format: Annotated[str, typer.Option(help=f"One of {', '.join(FORMATS)}.")] = DEFAULT_FORMAT,
     with_originals: Annotated[
         bool, typer.Option("--with-originals", help="Include the pictures that were printed.")
     ] = False,

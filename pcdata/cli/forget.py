@@ -55,7 +55,7 @@ def forget(
         closing = f"Would delete {files}. Run it again without --dry-run to do so."
     else:
         closing = (
-            f"Deleted {files}, with their crops and rows. Earlier evaluations and releases stay. "
+            f"Deleted {files}, with their crops and rows. Earlier releases stay. "
             "Next: renew any backup."
         )
     lines = [*_forgotten_files(result), closing] if result.files else ["Nothing to forget."]
@@ -65,4 +65,8 @@ def forget(
 def _forgotten_files(plan: "Forgotten") -> list[str]:
     lines = some([file.name for file in plan.files], len(plan.files) if plan.dry_run else 30)
     accepted = sum(file.accepted for file in plan.files)
-    return lines + ([f"These hold {counted(accepted, 'accepted sample')}."] if accepted else [])
+    if accepted:
+        lines.append(f"These hold {counted(accepted, 'accepted sample')}.")
+    if plan.evaluations:
+        lines += ["Evaluations that may show them go too:", *some(list(map(str, plan.evaluations)))]
+    return lines

@@ -18,12 +18,12 @@ from pcdata.cli.common import (
     some,
     table,
 )
+from pcdata.model.package_data import DEFAULT_RIG
 from pcdata.model.shell import quoted
 
 app = typer.Typer()
 
 _RIG_HELP = "A preset (see `pcdata rigs`) or a rig file."
-_DEFAULT_RIG = "office-laser"
 
 
 @app.command(
@@ -33,7 +33,7 @@ _DEFAULT_RIG = "office-laser"
 def simulate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of pictures.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the versions go.")],
-    rig: Annotated[str, typer.Option(help=_RIG_HELP)] = _DEFAULT_RIG,
+    rig: Annotated[str, typer.Option(help=_RIG_HELP)] = DEFAULT_RIG,
     count: Annotated[int, typer.Option(min=1, help="Versions of each picture.")] = 1,
     seed: Seed = 0,
     frames_per_print: Annotated[
@@ -129,7 +129,7 @@ def rigs(as_json: Json = False) -> None:
 
 @app.command(rich_help_panel=SIMULATE, epilog="Example: pcdata preview photocopy --out copy.jpg")
 def preview(
-    rig: Annotated[str, typer.Argument(metavar="RIG", help=_RIG_HELP)] = _DEFAULT_RIG,
+    rig: Annotated[str, typer.Argument(metavar="RIG", help=_RIG_HELP)] = DEFAULT_RIG,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="By default RIG-preview.jpg.")
     ] = None,

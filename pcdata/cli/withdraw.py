@@ -95,5 +95,5 @@ def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
         )
     paper = [f"the paper cards numbered {', '.join(map(str, done.cards))}"] * bool(done.cards)
     own = [*map(str, done.yours_to_clear), *paper, "the phones and folders that you ingested from"]
-    own.append("backups, and results that you saved outside the dataset")
-    return [*lines, "Next: clear them from what pcdata does not touch:", *some(own)]
+    own.append("backups and copies")
+    return [*lines, "Next: clear them from what pcdata does not touch:", *some(own, len(own))]

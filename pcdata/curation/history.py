@@ -42,7 +42,7 @@ def undo(name: str | Path, sample_ids: SampleIds = (), *, who: str | None = None
 
 def last_steps(store: Store, sample_ids: SampleIds = ()) -> list[Decision]:
     """What `undo` would take back."""
-    standing = _standing(store.journal.ledger())
+    standing = standing_steps(store.journal.ledger())
     if wanted := {sample_ids} if isinstance(sample_ids, str) else set(sample_ids):
         last = list({s.sample_id: s for s in standing if s.sample_id in wanted}.values())
     else:
@@ -83,7 +83,8 @@ def _steps(ledger: Ledger) -> list[Decision]:
     return list(merged.values())
 
 
-def _standing(ledger: Ledger) -> list[Decision]:
+def standing_steps(ledger: Ledger) -> list[Decision]:
+    """Those that have not been undone, oldest first."""
     undone = {(decision.undoes, decision.sample_id) for decision in ledger.history}
     live = set(map(ledger.identity, ledger.sources))
     return [

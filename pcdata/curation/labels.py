@@ -51,7 +51,8 @@ def relabel(
 ) -> Outcome:
     """Name the card, by number, id or subject, and accept unless the portrait is of no use.
 
-    An imported portrait takes an original's id, or its subject.
+    One whose face is not that card's stays in review, as the choice may be a slip. An imported
+    portrait takes an original's id, or its subject.
     """
     with closing(Store(name)) as store:
         samples, step = find_samples(store, sample_ids), new_step()
@@ -67,7 +68,11 @@ def relabel(
 
         # Accepted only once the new label is applied, so that the old one is never accepted.
         outcome = apply(store, samples, record(store, samples, named, who, step))
-        usable = [s.sample_id for s in outcome.samples if s.subject and s.status != "rejected"]
+        usable = [
+            s.sample_id
+            for s in outcome.samples
+            if s.subject and s.status != "rejected" and s.reason != "portrait-differs"
+        ]
         if not outcome.applied or not usable:
             return outcome
         renamed = find_samples(store, usable)

@@ -47,7 +47,7 @@ class DocFace:
         """Heads are saved without their frozen backbone, and know it by its hash."""
         facts = {
             "holds": _HOLDS,
-            "tuning": self.tuning.model_dump(exclude={"device"}),
+            "tuning": self.tuning.model_dump(exclude={"accelerator"}),
             "shared": len(self.siblings.branches) == 1,
             "backbone": self.backbone.fingerprint(),
             "threshold": self.threshold,
@@ -56,17 +56,19 @@ class DocFace:
         write_tensors(path, self.siblings.state_dict(), facts)
 
     @classmethod
-    def load(cls, path: str | Path, *, backbone: str | None = None, device: str = "auto") -> Self:
+    def load(
+        cls, path: str | Path, *, backbone: str | None = None, accelerator: str = "auto"
+    ) -> Self:
         """`backbone` says where the base model is now, if its folder has moved."""
         tensors, facts = read_tensors(Path(path))
         if facts.get("holds") != _HOLDS:
             raise PcdataError(f"{path} holds no DocFace. Name an evaluation's model-N.safetensors.")
-        tuning = Tuning(**facts["tuning"], device=device)
+        tuning = Tuning(**facts["tuning"], accelerator=accelerator)
         base = load_backbone(backbone or tuning.backbone, facts["seed"])
         if base.fingerprint() != facts["backbone"]:
             fix = "Name the same one with `backbone=`, or train again"
             raise PcdataError(f"{path} was trained from other weights of its backbone. {fix}.")
-        base.to(choose_device(device))
+        base.to(choose_device(accelerator))
         siblings = Siblings(base, all_layers=tuning.tunes_all_layers, shared=facts["shared"])
         siblings.load_state_dict(tensors)
         return cls(base, siblings, tuning, facts["threshold"], facts["seed"])

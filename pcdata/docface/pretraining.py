@@ -33,7 +33,7 @@ def pretrain_face_resnet(
     progress: Progress = silent,
 ) -> Pretrained:
     """`faces` are chips in the paper's framing, with their subjects numbered from 0."""
-    backbone, device = load_backbone(FACE_RESNET, seed), choose_device(settings.device)
+    backbone, device = load_backbone(FACE_RESNET, seed), choose_device(settings.accelerator)
     with seeded(seed):
         classes = torch.randn(int(faces.subjects.max()) + 1, backbone.size)
     classifier = AmSoftmax(classes, settings.margin)

@@ -25,7 +25,7 @@ def choose_device(name: str) -> torch.device:
     device = torch.device(name)
     counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.mps.device_count()}
     if (device.index or 0) >= counts[device.type]:
-        fix = "Install a build of torch for your GPU, or use --device cpu"
+        fix = "Install a build of torch for your GPU, or use --accelerator cpu"
         raise PcdataError(f"torch finds no device '{name}'. {fix}.")
     return device
 
@@ -47,7 +47,7 @@ def enough_memory() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
-        fix = "Lower --batch-size, or use --device cpu"
+        fix = "Lower --batch-size, or use --accelerator cpu"
         raise PcdataError(f"The GPU has too little memory. {fix}.") from error
 
 

@@ -10,7 +10,7 @@ DLIB, FACE_RESNET = "dlib", "face-resnet"
 
 Loss: TypeAlias = Literal["mps", "am-softmax", "l2-softmax"]
 Side: TypeAlias = Literal["id", "selfie"]
-Device: TypeAlias = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
+Accelerator: TypeAlias = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 Rate: TypeAlias = Annotated[float, Field(gt=0, le=10)]
 
 # dlib's ResNet has no normalisation left in it, and the paper's rate wrecks it within a few steps.
@@ -34,7 +34,7 @@ class Tuning(Frozen):
     """Pictures in a step, so half as many pairs. Smaller if the subjects are fewer."""
     learning_rate: Rate | None = None
     """By default 0.01, and 0.001 for all of dlib's layers. A tenth of it after 5/8 of the steps."""
-    device: Device = "auto"
+    accelerator: Accelerator = "auto"
     """`auto` takes a CUDA GPU if there is one."""
 
     @model_validator(mode="after")
@@ -61,4 +61,4 @@ class Pretraining(Frozen):
     learning_rate: Rate = 0.1
     """A tenth of it after 4/7 of the steps, and a hundredth after 6/7."""
     margin: float = Field(5.0, ge=0, le=100)
-    device: Device = "auto"
+    accelerator: Accelerator = "auto"

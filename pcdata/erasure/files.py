@@ -55,9 +55,14 @@ def erase_cards_and_originals(traces: Traces) -> None:
         store.originals.erase(original.original_id)
 
 
-def erase_what_shows_everybody(store: Store) -> None:
+def erase_results(store: Store) -> None:
     caches = [path for path in store.cache.glob("*/") if path.name not in _ERASED_BY_OTHER_MEANS]
-    _delete(*caches, *evaluations(store), store.print_folder)
+    _delete(*caches, *evaluations(store))
+
+
+def erase_what_shows_everybody(store: Store) -> None:
+    erase_results(store)
+    _delete(store.print_folder)
     halves = list(store.root.rglob(f".*{PARTIAL_SUFFIX}"))  # left by commands that were killed
     _delete(*(path for path in halves if path.parent != store.journal.folder))
     update_print_folder(store)

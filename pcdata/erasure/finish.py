@@ -1,8 +1,5 @@
 """Carrying out the withdrawals that the journal holds. Every step can be taken again."""
 
-import sqlite3
-from contextlib import closing
-
 from pcdata.erasure import files
 from pcdata.erasure.journal import scrub_journal, without_names
 from pcdata.erasure.search import Showing, Traces, left_on_shelf
@@ -46,7 +43,7 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
             files.erase_what_shows_everybody(store)
         update(store, jobs=jobs, progress=progress)
         if traces.subjects:
-            _compact_index(store)
+            store.index.compact()
         files.erase_contact_sheet(store)
         files.erase_previews(store, sources)
         # These go last: while any is there, the next call knows that there is work to do.
@@ -89,10 +86,3 @@ def _replacement(old: str, new: str, undone_batch: int | None) -> list[Event]:
         return [replaced]
     restored = SourcesAdded(batch=undone_batch, sources=(old,))
     return [restored, replaced, SourcesRemoved(why="undone", sources=(new,))]
-
-
-def _compact_index(store: Store) -> None:
-    """SQLite zeroes a deleted row, but not the copies that it left when it moved the row."""
-    database = sqlite3.connect(store.index.path, timeout=600)
-    with closing(database), store.index.transaction():
-        database.execute("VACUUM")

@@ -47,7 +47,7 @@ class Withdrawn(Frozen):
     files_without_card: int
     """Files in which no card could be found. They stay, and one may show theirs."""
     yours_to_clear: list[Path]
-    """The folder of originals and the subject table, which pcdata does not change."""
+    """The folder of originals, the subject table, and results that were saved elsewhere."""
 
 
 def find_subject(store: Store, subject: str) -> str:
@@ -99,4 +99,6 @@ def _affected(showing: Showing) -> AffectedFile:
 def _users_own(store: Store) -> list[Path]:
     recipe = store.recipe
     paths = [store.resolve(path).resolve() for path in (recipe.originals, recipe.subjects) if path]
-    return [path for path in paths if path.is_file() or store.root not in path.parents]
+    inputs = [path for path in paths if path.is_file() or store.root not in path.parents]
+    results = sorted(store.root / path for path in store.journal.ledger().results)
+    return inputs + [path for path in results if path.exists()]

@@ -11,6 +11,7 @@ import orjson
 
 from pcdata.biometrics.matcher import Faces
 from pcdata.biometrics.template_layout import TEMPLATE_SIZE
+from pcdata.erasure.finish import bring_up_to_date
 from pcdata.evaluation.corpus import Corpus
 from pcdata.evaluation.facets import MEASURE_EDGES
 from pcdata.evaluation.original_templates import original_faces
@@ -65,13 +66,14 @@ def load_corpus(
     progress: Progress = silent,
 ) -> DatasetCorpus:
     """Forged cards are among the probes, but may be neither trained nor tested on."""
+    bring_up_to_date(store, jobs=jobs, progress=progress)
     tested = choose_origin(store, origin)
     trained = choose_origin(store, train_origin or tested)
     # Not by id, which is keyed: the same files and seed give the same folds in every dataset.
     subjects = sorted(store.subjects.all().values(), key=lambda subject: subject.position)
     facts = subject_facts(store)
     number = {subject.subject_id: n for n, subject in enumerate(subjects)}
-    originals = list(store.originals.all().values())
+    originals = [o for o in store.originals.all().values() if facts[o.subject_id].consent]
     row_of = {original.original_id: row for row, original in enumerate(originals)}
     wanted = {"origin": ORIGINS[tested] + ORIGINS[trained], "original_id": list(row_of)}
     captures = read_captures(store, status="accepted", **wanted)
@@ -110,7 +112,7 @@ def choose_origin(store: Store, asked: Origins | None) -> Origins:
         if _count(store, status="accepted", kind="genuine", origin=ORIGINS[origin]):
             return origin
     which = f"{asked} " if asked in ("real", "simulated") else ""
-    fix = "Add some with `pcdata ingest` or `pcdata import`, then run `pcdata build`"
+    fix = "Add some with `pcdata ingest` or `pcdata import`"
     raise PcdataError(f"{store.root.name} has no accepted {which}captures. {fix}.")
 
 

@@ -48,13 +48,13 @@ def evaluate(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Measure a matcher on a built dataset, and write a report, score files and pair lists.
+    """Bring the build up to date, measure a matcher, and write a report and score files.
 
     `folds` alone chooses the k-fold protocol. `train_on` names another dataset, whose train
     subjects take the place of this one's. `as_card` quantises the references as a card does.
     `docface` holds that matcher's options, by the fields of `DocFaceOptions`.
     """
-    is_docface = matcher == DOCFACE
+    is_docface = matcher_name(matcher) == DOCFACE
     usual = "k-fold" if is_docface and not train_on else DEFAULT_PROTOCOL
     protocol = _protocol(protocol or (usual if folds is None else "k-fold"), folds, train_on)
     if is_docface:

@@ -73,6 +73,8 @@ class Run:
             **described,
         )
         folder = self.out or self.sources[0].store.evaluations / _run_name(result, self.trained)
+        for source in self.sources:
+            source.store.remember_results(folder)
         return write_outputs(folder, result, corpus, scored, self.progress)
 
 

@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -33,10 +32,7 @@ def to_fiftyone(
     with_no_card: bool = False,
     progress: Progress = silent,
 ) -> Any:
-    """While this process runs, the tags and notes that are made in it go to the journal.
-
-    Give `fiftyone.launch_app` the address 127.0.0.1: in a container its default is 0.0.0.0.
-    """
+    """While this process runs, the tags and notes that are made in it go to the journal."""
     with closing(Store(folder)) as store:
         if not _PLACE:
             _PLACE.append(_connect(store))
@@ -59,7 +55,11 @@ def _connect(store: Store) -> Place:
     """The database that this process would use anyway, so that its other datasets stay in reach."""
     plugins = os.environ.get("FIFTYONE_PLUGINS_DIR", str(PLUGINS))
     _UNTIL_EXIT.enter_context(configured(SAFE_SETTINGS | {"plugins_dir": plugins}))
-    config = sys.modules["fiftyone"].config
+    import fiftyone
+
+    # Its one use is to make `launch_app` listen on every interface, whatever the settings say.
+    fiftyone.core.utils.is_container = lambda: False
+    config = fiftyone.config
     if uri := users_uri() or config.database_uri:
         check_answers(uri)
         config.database_uri = uri

@@ -117,6 +117,13 @@ class Release(Timed):
     subject_ids: tuple[str, ...]
 
 
+class ResultsSaved(Timed):
+    """Something that may show any subject was written where a withdrawal does not reach."""
+
+    event: Literal["results-saved"] = "results-saved"
+    path: str
+
+
 Event: TypeAlias = Annotated[
     BatchOpened
     | SourcesAdded
@@ -126,7 +133,8 @@ Event: TypeAlias = Annotated[
     | SourceReplaced
     | Decision
     | Withdrawal
-    | Release,
+    | Release
+    | ResultsSaved,
     Field(discriminator="event"),
 ]
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from pcdata.imaging.geometry import outline_of, project, scaling, shrink_to, translation
+from pcdata.imaging.warp import halved
 from pcdata.model.arrays import Array, Homography, Image, Points
 
 _FRONTAL_FEATURES, _TILTED_FEATURES = 1500, 700
@@ -33,14 +34,11 @@ class Features(NamedTuple):
 def shrunk(image: Image, longest: int) -> tuple[Image, Homography]:
     """The image with no side longer than `longest`, and the map to it."""
     small = image
-    while (
-        max(small.shape[:2]) >= 2 * longest and min(small.shape[:2]) >= 2
-    ):  # halving is far quicker
-        even = small[: small.shape[0] // 2 * 2, : small.shape[1] // 2 * 2]
-        small = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    halved = 2 ** -round(np.log2(image.shape[1] / small.shape[1]))
+    while max(small.shape[:2]) >= 2 * longest and min(small.shape[:2]) >= 2:
+        small = halved(small)  # far quicker
+    reduction = 2 ** -round(np.log2(image.shape[1] / small.shape[1]))
     result = shrink_to(small, longest)
-    factors = np.divide(result.shape[:2], small.shape[:2])[::-1] * halved
+    factors = np.divide(result.shape[:2], small.shape[:2])[::-1] * reduction
     return result, scaling(*factors)
 
 

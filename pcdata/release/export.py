@@ -13,7 +13,7 @@ from pcdata.model.progress import Progress, silent
 from pcdata.release.datasheet import write_datasheet
 from pcdata.release.draft import Draft, Format
 from pcdata.release.folder import check_destination, new_folder
-from pcdata.release.formats.registry import find_format
+from pcdata.release.formats.registry import DEFAULT_FORMAT, find_format
 from pcdata.release.pair_lists import write_originals, write_pair_lists
 from pcdata.release.selection import Item, Selection, select
 from pcdata.store.store import Store
@@ -52,7 +52,7 @@ def export(
     name: str | Path,
     out: str | Path,
     *,
-    format: str = "imagefolder",
+    format: str = DEFAULT_FORMAT,
     with_originals: bool = False,
     with_selfies: bool = False,
     reveal: Collection[str] = (),
@@ -120,8 +120,6 @@ def _narrow(
 def _record(store: Store, out: Path, items: list[Item], checksum: str) -> None:
     """Before the folder appears, so that no release exists which `withdraw` cannot name."""
     people = {person for item in items for person in (item.row["subject"], *item.row["pictured"])}
-    folder = out.relative_to(store.root) if out.is_relative_to(store.root) else out
-    place = folder.as_posix().encode(errors="replace").decode()
     store.journal.append(
-        events.Release(folder=place, checksum=checksum, subject_ids=sorted(people))
+        events.Release(folder=store.as_recorded(out), checksum=checksum, subject_ids=sorted(people))
     )

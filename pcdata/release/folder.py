@@ -85,6 +85,7 @@ def new_folder(store: Store, out: Path) -> Iterator[ReleaseFolder]:
     """A hidden folder that becomes `out` if the block ends well. The caller holds the dataset."""
     scratch = out.with_name(f".{store.record.dataset_id}{PARTIAL_SUFFIX}")
     shutil.rmtree(scratch, ignore_errors=True)  # of an export that was killed
+    store.remember_results(scratch)
     try:
         scratch.mkdir(parents=True)
         yield ReleaseFolder(scratch, store.root)

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import keyed_digest
-from pcdata.model.package_data import shipped_folder
+from pcdata.model.package_data import preset_names
 from pcdata.model.records import SubjectFacts
 from pcdata.model.sample import Measures
 from pcdata.model.terms import Corners, Kind, Origin, Point, Role
@@ -114,7 +114,7 @@ class RowWriter:
         self, store: Store, facts: dict[str, SubjectFacts], reveal: Collection[str]
     ) -> None:
         self._secret, self._facts, self._reveal = store.record.secret, facts, set(reveal)
-        self._presets = {path.stem for path in shipped_folder("capture_rigs").glob("*.yaml")}
+        self._presets = preset_names()
         self._label = cache(self._make_label)
         self.withheld: set[str] = set()
         """The labels and attributes that the lab could reveal."""

@@ -10,13 +10,12 @@ from pydantic import BaseModel, Field, create_model, model_validator
 
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.package_data import shipped_folder
+from pcdata.model.package_data import DEFAULT_RIG, preset_names, shipped_folder
 from pcdata.model.settings_file import read_settings, validate_settings
 from pcdata.simulation.pose import Pose
 from pcdata.simulation.stage import Within
 from pcdata.simulation.stages.registry import CAPTURE_STAGES, PRINT_STAGES
 
-DEFAULT_RIG = "office-laser"
 MOST_CAUSES = 100
 _DEEPEST = 5
 LEVEL_SCORES = (-2.4, -1.2, 0, 1.2, 2.4)  # the normal scores that a list of five levels stands for
@@ -90,10 +89,6 @@ class Rig(Frozen):
         for key in self.links.keys() - varying.keys():
             raise ValueError(f"'links.{key}' names no range (allowed: {', '.join(varying)})")
         return self
-
-
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in shipped_folder("capture_rigs").glob("*.yaml"))
 
 
 def rig_name(rig: str | Path | Rig) -> str:

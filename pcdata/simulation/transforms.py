@@ -16,8 +16,9 @@ from albumentations import DualTransform
 from pcdata.imaging.geometry import grey, project, translation
 from pcdata.model.arrays import Array, Homography, Image
 from pcdata.model.errors import PcdataError
+from pcdata.model.package_data import DEFAULT_RIG
 from pcdata.simulation.picture import picture_motion, simulate_picture
-from pcdata.simulation.rig import DEFAULT_RIG, Rig, load_rig
+from pcdata.simulation.rig import Rig, load_rig
 
 
 class PrintCapture(DualTransform):

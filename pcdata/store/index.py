@@ -3,7 +3,7 @@
 import errno
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,11 @@ class Index:
         with self.transaction():
             if (verdict := self._db.execute("PRAGMA integrity_check").fetchone()[0]) != "ok":
                 raise PcdataError(f"{self.path} is damaged: {verdict}")
+
+    def compact(self) -> None:
+        """SQLite zeroes a deleted row, but not the copies that it left when it moved the row."""
+        with closing(sqlite3.connect(self.path, timeout=600)) as alone, self.transaction():
+            alone.execute("VACUUM")
 
     def select(self, columns: Sequence[str], **filters: Any) -> Iterator[tuple[Any, ...]]:
         """In the manifest's order. Beside COLUMNS there are `template` and the JSON `row`."""

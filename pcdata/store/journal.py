@@ -35,6 +35,7 @@ class Ledger:
     withdrawn_subjects: set[str] = field(default_factory=set)
     withdrawn_cards: set[str] = field(default_factory=set)
     releases: list[events.Release] = field(default_factory=list)
+    results: set[str] = field(default_factory=set)  # paths
 
     def apply(self, event: Event) -> None:
         match event:
@@ -66,6 +67,8 @@ class Ledger:
                 self.withdrawn_cards.update(event.card_ids)
             case events.Release():
                 self.releases.append(event)
+            case events.ResultsSaved():
+                self.results.add(event.path)
 
     def identity(self, source: str) -> str:
         return self.identities.get(source, source)

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pcdata.model.errors import PcdataError
+from pcdata.model.events import ResultsSaved
 from pcdata.model.ids import digest, keyed_digest
 from pcdata.model.layout import Layout
 from pcdata.model.progress import Progress, silent
@@ -103,6 +104,18 @@ class Store:
 
     def resolve(self, recipe_path: str) -> Path:
         return self.root / Path(recipe_path).expanduser()
+
+    def as_recorded(self, path: Path) -> str:
+        """From the dataset's folder if it lies within, so that it holds after a move."""
+        path = path.resolve()
+        path = path.relative_to(self.root) if path.is_relative_to(self.root) else path
+        return path.as_posix().encode(errors="replace").decode()
+
+    def remember_results(self, path: Path) -> None:
+        """Before they are written, so that none exist which `withdraw` cannot name."""
+        is_ours = path.resolve().is_relative_to(self.evaluations)
+        if not is_ours and self.as_recorded(path) not in self.journal.ledger().results:
+            self.journal.append(ResultsSaved(path=self.as_recorded(path)))
 
     def source_path(self, source: SourceRecord) -> Path:
         return self.sources.path(source.sha256, source.suffix)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pcdata.erasure.finish import bring_up_to_date
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
@@ -54,6 +55,7 @@ def calibrate(
     if not 5 <= portrait_mm <= 500:
         raise PcdataError(f"A portrait cannot be {portrait_mm:g} mm high. Give 5 to 500.")
     with closing(Store(name)) as store:
+        bring_up_to_date(store, jobs=jobs, progress=progress)
         fitted, too_few = [], []
         where = {"jobs": jobs, "scheduler": scheduler, "shared": [store.root]}
         for number, (path, only) in enumerate(_wanted(out, device, devices_of(store)).items()):
@@ -102,6 +104,7 @@ def _save(fit: Fit, path: Path, device: str | None, store: Store) -> FittedRig:
     write_atomic(path, rig_text(fit.rig.model_copy(update=words)).encode())
     sheet, sheet_path = comparison_sheet(fit), path.with_name(f"{path.stem}-sheet.jpg")
     if sheet is not None:
+        store.remember_results(sheet_path)
         save_sheet(sheet_path, sheet)
     return FittedRig(
         path=path,

@@ -9,11 +9,12 @@ from pcdata.imaging.encode import jpeg_bytes
 from pcdata.ingestion.sources import open_batch
 from pcdata.model.events import BatchSettings
 from pcdata.model.ids import digest
+from pcdata.model.package_data import preset_names
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.recipe import SimulatedShoot
 from pcdata.model.records import CardRecord
 from pcdata.simulation.photo import require_pose, simulate_photo
-from pcdata.simulation.rig import Rig, load_rig, preset_names, rig_name
+from pcdata.simulation.rig import Rig, load_rig, rig_name
 from pcdata.store.store import Store
 from pcdata.workers.tasks import map_tasks
 

@@ -26,7 +26,7 @@ from pcdata.simulation.picture import simulate_picture
 from pcdata.simulation.rig import Rig, Settings
 from pcdata.synthesis.real_prints import RealPrint, jpeg_quality
 from pcdata.synthesis.sheet import Tile, draw_sheet
-from pcdata.workers.tasks import map_tasks
+from pcdata.workers.tasks import map_in_order
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,9 +58,8 @@ def fit_rig(prints: list[RealPrint], where: dict[str, Any], progress: Progress) 
     def on_workers(
         function: Callable[[Item], Result], items: list[Item], task: str
     ) -> list[Result]:
-        results = map_tasks(partial(_numbered, function), enumerate(items), **where)
-        by_number = {item[0]: result for item, result in track(results, task, len(items), progress)}
-        return [by_number[number] for number in range(len(items))]
+        results = track(map_in_order(function, items, **where), task, len(items), progress)
+        return [result for _, result in results]
 
     _require_enough([len(one.faces) for one in prints], "accepted")
     surveys = on_workers(_survey, prints, "Registering prints")
@@ -111,7 +110,7 @@ def _require_enough(frames: list[int], which: str) -> None:
         raise TooFewCaptures(
             f"Calibration needs at least {MIN_CAPTURES} real captures of {MIN_PRINTS} or more "
             f"prints of train subjects, and there are {sum(frames)} {which} captures of "
-            f"{len(frames)}. Add more with `pcdata ingest` or `pcdata import`, then `pcdata build`."
+            f"{len(frames)}. Add more with `pcdata ingest` or `pcdata import`."
         )
 
 
@@ -124,10 +123,6 @@ def _compression(surveyed: list[Surveyed]) -> Settings | None:
     low, high = np.percentile(qualities, [10, 90]).round().tolist()
     px_per_mm = round(float(np.median([one.px_per_mm for one, _ in surveyed])), 1)
     return {"quality": low if low == high else [low, high], "px_per_mm": min(px_per_mm, 200)}
-
-
-def _numbered(function: Callable[[Item], Result], item: tuple[int, Item]) -> Result:
-    return function(item[1])
 
 
 def _survey(one: RealPrint) -> Survey | None:

@@ -11,10 +11,11 @@ from pcdata.model.arrays import Image
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.layout import ARTWORK_PX_PER_MM
+from pcdata.model.package_data import DEFAULT_RIG, preset_names
 from pcdata.simulation.photo import simulate_photo
 from pcdata.simulation.picture import simulate_picture
 from pcdata.simulation.portraits import draw_portrait
-from pcdata.simulation.rig import DEFAULT_RIG, Rig, load_rig, preset_names, rig_name
+from pcdata.simulation.rig import Rig, load_rig, rig_name
 from pcdata.synthesis.sheet import Tile, draw_sheet, save_sheet
 
 _VERSIONS = 4

@@ -1,7 +1,7 @@
 """The `simulate` verb: printed and captured versions of every picture in a folder."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,12 +16,13 @@ from pcdata.issuing.grouping import group_pictures
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError, UnreadableFile
 from pcdata.model.ids import digest
+from pcdata.model.package_data import DEFAULT_RIG
 from pcdata.model.progress import Progress, silent
 from pcdata.model.recipe import Recipe
 from pcdata.simulation.picture import simulate_picture
-from pcdata.simulation.rig import DEFAULT_RIG, Rig, load_rig, rig_name
+from pcdata.simulation.rig import Rig, load_rig, rig_name
 from pcdata.store.files import atomic_path, write_atomic
-from pcdata.workers.tasks import map_tasks, workers_for
+from pcdata.workers.tasks import map_in_order, workers_for
 
 MAX_PIXELS = 25_000_000
 _VERSIONS_PER_TASK = 20
@@ -49,7 +50,6 @@ class _Request:
 
 @dataclass(frozen=True)
 class _Task:
-    position: int
     picture: PurePosixPath
     stem: str
     versions: range
@@ -83,8 +83,8 @@ def simulate(
     total, done, skipped = len(pictures) * count, 0, {}
     with atomic_path(out / f"{label}.jsonl") as scratch, scratch.open("wb") as record:
         where = {"jobs": workers_for(total, jobs), "scheduler": scheduler, "shared": [folder, out]}
-        results = map_tasks(partial(_run, request), _tasks(pictures, count), **where)
-        for task, result in _in_order(results):
+        results = map_in_order(partial(_run, request), _tasks(pictures, count), **where)
+        for task, result in results:
             if isinstance(result, str):
                 skipped[plain_name(str(task.picture))] = result
             else:
@@ -107,21 +107,11 @@ def _pictures(folder: Path) -> list[PurePosixPath]:
 
 def _tasks(pictures: list[PurePosixPath], count: int) -> Iterator[_Task]:
     stems = Counter(str(picture.with_suffix("")).casefold() for picture in pictures)
-    starts = range(0, count, _VERSIONS_PER_TASK)
-    for number, picture in enumerate(pictures):
+    for picture in pictures:
         stem = picture.stem if stems[str(picture.with_suffix("")).casefold()] == 1 else picture.name
-        for part, start in enumerate(starts):
+        for start in range(0, count, _VERSIONS_PER_TASK):
             versions = range(start, min(start + _VERSIONS_PER_TASK, count))
-            yield _Task(number * len(starts) + part, picture, stem, versions)
-
-
-def _in_order(results: Iterable[tuple[_Task, bytes | str]]) -> Iterator[tuple[_Task, bytes | str]]:
-    early, position = {}, 0
-    for task, result in results:
-        early[task.position] = task, result
-        while position in early:
-            yield early.pop(position)
-            position += 1
+            yield _Task(picture, stem, versions)
 
 
 def _run(request: _Request, task: _Task) -> bytes | str:

@@ -3,18 +3,12 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from pcdata.cli.export import app
+from pcdata.cli.app import app
 from pcdata.model.errors import PcdataError
-from pcdata.release.formats.registry import FORMATS
 
 
 def run(*words, **options):
     return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False, **options)
-
-
-def test_the_help_names_every_format():
-    text = run("export", "--help").stdout
-    assert all(name in text for name in FORMATS)
 
 
 def test_export_asks_before_it_passes_on_barred_faces(built, tmp_path, edit_recipe):

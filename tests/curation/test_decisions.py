@@ -118,6 +118,12 @@ def test_relabelling_does_not_accept_a_portrait_of_no_use(built):
     assert (result.card_number, result.verdict) == (6, "rejected (portrait-covered)")
 
 
+def test_relabelling_as_a_card_with_another_face_is_not_accepted_unasked(built):
+    (result,) = relabel(built, key(built, "codeless"), 9).samples
+    assert (result.card_number, result.verdict) == (9, "review (portrait-differs)")
+    assert accept(built, result.sample_id).samples[0].status == "accepted"
+
+
 def test_undo_takes_back_whole_steps_in_order(built):
     manifest = (built / "manifest.jsonl").read_bytes()
     both, codeless = [key(built, "card-1-a"), key(built, "card-2-a")], key(built, "codeless")

@@ -97,5 +97,5 @@ def test_an_unknown_backbone_or_device_is_refused(tmp_path):
     for name in ("resnet", str(tmp_path)):
         with pytest.raises(PcdataError, match="There is no backbone"):
             load_backbone(name)
-    with pytest.raises(PcdataError, match="--device cpu"):
+    with pytest.raises(PcdataError, match="--accelerator cpu"):
         choose_device("cuda:99")

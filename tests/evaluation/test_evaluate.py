@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+import pcdata
 from pcdata.biometrics.matcher import Matcher
 from pcdata.biometrics.matchers.l1 import L1Matcher
 from pcdata.biometrics.matchers.learned import LearnedMatcher
@@ -221,3 +222,17 @@ def test_an_empty_dataset_says_how_to_fill_it(tmp_path):
     with pytest.raises(PcdataError, match=r"no accepted captures.*pcdata ingest"):
         evaluate(tmp_path / "lab")
     assert sample_scores(tmp_path / "lab") == {}
+
+
+def test_changes_since_the_last_build_count(built, edit_recipe):
+    before = pcdata.evaluate(built, folds=2, jobs=0)
+    rows = "".join(f"subject-{letter},yes\n" for letter in "abcdefghi")
+    (built / "people.csv").write_text(f"subject,consent\n{rows}subject-j,no\n")
+    edit_recipe(built, subjects="people.csv")
+    (gone,) = {sample.original_id for sample in pcdata.open(built).samples(subject="subject-j")}
+    after = pcdata.evaluate(built, folds=2, jobs=0)
+    assert (before.subjects, after.subjects) == (10, 9)
+    assert gone not in Path(after.report).with_name("pairs.csv").read_text()
+    pcdata.undo_batch(built, 1)
+    with pytest.raises(pcdata.PcdataError, match="no accepted captures"):
+        pcdata.evaluate(built, jobs=0)

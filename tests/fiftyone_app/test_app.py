@@ -76,6 +76,9 @@ def test_a_curator_clears_the_review_and_the_decisions_outlast_the_database(
         opened.get_by_text("Accept", exact=True).click()
 
         expect(opened.get_by_text("codes-unreadable").first).to_be_visible()  # the next one opens
+        opened.get_by_text("Undo", exact=True).click()
+        expect(form.get_by_text("On swapped.jpg, by curator")).to_be_visible()
+        form.get_by_role("button", name="Cancel").click()
         opened.get_by_text("Relabel", exact=True).click()
         form.get_by_text("004 subject-d").click()
         form.get_by_role("button", name="Relabel").click()

@@ -146,8 +146,8 @@ def test_changes_in_the_folder_reach_every_slice(built, mirrored):
         assert corrected != Path(shown) and corrected.read_bytes() == Path(shown).read_bytes()
 
         forget(built, "codeless.jpg", jobs=IN_PROCESS)
-        mirror.refresh()
         assert not mirror.dataset._sample_collection.count_documents({"sample_id": sample})
+        assert group_of(mirror, "swapped.jpg")
         assert not corrected.exists()
 
 
@@ -219,3 +219,17 @@ def test_a_users_clone_is_neither_adopted_nor_deleted(built, mirrored):
     with mirrored(built):
         assert sys.modules["fiftyone"].dataset_exists("mine")
     assert row(built, "swapped.jpg")["tags"] == []
+
+
+def test_in_a_container_a_notebooks_app_would_listen_on_loopback(issued, mongod):
+    script = f"""if True:
+        import pcdata
+        dataset = pcdata.open({str(issued)!r}).to_fiftyone()
+        import fiftyone
+        fiftyone.core.utils._is_docker = lambda: True
+        def client(address, **rest):  # before any server starts
+            raise SystemExit(address)
+        fiftyone.core.session.client.Client = client
+        fiftyone.launch_app(dataset)"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stderr.splitlines()[0] == "127.0.0.1"

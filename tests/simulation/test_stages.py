@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pcdata.model.package_data import preset_names
 from pcdata.simulation.picture import simulate_picture
 from pcdata.simulation.portraits import draw_portrait
-from pcdata.simulation.rig import Rig, load_rig, preset_names
+from pcdata.simulation.rig import Rig, load_rig
 from pcdata.simulation.stages.registry import CAPTURE_STAGES, PRINT_STAGES
 
 PORTRAIT = draw_portrait(3)

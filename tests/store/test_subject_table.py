@@ -11,7 +11,7 @@ EXPECTED = {
     "001": SubjectFacts(attributes={"age": "34"}, card_text="Ana"),
     "Zoë": SubjectFacts(publish=False),
     "003": SubjectFacts(attributes={"age": "51"}, consent=False, publish=False),
-    "absent": SubjectFacts(consent=False, publish=False),
+    "absent": SubjectFacts(consent=False, publish=False, has_row=False),
 }
 
 
@@ -77,7 +77,7 @@ def test_identifying_columns_are_no_attributes(tmp_path):
     table = "Subject,Full name,E-mail,Date of birth,Skin tone\na,Ana,a@example.org,1990-01-01,3"
     assert read(tmp_path, table, "ab") == {
         "a": SubjectFacts(attributes={"skin_tone": "3"}),
-        "b": SubjectFacts(),
+        "b": SubjectFacts(has_row=False),
     }
 
 

@@ -1,11 +1,14 @@
-"""Matchers by name. A module is imported only when its matcher is asked for."""
+"""Matchers by name. Light to import: a module loads only when its matcher is asked for."""
 
 import importlib
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from pcdata.biometrics.matcher import Matcher
 from pcdata.model.errors import PcdataError
+
+if TYPE_CHECKING:
+    from pcdata.biometrics.matcher import Matcher
 
 DEFAULT_MATCHER = "learned"
 DOCFACE = "docface"  # `evaluate` runs it apart, as it needs selfies
@@ -15,38 +18,39 @@ MATCHERS = {
     "l1": "pcdata.biometrics.matchers.l1:L1Matcher",
     "card": "pcdata.biometrics.default_matcher:CardMatcher",
 }
+CHOICES = f"{', '.join([*MATCHERS, DOCFACE])}, or your own as module:Class"
 
 
-def make_matcher(choice: str | Matcher) -> Matcher:
+def make_matcher(choice: "str | Matcher") -> "Matcher":
     """From a registered name, from `module:Class`, or as it is."""
-    matcher = _find_class(choice)() if isinstance(choice, str) else choice
-    if not isinstance(matcher, Matcher):
-        raise PcdataError(_not_a_matcher(type(matcher).__name__))
-    return matcher
+    from pcdata.biometrics.matcher import Matcher
+
+    kind = _find_class(choice) if isinstance(choice, str) else type(choice)
+    if not (isinstance(kind, type) and issubclass(kind, Matcher)) or kind.__abstractmethods__:
+        fix = "Subclass pcdata.biometrics.matcher.Matcher and give it a `score` method"
+        raise PcdataError(f"{matcher_name(choice)} is not a matcher. {fix}.")
+    return kind() if isinstance(choice, str) else choice
 
 
-def matcher_name(choice: str | Matcher) -> str:
-    return choice if isinstance(choice, str) else type(choice).__name__
+def matcher_name(choice: "str | Matcher") -> str:
+    if not isinstance(choice, str):
+        return type(choice).__name__
+    return choice if ":" in choice else choice.lower()
 
 
-def _find_class(name: str) -> type[Matcher]:
-    module_name, _, class_name = MATCHERS.get(name, name).partition(":")
+def _find_class(name: str) -> Any:
+    module_name, _, class_name = MATCHERS.get(name.lower(), name).partition(":")
+    module_name = module_name.removesuffix(".py")
     if not all(word.isidentifier() for word in [*module_name.split("."), class_name]):
-        known = ", ".join([*MATCHERS, DOCFACE])
-        raise PcdataError(f"There is no matcher '{name}'. Use {known}, or your own module:Class.")
+        raise PcdataError(f"There is no matcher '{name}'. Use {CHOICES}.")
     # As `python -m` would, but last, so that no file here can stand in for a library.
-    if name not in MATCHERS and str(Path.cwd()) not in sys.path:
+    if ":" in name and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
-        found = getattr(importlib.import_module(module_name), class_name, None)
+        module = importlib.import_module(module_name)
     except ImportError as error:
         fix = "Install what is missing, or run pcdata from the module's folder"
         raise PcdataError(f"Cannot load the matcher {name}: {error}. {fix}.") from error
-    if not (isinstance(found, type) and issubclass(found, Matcher)) or found.__abstractmethods__:
-        raise PcdataError(_not_a_matcher(name))
-    return found
-
-
-def _not_a_matcher(name: str) -> str:
-    fix = "Subclass pcdata.biometrics.matcher.Matcher and give it a `score` method"
-    return f"{name} is not a matcher. {fix}."
+    if not hasattr(module, class_name):
+        raise PcdataError(f"The module {module_name} has no {class_name}. Check the class's name.")
+    return getattr(module, class_name)

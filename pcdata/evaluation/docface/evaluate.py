@@ -28,7 +28,7 @@ CACHE_FOLDER = "docface"
 
 
 def evaluate_docface(run: Run, options: DocFaceOptions) -> Evaluation:
-    tuning, device, selfies = options.tuning(), choose_device(options.device), _selfies(run)
+    tuning, device, selfies = options.tuning(), choose_device(options.accelerator), _selfies(run)
     corpus, reference_of, notes = against_selfies(run.dataset.corpus, selfies, fuse=options.fuse)
     folds = run.plan(corpus, most_train_pairs=2**62)
     run.progress("Loading the base model", 0, 0)

@@ -127,7 +127,7 @@ class Trainer:
 
 def training_key(tuning: Tuning) -> str:
     """What changes the weights. A training may go on with another device."""
-    return tuning.model_dump_json(exclude={"device"})
+    return tuning.model_dump_json(exclude={"accelerator"})
 
 
 def verification(pairs: ScoredPairs) -> Verification:

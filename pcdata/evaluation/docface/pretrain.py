@@ -56,7 +56,7 @@ def pretrain(
     from pcdata.docface.runtime import choose_device
     from pcdata.docface.siblings import Inputs
 
-    choose_device(chosen.device)
+    choose_device(chosen.accelerator)
     folder, work = Path(folder), _work_folder(Path(out))
     files, owners = _listing(folder)
     blank = np.zeros((*CHIP_SIZES["paper"][::-1], 3), np.uint8)
@@ -67,7 +67,7 @@ def pretrain(
     rows = np.flatnonzero(table.found)
     people, subjects = np.unique(owners[rows], return_inverse=True)
     _check_enough(folder, len(people), len(rows))
-    asked = chosen.model_dump_json(exclude={"device"})
+    asked = chosen.model_dump_json(exclude={"accelerator"})
     key = digest(table.keys.tobytes().hex(), subjects.tolist(), asked, seed)
     trained = pretrain_face_resnet(
         Inputs(table.values, rows, subjects),

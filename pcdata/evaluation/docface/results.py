@@ -19,7 +19,7 @@ class DocFaceOptions(Tuning):
 
     def changes(self) -> list[str]:
         """Such as `steps 100`, for each option that is not the default and changes the model."""
-        changed = self.model_dump(exclude_defaults=True, exclude={"device", "compare"})
+        changed = self.model_dump(exclude_defaults=True, exclude={"accelerator", "compare"})
         words = (f"{name.replace('_', ' ')} {str(value)[-40:]}" for name, value in changed.items())
         return [word.replace("fuse False", "no fuse").removesuffix(" True") for word in words]
 

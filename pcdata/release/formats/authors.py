@@ -31,4 +31,4 @@ def _original_name(original: OriginalRecord, split: str) -> str:
     return f"{split}originalfaces/{original.subject_id}/{original.original_id}.png"
 
 
-AUTHORS = Format(_write, _LAYOUT, original_name=_original_name)
+FORMAT = Format(_write, _LAYOUT, original_name=_original_name)

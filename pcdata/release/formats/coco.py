@@ -87,7 +87,7 @@ def _annotation(row: Row) -> dict[str, Any]:
     }
 
 
-COCO = Format(
+FORMAT = Format(
     _write,
     _LAYOUT,
     takes=lambda items: [item for item in items if item.scene],

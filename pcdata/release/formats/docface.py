@@ -66,7 +66,7 @@ def _aligned_jpeg(face: Path, landmarks: object) -> bytes:
     return jpeg_bytes(aligned_face(read_image(face), np.array(landmarks), "paper"))
 
 
-DOCFACE = Format(
+FORMAT = Format(
     _write,
     _LAYOUT,
     takes=_takes,

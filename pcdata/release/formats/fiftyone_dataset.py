@@ -62,7 +62,7 @@ def _slices(draft: Draft, item: Item, names: Row) -> dict[str, str]:
     paths = {
         "face": names["file_name"],
         "card": names.get("card_file_name"),
-        "original": original and FIFTYONE.original_name(original, item.row["split"]),
+        "original": original and FORMAT.original_name(original, item.row["split"]),
     }
     return {name: path for name, path in paths.items() if path}
 
@@ -116,4 +116,4 @@ def _field(name: str, kind: str, **more: Any) -> dict[str, Any]:
     return {"name": name, "ftype": f"fiftyone.core.fields.{kind}Field", "db_field": name} | more
 
 
-FIFTYONE = Format(_write, _LAYOUT)
+FORMAT = Format(_write, _LAYOUT)

@@ -38,4 +38,4 @@ def _folder(draft: Draft, table: Table) -> str:
     return f"{prefix}{table.split}set/" if prefix else f"{table.split}/"
 
 
-IMAGE_FOLDER = Format(_write, _LAYOUT)
+FORMAT = Format(_write, _LAYOUT)

@@ -1,19 +1,24 @@
-"""The formats, by the name that `--format` takes."""
+"""The formats, by the name that `--format` takes. Light to import, for the help."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from pcdata.model.errors import PcdataError
-from pcdata.release.draft import Format
-from pcdata.release.formats import authors, coco, docface, fiftyone_dataset, image_folder
 
-FORMATS = {
-    "imagefolder": image_folder.IMAGE_FOLDER,
-    "authors": authors.AUTHORS,
-    "fiftyone": fiftyone_dataset.FIFTYONE,
-    "coco": coco.COCO,
-    "docface": docface.DOCFACE,
+if TYPE_CHECKING:
+    from pcdata.release.draft import Format
+
+DEFAULT_FORMAT = "imagefolder"
+FORMATS = {  # each with the module here that defines its FORMAT
+    "imagefolder": "image_folder",
+    "authors": "authors",
+    "fiftyone": "fiftyone_dataset",
+    "coco": "coco",
+    "docface": "docface",
 }
 
 
-def find_format(name: str) -> Format:
+def find_format(name: str) -> "Format":
     if name.lower() not in FORMATS:
         raise PcdataError(f"There is no format '{name}'. Use: {', '.join(FORMATS)}.")
-    return FORMATS[name.lower()]
+    return import_module(f"{__package__}.{FORMATS[name.lower()]}").FORMAT

@@ -1,11 +1,11 @@
-"""Undo the last step on the chosen samples or, with none chosen, the last step of all."""
+"""Undo the last step on the chosen samples or, if they have none, the last step of all."""
 
 from contextlib import closing
 from typing import Any
 
 from fiftyone.operators import types
 
-from pcdata.curation.history import describe, last_steps, undo
+from pcdata.curation.history import describe, last_steps, standing_steps, undo
 from pcdata.curation.recording import Outcome
 from pcdata.fiftyone_app.plugin.action import Action, Call
 from pcdata.store.store import Store
@@ -16,9 +16,18 @@ class Undo(Action):
 
     def ask(self, form: Any, call: Call) -> None:
         with closing(Store(call.folder)) as store:
-            first, *more = last_steps(store, call.chosen)
-        detail = f"By {first.who} at {first.when}" + (f", and {len(more):,} more" if more else "")
+            first, *more = last_steps(store, _meant(call))
+            files = [name for (name,) in store.index.select(["source"], sample_id=first.sample_id)]
+        detail = f"On {''.join(files) or first.sample_id}, by {first.who} at {first.when}"
+        detail += f", and {len(more):,} more" if more else ""
         form.view("step", types.Notice(label=f"Take back “{describe(first)}”?", description=detail))
 
     def run(self, call: Call) -> Outcome:
-        return undo(call.folder, call.chosen, who=call.who)
+        return undo(call.folder, _meant(call), who=call.who)
+
+
+def _meant(call: Call) -> list[str]:
+    """A decision opens the next sample, so a slip is noticed with an untouched one on show."""
+    with closing(Store(call.folder)) as store:
+        decided = {step.sample_id for step in standing_steps(store.journal.ledger())}
+    return [sample_id for sample_id in call.chosen if sample_id in decided]
