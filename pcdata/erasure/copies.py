@@ -55,6 +55,7 @@ def _kept_cards(showing: Showing) -> list[KeptCard]:
             frame=finding.frame,
             layout_id=finding.layout_id,
             outline=finding.outline or finding.corners,
+            portrait=finding.portrait_corners,
         )
         for finding in showing.others
     ]

@@ -24,5 +24,5 @@ class Photo:
     def rectified(self, reading: Reading, rect_mm: Rect, dpi: float, *, cubic: bool) -> Image:
         """Part of a card, head-on and in sRGB, with no enhancement."""
         size = size_at(rect_mm, dpi / MM_PER_INCH)
-        to_photo = reading.card_to_photo @ pixels_to_mm(rect_mm, size)
+        to_photo = reading.part_to_photo(rect_mm) @ pixels_to_mm(rect_mm, size)
         return self.frame.to_srgb(self.warper.warp(to_photo, size, cubic=cubic))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pcdata.imaging.geometry import grey, outline_of, pixels_to_mm, project, size_at
+from pcdata.imaging.geometry import grey, pixels_to_mm, project, size_at
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.sample import Measures
 from pcdata.model.terms import Rect
@@ -18,8 +18,6 @@ CHECK_PX_PER_MM = 5
 _BLURS_MM = np.array([0.0, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0, 1.5])
 _FINE, _MIDDLE, _COARSE = (0.15, 0.3), (0.3, 0.9), (0.6, 1.2)  # bands of detail, in mm
 _NEAR_MM = 1.0
-_FLAT_LIKENESS = 0.95
-_MOST_BEND_MM = 1.5
 BURNT = 250
 _LOG = np.log(np.arange(256, dtype=np.float32) + 8)
 
@@ -44,30 +42,6 @@ def printed_portrait(portrait: Image, portrait_mm: Rect, landmarks_mm: Points) -
 
 def compare(seen: Image, printed: PrintedPortrait, in_view: Array) -> Measures:
     """`seen` is grey and of the printed portrait's size; `in_view` masks what the photo holds."""
-    measures = _compare(seen, printed, in_view)
-    if (measures.likeness or 0) < _FLAT_LIKENESS and (
-        moved := _followed(seen, printed)
-    ) is not None:
-        return max(measures, _compare(moved, printed, in_view), key=lambda m: m.likeness or 0)
-    return measures
-
-
-def _followed(seen: Image, printed: PrintedPortrait) -> Image | None:
-    """On a bent card, the portrait lies a little off the plane of the rest."""
-    before, after = (_band(cv2.LUT(x, _LOG), _MIDDLE) for x in (printed.pixels, seen))
-    start, until = np.eye(2, 3, dtype=np.float32), (cv2.TERM_CRITERIA_COUNT, 12, 0)
-    try:
-        shift = cv2.findTransformECC(before, after, start, cv2.MOTION_AFFINE, until)[1]
-    except cv2.error:
-        return None
-    moves = (shift - np.eye(2, 3)) @ np.c_[outline_of(seen), np.ones(4)].T
-    if abs(moves).max() > _MOST_BEND_MM * CHECK_PX_PER_MM:
-        return None
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(seen, shift, seen.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
-
-
-def _compare(seen: Image, printed: PrintedPortrait, in_view: Array) -> Measures:
     face = printed.face
     before, after = cv2.LUT(printed.pixels, _LOG), cv2.LUT(seen, _LOG)
     a, b = _band(before, _MIDDLE), _band(after, _MIDDLE)

@@ -14,13 +14,14 @@ from pcdata.rectification.guide import flatten
 def small_portrait(photo: Warper, reading: Reading) -> Image:
     width, height = size_at(reading.layout.portrait_mm, CHECK_PX_PER_MM)
     place = reading.layout.portrait_mm
-    return halved(flatten(photo, reading.card_to_photo, place, (2 * width, 2 * height)))
+    return halved(flatten(photo, reading.part_to_photo(place), place, (2 * width, 2 * height)))
 
 
 def in_view(reading: Reading, photo_size: tuple[int, int]) -> Array:
     """Which pixels of the small portrait lie inside the photo."""
-    size = size_at(reading.layout.portrait_mm, CHECK_PX_PER_MM)
-    to_photo = reading.card_to_photo @ pixels_to_mm(reading.layout.portrait_mm, size)
+    place = reading.layout.portrait_mm
+    size = size_at(place, CHECK_PX_PER_MM)
+    to_photo = reading.part_to_photo(place) @ pixels_to_mm(place, size)
 
     def inside(points: Array) -> Array:
         where = project(to_photo, points)
@@ -34,7 +35,8 @@ def in_view(reading: Reading, photo_size: tuple[int, int]) -> Array:
 def pose_measures(reading: Reading) -> Measures:
     x, y, width, height = reading.layout.portrait_mm
     centre = np.array([x + width / 2, y + height / 2])
-    points = project(reading.card_to_photo, centre + np.array([[0, 0], [1, 0], [0, 1]]))
+    to_photo = reading.part_to_photo(reading.layout.portrait_mm)
+    points = project(to_photo, centre + np.array([[0, 0], [1, 0], [0, 1]]))
     most, least = np.linalg.svd(points[1:] - points[0], compute_uv=False)
     return Measures(
         px_per_mm=round(float(np.sqrt(most * least)), 2),

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 from pcdata.graphic_code.decode import decode, patch_place
 from pcdata.graphic_code.message import SignedMessage, parse
-from pcdata.imaging.geometry import overlap, project, rectangle
+from pcdata.imaging.geometry import homography_between, overlap, project, rectangle
 from pcdata.imaging.warp import Warper
 from pcdata.labelling.card_reference import CardReference
 from pcdata.labelling.qr import read_card_id
 from pcdata.model.arrays import Homography, Points
 from pcdata.model.layout import Layout
+from pcdata.model.terms import Rect
+from pcdata.rectification.bend import follow_bend
 from pcdata.rectification.guide import Guide, align, flatten
 from pcdata.rectification.locate import Locator
 
@@ -24,6 +26,12 @@ class Reading:
     support: float = 0  # the share of the artwork's tracked points that agree with it
     qr_id: str | None = None
     code: SignedMessage | None = None
+    bent: Callable[[Rect], Homography] | None = None  # fits a part, where no one fits the whole
+
+    def part_to_photo(self, rect_mm: Rect) -> Homography:
+        """From millimetres, for this part of the card."""
+        is_part = rect_mm != self.layout.rect_mm
+        return self.bent(rect_mm) if self.bent and is_part else self.card_to_photo
 
     @property
     def corners(self) -> Points:
@@ -87,10 +95,18 @@ class CardReader:
         locator = self._locators[reading.layout.blank_png]
         if fit.support < MIN_SUPPORT / 2 or not locator.is_plausible(fit.card_to_photo):
             return reading
-        return replace(reading, card_to_photo=fit.card_to_photo, support=fit.support)
+        if followed := follow_bend(photo, fit, guide, reading.layout.rect_mm):
+            (bend, support), outline = followed, rectangle(*reading.layout.rect_mm)
+            by_corners = homography_between(outline, bend.to_photo(outline))
+            if locator.is_plausible(by_corners):
+                return replace(
+                    reading, card_to_photo=by_corners, support=support, bent=bend.homography
+                )
+        return replace(reading, card_to_photo=fit.card_to_photo, support=fit.support, bent=None)
 
     def _with_qr(self, photo: Warper, reading: Reading) -> Reading:
-        qr_id = reading.qr_id or read_card_id(photo, reading.card_to_photo, reading.layout.qr_mm)
+        place = reading.layout.qr_mm
+        qr_id = reading.qr_id or read_card_id(photo, reading.part_to_photo(place), place)
         return replace(reading, qr_id=qr_id)
 
     def with_code(self, photo: Warper, reading: Reading) -> Reading:
@@ -101,7 +117,8 @@ class CardReader:
         if not (reading.qr_id and self._reference_of(reading.qr_id)):
             layouts = [v for v in self.layouts.values() if v.blank_png == reading.layout.blank_png]
         for layout in layouts:
-            patch = flatten(photo, reading.card_to_photo, *patch_place(layout.code))
+            to_photo = reading.part_to_photo(layout.code.rect_mm)
+            patch = flatten(photo, to_photo, *patch_place(layout.code))
             if (message := decode(patch, layout.code)) and (code := parse(message)):
                 return replace(reading, layout=layout, code=code)
         return reading

@@ -105,6 +105,8 @@ class KeptCard(Frozen):
     frame: int | None
     layout_id: str
     outline: Corners
+    portrait: Corners | None = None
+    """If the card is bent."""
 
 
 class SourceRecord(Frozen):

@@ -51,6 +51,7 @@ class Finding(Frozen):
     outline: Corners | None = None
     """Where the build found the card, before any correction."""
     corners: Corners | None = None
+    portrait_corners: Corners | None = None
     card_to_photo: Matrix | None = None
     mirrored: bool = False
     qr_read: bool = False
@@ -104,6 +105,8 @@ class Sample(Frozen):
     layout_id: str | None = None
     corners: Corners | None = None
     """The card's top left, top right, bottom right and bottom left in the upright source."""
+    portrait_corners: Corners | None = None
+    """Of a bent card, the corners from which `face` was rectified; null for a flat one."""
     card_to_photo: Matrix | None = None
     """The homography from millimetres on the card to pixels of the upright source."""
     mirrored: bool = False

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pcdata.imaging.frames import is_video, read_frame, read_frames
+from pcdata.imaging.geometry import overlap
 from pcdata.labelling.photo import Photo
 from pcdata.labelling.reader import Reading
 from pcdata.model.errors import UnreadableFile
@@ -17,6 +18,7 @@ from pcdata.pipeline.catalogue import Catalogue
 from pcdata.pipeline.places import attach
 from pcdata.pipeline.video_frames import choose_frames
 
+_SAME_OUTLINE = 0.99
 _GRID = 12  # an unnamed card is known by the cell of the photo that it lies in
 Spot = tuple[str, Reading]  # a sample's id, and its card
 
@@ -63,9 +65,14 @@ def _spots(
 def _kept_spots(catalogue: Catalogue, source: SourceRecord, photo: Photo) -> Iterator[Spot]:
     for kept in source.kept:
         if kept.frame == photo.frame.number:
-            placed = reading_at(catalogue.reader.layouts[kept.layout_id], kept.outline)
+            placed = reading_at(
+                catalogue.reader.layouts[kept.layout_id], kept.outline, kept.portrait
+            )
             reading = catalogue.reader.read(photo.warper, placed)
-            yield kept.sample_id, replace(reading, card_to_photo=placed.card_to_photo)
+            yield (
+                kept.sample_id,
+                replace(reading, card_to_photo=placed.card_to_photo, bent=placed.bent),
+            )
 
 
 def _with_ids(source: SourceRecord, photo: Photo, readings: list[Reading]) -> list[Spot]:
@@ -107,4 +114,7 @@ def _findings(
 def _read_again(catalogue: Catalogue, photo: Photo, first: Reading, curation: Curation) -> Reading:
     assert curation.corners
     again = catalogue.reader.read(photo.warper, reading_at(first.layout, curation.corners))
-    return replace(first, qr_id=again.qr_id or first.qr_id, code=again.code or first.code)
+    # Corners that a person has put elsewhere than the artwork suggests are taken as they are.
+    bent = again.bent if overlap(again.corners, curation.corners) > _SAME_OUTLINE else None
+    qr_id, code = again.qr_id or first.qr_id, again.code or first.code
+    return replace(first, qr_id=qr_id, code=code, bent=bent)

@@ -23,15 +23,20 @@ from pcdata.model.events import Curation
 from pcdata.model.layout import Layout
 from pcdata.model.recipe import OutputSettings
 from pcdata.model.sample import Finding
-from pcdata.model.terms import Corners
+from pcdata.model.terms import Corners, Rect
 from pcdata.pipeline.catalogue import Catalogue
 from pcdata.pipeline.crops import face_fields, save_card, save_face
 
 _MOST_OUT_OF_VIEW = 0.02
 
 
-def reading_at(layout: Layout, corners: Corners) -> Reading:
-    return Reading(layout, homography_between(rectangle(*layout.rect_mm), corners))
+def reading_at(layout: Layout, corners: Corners, portrait: Corners | None = None) -> Reading:
+    """`portrait` has the corners of a bent card's portrait."""
+    flat = Reading(layout, homography_between(rectangle(*layout.rect_mm), corners))
+    if portrait is None:
+        return flat
+    to_photo = homography_between(rectangle(*layout.portrait_mm), portrait)
+    return replace(flat, bent=lambda _: to_photo)
 
 
 def rounded(corners: Points) -> Corners:
@@ -52,9 +57,8 @@ def card_finding(
     card_id, problem = _name(catalogue, reading, curation)
     reference = catalogue.reference(card_id) if card_id else None
     layout = catalogue.reader.layouts[reference.layout_id] if reference else reading.layout
-    placed = replace(
-        reading, layout=layout, card_to_photo=reading_at(layout, corners).card_to_photo
-    )
+    portrait = _portrait_corners(reading, layout.portrait_mm)
+    placed = replace(reading_at(layout, corners, portrait), support=reading.support)
     fields: dict[str, Any] = {
         "sample_id": sample_id,
         "frame": photo.frame.number,
@@ -64,6 +68,7 @@ def card_finding(
         "layout_id": layout.layout_id,
         "outline": outline,
         "corners": corners,
+        "portrait_corners": portrait,
         "card_to_photo": [[float(f"{v:.9g}") for v in row] for row in placed.card_to_photo],
         "mirrored": area(corners) < 0,
         "qr_read": reading.qr_id is not None,
@@ -80,6 +85,10 @@ def card_finding(
         looks = catalogue.likeliest(small_portrait(photo.warper, placed))
         fields["candidates"] = tuple(dict.fromkeys([*said, *looks]))
     return Finding(**fields, **_crops(catalogue, photo, placed, reference, sample_id, output))
+
+
+def _portrait_corners(reading: Reading, place: Rect) -> Corners | None:
+    return rounded(project(reading.bent(place), rectangle(*place))) if reading.bent else None
 
 
 def _name(

@@ -11,7 +11,7 @@ from pcdata.model.sample import Analysis, Finding
 from pcdata.store.files import sha256_of
 from pcdata.store.store import Store
 
-ANALYSIS_VERSION = 1  # raise it when the same source would give other findings
+ANALYSIS_VERSION = 2  # raise it when the same source would give other findings
 
 
 @dataclass(frozen=True)

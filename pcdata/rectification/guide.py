@@ -14,7 +14,7 @@ from pcdata.model.terms import Rect
 GUIDE_PX_PER_MM = 5
 _WINDOW = 15
 _POINTS = 160
-_INLIER_MM = 0.15
+INLIER_MM = 0.15
 _SETTLED_MM = 0.25
 _LEAST_POINTS = 8
 
@@ -67,17 +67,13 @@ def steady_part(
 def align(photo: Warper, rough: Homography, guide: Guide, card_mm: Rect) -> Alignment:
     """Robust to a thumb or a glare spot, as the points under it are simply outvoted."""
     size, best = guide.texture.shape[::-1], Alignment(rough, 0)
-    to_mm = pixels_to_mm(card_mm, size)
     for _ in range(4 if len(guide.points) >= _LEAST_POINTS else 0):
-        flat = halved(flatten(photo, best.card_to_photo, card_mm, (2 * size[0], 2 * size[1])))
-        found, tracked, _ = cv2.calcOpticalFlowPyrLK(
-            guide.texture, _texture(flat), guide.points, None, winSize=(_WINDOW,) * 2, maxLevel=2
-        )
-        source, target = (project(to_mm, p[tracked.ravel() > 0]) for p in (guide.points, found))
+        seen = seen_texture(photo, best.card_to_photo, card_mm, size)
+        source, target = track_points(guide, seen, card_mm)
         if len(source) < _LEAST_POINTS:
             break
         correction, inliers = cv2.findHomography(
-            source, target, cv2.RANSAC, _INLIER_MM, maxIters=300
+            source, target, cv2.RANSAC, INLIER_MM, maxIters=300
         )
         if correction is None or inliers.sum() < _LEAST_POINTS:
             break
@@ -89,6 +85,22 @@ def align(photo: Warper, rough: Homography, guide: Guide, card_mm: Rect) -> Alig
         if moved_mm < _SETTLED_MM:
             break
     return best
+
+
+def seen_texture(
+    photo: Warper, card_to_photo: Homography, rect_mm: Rect, size: tuple[int, int]
+) -> Image:
+    """Part of the card as a guide's texture would be."""
+    return _texture(halved(flatten(photo, card_to_photo, rect_mm, (2 * size[0], 2 * size[1]))))
+
+
+def track_points(guide: Guide, seen: Image, card_mm: Rect) -> tuple[Points, Points]:
+    """In millimetres: the guide's points that can be followed, and where they are in `seen`."""
+    found, tracked, _ = cv2.calcOpticalFlowPyrLK(
+        guide.texture, seen, guide.points, None, winSize=(_WINDOW,) * 2, maxLevel=2
+    )
+    to_mm, kept = pixels_to_mm(card_mm, seen.shape[::-1]), tracked.ravel() > 0
+    return project(to_mm, guide.points[kept]), project(to_mm, found[kept])
 
 
 def _texture(image: Image) -> Image:
