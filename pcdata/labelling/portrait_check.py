@@ -5,6 +5,7 @@ Everything is compared in log brightness, where dim light and shadow are a plain
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ CHECK_PX_PER_MM = 5
 _BLURS_MM = np.array([0.0, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0, 1.5])
 _FINE, _MIDDLE, _COARSE = (0.15, 0.3), (0.3, 0.9), (0.6, 1.2)  # bands of detail, in mm
 _NEAR_MM = 1.0
+_COARSER_THAN_WHITE = 2  # demosaicing and JPEG take most from a camera's finest noise
+_LEAST_SIGNAL = 0.5  # of what is seen; no more than the rest is put down to noise
 BURNT = 250
 _LOG = np.log(np.arange(256, dtype=np.float32) + 8)
 
@@ -48,7 +51,9 @@ def compare(seen: Image, printed: PrintedPortrait, in_view: Array) -> Measures:
     aa, ab, bb = (_blur(product, _NEAR_MM) for product in (a * a, a * b, b * b))
     # Smooth skin says nothing either way.
     telling = face & (aa >= np.percentile(aa[face], 35))
-    gain, correlation = ab / (aa + 1e-7), ab / np.sqrt(aa * bb + 1e-12)
+    gain = ab / (aa + 1e-7)
+    signal = np.maximum(bb - _noise(before, after, gain), _LEAST_SIGNAL * bb)
+    correlation = np.minimum(ab / np.sqrt(aa * signal + 1e-12), 1)
     usual = max(float(np.percentile(gain[telling], 75)), 0.35)
     lost = gain < 0.3 * usual
     hidden = ~in_view | (lost & (bb < 0.25 * usual**2 * aa))
@@ -71,6 +76,22 @@ def appearance(portrait: Image) -> Array:
     log = cv2.LUT(cv2.resize(portrait, (42, 54), interpolation=cv2.INTER_AREA), _LOG)
     detail = (log - cv2.GaussianBlur(log, (0, 0), 2))[3:-3, 3:-3].ravel()
     return detail / (np.linalg.norm(detail) + 1e-6)
+
+
+def _noise(before: Array, after: Array, gain: Array) -> Array:
+    """The sensor's power in the middle band, from the finest detail that the print lacks.
+
+    In dim light it swamps a dark face first, which must not make that face count as another.
+    """
+    printed, seen = (image - _blur(image, _FINE[0]) for image in (before, after))
+    unexplained = _blur(seen * seen, _NEAR_MM) - gain**2 * _blur(printed * printed, _NEAR_MM)
+    return _COARSER_THAN_WHITE * _white_noise_ratio() * np.maximum(unexplained, 0)
+
+
+@cache
+def _white_noise_ratio() -> float:
+    point = np.pad(np.ones((1, 1), np.float32), 30)
+    return float((_band(point, _MIDDLE) ** 2).sum() / ((point - _blur(point, _FINE[0])) ** 2).sum())
 
 
 def _sharpness(before: Array, after: Array, where: Array) -> float:
