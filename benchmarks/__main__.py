@@ -15,6 +15,7 @@ SELF_CONTAINED = {
 }
 WITH_TEST_DATA = {
     "accuracy": ["accuracy"],
+    "hard": ["hard_captures"],
     "photos": ["photos"],
     "reading": ["reading"],
 }

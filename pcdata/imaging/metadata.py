@@ -64,7 +64,7 @@ def _video_camera(path: Path, format: Format) -> Camera:
         tags = {key.rpartition(".")[2]: value for key, value in clip.metadata.items()}
     return Camera(
         model=_model(tags.get("make") or tags.get("manufacturer"), tags.get("model")),
-        taken_at=_moment(tags.get("creationdate")) or _moment(tags.get("creation_time")),
+        taken_at=_moment(tags.get("creationdate")) or _local(_moment(tags.get("creation_time"))),
     )
 
 
@@ -86,6 +86,11 @@ def _moment(value: object) -> str | None:
         return datetime.strptime(" ".join(parts), "%Y %m %d %H %M %S").isoformat()
     except ValueError:
         return None
+
+
+def _local(utc: str | None) -> str | None:
+    """Android gives a video's time in UTC alone, and a photo's as the local clock has it."""
+    return utc and f"{datetime.fromisoformat(utc + 'Z').astimezone():%Y-%m-%dT%H:%M:%S}"
 
 
 def _number(value: Any) -> float | None:

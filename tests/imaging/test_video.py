@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import av
 import cv2
 import numpy as np
@@ -58,3 +62,17 @@ def test_a_cut_clip_is_refused(tmp_path):
     with pytest.raises(UnreadableFile) as caught:
         list(sweep(path, 2))
     assert caught.value.reason == "truncated"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="TZ does not set the zone there")
+def test_a_clips_time_in_utc_is_read_as_local_time(tmp_path):
+    with av.open(tmp_path / "clip.mp4", "w") as clip:
+        clip.metadata["creation_time"] = "2027-02-28T23:30:00Z"
+        stream = clip.add_stream("libx264", 1, width=16, height=16)
+        clip.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))))
+        clip.mux(stream.encode())
+    code = "from pcdata.imaging.metadata import *; print(read_camera(Path('clip.mp4')).taken_at)"
+    in_tokyo = {"cwd": tmp_path, "env": os.environ | {"TZ": "JST-9"}, "text": True}
+    assert subprocess.check_output([sys.executable, "-c", code], **in_tokyo).startswith(
+        "2027-03-01T08"
+    )
