@@ -101,7 +101,7 @@ def bent_cards():
     errors, wrong = defaultdict(list), 0
     for sample in dataset.samples(status="accepted"):
         true, layout = truth[sample.source], catalogue.reader.layouts[sample.layout_id]
-        card = reading_at(layout, sample.corners, sample.portrait_corners)
+        card = reading_at(layout, sample.corners, sample.bend)
         found = project(np.linalg.inv(card.part_to_photo(layout.portrait_mm)), true["portrait"])
         misses = np.linalg.norm(found - mesh(*layout.portrait_mm, 5), axis=1)
         errors[true["sag_mm"]].append(misses.mean())

@@ -55,7 +55,7 @@ def _kept_cards(showing: Showing) -> list[KeptCard]:
             frame=finding.frame,
             layout_id=finding.layout_id,
             outline=finding.outline or finding.corners,
-            portrait=finding.portrait_corners,
+            bend=finding.bend,
         )
         for finding in showing.others
     ]
@@ -71,11 +71,11 @@ def _blanked_frames(catalogue: Catalogue, showing: Showing) -> Iterator[Frame]:
         theirs = [_card(catalogue, f) for f in showing.theirs if f.frame == frame.number]
         if is_video(path):  # a frame's findings are only the cards that it was chosen for
             cards = [_card(catalogue, finding) for finding in kept]
-            blank(picture, ~mask_of(picture, [outline(card, _EDGE_MM) for card in cards]))
+            blank(picture, ~mask_of(picture, [outline(c, _EDGE_MM + c.bend_mm) for c in cards]))
             theirs += other_cards_in(catalogue, photo, cards)
         for card in theirs:
             spared = list(_spared(catalogue, photo, kept, card))
-            blank(picture, mask_of(picture, [outline(card, BEND_MM)], spared))
+            blank(picture, mask_of(picture, [outline(card, BEND_MM + card.bend_mm)], spared))
         yield frame.with_picture(picture)
 
 
@@ -101,4 +101,4 @@ def _spared(
 
 def _card(catalogue: Catalogue, finding: Finding) -> Reading:
     assert finding.layout_id and finding.corners
-    return reading_at(catalogue.reader.layouts[finding.layout_id], finding.corners)
+    return reading_at(catalogue.reader.layouts[finding.layout_id], finding.corners, finding.bend)

@@ -16,7 +16,7 @@ from pcdata.model.terms import Rect
 from pcdata.store.store import Store
 
 BLANK = (128, 128, 128)
-BEND_MM = 3.0  # how far print may lie from where a flat card would have it
+BEND_MM = 3.0  # how far print may lie from where the card's known shape would have it
 _SUBPIXEL_BITS = 4
 _FAR_PX = 1e6
 _COMPARED_PX_PER_MM = 3

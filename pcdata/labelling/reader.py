@@ -20,18 +20,28 @@ MIN_SUPPORT = 0.3
 
 
 @dataclass(frozen=True)
+class Bent:
+    mm: float  # how far print lies from where the homography of the corners puts it
+    fitting: Callable[[Rect], Homography]  # a part of the card, as none fits the whole
+
+
+@dataclass(frozen=True)
 class Reading:
     layout: Layout
     card_to_photo: Homography  # from millimetres
     support: float = 0  # the share of the artwork's tracked points that agree with it
     qr_id: str | None = None
     code: SignedMessage | None = None
-    bent: Callable[[Rect], Homography] | None = None  # fits a part, where no one fits the whole
+    bent: Bent | None = None
+
+    @property
+    def bend_mm(self) -> float:
+        return self.bent.mm if self.bent else 0
 
     def part_to_photo(self, rect_mm: Rect) -> Homography:
         """From millimetres, for this part of the card."""
         is_part = rect_mm != self.layout.rect_mm
-        return self.bent(rect_mm) if self.bent and is_part else self.card_to_photo
+        return self.bent.fitting(rect_mm) if self.bent and is_part else self.card_to_photo
 
     @property
     def corners(self) -> Points:
@@ -99,9 +109,8 @@ class CardReader:
             (bend, support), outline = followed, rectangle(*reading.layout.rect_mm)
             by_corners = homography_between(outline, bend.to_photo(outline))
             if locator.is_plausible(by_corners):
-                return replace(
-                    reading, card_to_photo=by_corners, support=support, bent=bend.homography
-                )
+                bent = Bent(round(bend.furthest_from(by_corners), 2), bend.homography)
+                return replace(reading, card_to_photo=by_corners, support=support, bent=bent)
         return replace(reading, card_to_photo=fit.card_to_photo, support=fit.support, bent=None)
 
     def _with_qr(self, photo: Warper, reading: Reading) -> Reading:

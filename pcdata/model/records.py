@@ -98,6 +98,15 @@ class Camera(Frozen):
     focal_length_mm: float | None = None
 
 
+class CardBend(Frozen):
+    """How a card that does not lie flat departs from the homography of its corners."""
+
+    mm: float
+    """The furthest that any of its print does."""
+    portrait_corners: Corners
+    """In the upright source. The face is rectified from these."""
+
+
 class KeptCard(Frozen):
     """A card that stays in a blanked copy, as it was found in the file that was ingested."""
 
@@ -105,8 +114,7 @@ class KeptCard(Frozen):
     frame: int | None
     layout_id: str
     outline: Corners
-    portrait: Corners | None = None
-    """If the card is bent."""
+    bend: CardBend | None = None
 
 
 class SourceRecord(Frozen):

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from pcdata.model.base import Frozen
-from pcdata.model.records import Camera, SourceRecord
+from pcdata.model.records import Camera, CardBend, SourceRecord
 from pcdata.model.terms import Corners, Kind, Origin, Point, Role, Split, Status
 
 Matrix = tuple[tuple[float, float, float], ...]
@@ -51,7 +51,7 @@ class Finding(Frozen):
     outline: Corners | None = None
     """Where the build found the card, before any correction."""
     corners: Corners | None = None
-    portrait_corners: Corners | None = None
+    bend: CardBend | None = None
     card_to_photo: Matrix | None = None
     mirrored: bool = False
     qr_read: bool = False
@@ -105,8 +105,8 @@ class Sample(Frozen):
     layout_id: str | None = None
     corners: Corners | None = None
     """The card's top left, top right, bottom right and bottom left in the upright source."""
-    portrait_corners: Corners | None = None
-    """Of a bent card, the corners from which `face` was rectified; null for a flat one."""
+    bend: CardBend | None = None
+    """Null for a card that lies flat."""
     card_to_photo: Matrix | None = None
     """The homography from millimetres on the card to pixels of the upright source."""
     mirrored: bool = False

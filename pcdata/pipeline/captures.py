@@ -65,13 +65,11 @@ def _spots(
 def _kept_spots(catalogue: Catalogue, source: SourceRecord, photo: Photo) -> Iterator[Spot]:
     for kept in source.kept:
         if kept.frame == photo.frame.number:
-            placed = reading_at(
-                catalogue.reader.layouts[kept.layout_id], kept.outline, kept.portrait
-            )
-            reading = catalogue.reader.read(photo.warper, placed)
+            placed = reading_at(catalogue.reader.layouts[kept.layout_id], kept.outline, kept.bend)
+            read = catalogue.reader.read(photo.warper, placed)
             yield (
                 kept.sample_id,
-                replace(reading, card_to_photo=placed.card_to_photo, bent=placed.bent),
+                replace(read, card_to_photo=placed.card_to_photo, bent=placed.bent),
             )
 
 

@@ -17,11 +17,12 @@ from pcdata.imaging.geometry import (
 from pcdata.labelling.card_reference import CardReference
 from pcdata.labelling.photo import Photo
 from pcdata.labelling.quality import in_view, measure, pose_measures, small_portrait
-from pcdata.labelling.reader import MIN_SUPPORT, Reading
+from pcdata.labelling.reader import MIN_SUPPORT, Bent, Reading
 from pcdata.model.arrays import Points
 from pcdata.model.events import Curation
 from pcdata.model.layout import Layout
 from pcdata.model.recipe import OutputSettings
+from pcdata.model.records import CardBend
 from pcdata.model.sample import Finding
 from pcdata.model.terms import Corners, Rect
 from pcdata.pipeline.catalogue import Catalogue
@@ -30,13 +31,12 @@ from pcdata.pipeline.crops import face_fields, save_card, save_face
 _MOST_OUT_OF_VIEW = 0.02
 
 
-def reading_at(layout: Layout, corners: Corners, portrait: Corners | None = None) -> Reading:
-    """`portrait` has the corners of a bent card's portrait."""
+def reading_at(layout: Layout, corners: Corners, bend: CardBend | None = None) -> Reading:
     flat = Reading(layout, homography_between(rectangle(*layout.rect_mm), corners))
-    if portrait is None:
+    if bend is None:
         return flat
-    to_photo = homography_between(rectangle(*layout.portrait_mm), portrait)
-    return replace(flat, bent=lambda _: to_photo)
+    to_photo = homography_between(rectangle(*layout.portrait_mm), bend.portrait_corners)
+    return replace(flat, bent=Bent(bend.mm, lambda _: to_photo))
 
 
 def rounded(corners: Points) -> Corners:
@@ -57,8 +57,8 @@ def card_finding(
     card_id, problem = _name(catalogue, reading, curation)
     reference = catalogue.reference(card_id) if card_id else None
     layout = catalogue.reader.layouts[reference.layout_id] if reference else reading.layout
-    portrait = _portrait_corners(reading, layout.portrait_mm)
-    placed = replace(reading_at(layout, corners, portrait), support=reading.support)
+    bend = _bend(reading, layout.portrait_mm)
+    placed = replace(reading_at(layout, corners, bend), support=reading.support)
     fields: dict[str, Any] = {
         "sample_id": sample_id,
         "frame": photo.frame.number,
@@ -68,7 +68,7 @@ def card_finding(
         "layout_id": layout.layout_id,
         "outline": outline,
         "corners": corners,
-        "portrait_corners": portrait,
+        "bend": bend,
         "card_to_photo": [[float(f"{v:.9g}") for v in row] for row in placed.card_to_photo],
         "mirrored": area(corners) < 0,
         "qr_read": reading.qr_id is not None,
@@ -87,8 +87,9 @@ def card_finding(
     return Finding(**fields, **_crops(catalogue, photo, placed, reference, sample_id, output))
 
 
-def _portrait_corners(reading: Reading, place: Rect) -> Corners | None:
-    return rounded(project(reading.bent(place), rectangle(*place))) if reading.bent else None
+def _bend(reading: Reading, portrait_mm: Rect) -> CardBend | None:
+    corners = rounded(project(reading.part_to_photo(portrait_mm), rectangle(*portrait_mm)))
+    return CardBend(mm=reading.bend_mm, portrait_corners=corners) if reading.bent else None
 
 
 def _name(

@@ -17,7 +17,7 @@ from pcdata.store.subject_table import subject_facts
 ROWS_VERSION = 1  # raise it when the same findings would give other rows
 _COPIED = (
     "frame", "source_size", "candidates", "layout_id", "corners", "card_to_photo", "mirrored",
-    "qr_read", "graphic_code_read", "card", "face", "landmarks", "measures", "portrait_corners",
+    "qr_read", "graphic_code_read", "card", "face", "landmarks", "measures", "bend",
 )  # fmt: skip
 _NOBODY_OVERRULES = ("withdrawn", "no-consent")
 

@@ -47,6 +47,12 @@ class Bend:
         points = _mesh(rect_mm, (6, 6)).reshape(-1, 2)
         return self.plane_to_photo @ cv2.findHomography(points, self.shifted(points))[0]
 
+    def furthest_from(self, card_to_photo: Homography) -> float:
+        """In millimetres."""
+        points = _mesh(self.card_mm, _MESH)
+        seen = project(np.linalg.inv(card_to_photo), self.to_photo(points))
+        return float(np.linalg.norm(seen - points, axis=-1).max())
+
 
 def follow_bend(
     photo: Warper, flat: Alignment, guide: Guide, card_mm: Rect

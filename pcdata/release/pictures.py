@@ -74,17 +74,19 @@ def _hidden(
 ) -> list[Points]:
     """Outlines in the photo."""
     on_top = lying_on_top(catalogue.store, photo, card, scene.card_id, others)
-    hidden, layout = [outline(other, BEND_MM / 3) for other in on_top], card.layout
+    hidden, layout = [outline(other, BEND_MM / 3 + other.bend_mm) for other in on_top], card.layout
     if scene.has_text:
-        hidden.append(place(card.card_to_photo, layout.code.rect_mm, _CODE_MARGIN_MM))
+        hidden.append(
+            place(card.card_to_photo, layout.code.rect_mm, _CODE_MARGIN_MM + card.bend_mm)
+        )
     if scene.has_text and layout.text_mm:
-        hidden.append(place(card.card_to_photo, layout.text_mm, BEND_MM))
+        hidden.append(place(card.card_to_photo, layout.text_mm, BEND_MM + card.bend_mm))
     return hidden
 
 
 def _cards(catalogue: Catalogue, scene: Scene) -> tuple[Reading, list[Reading]]:
-    places = [(scene.layout_id, scene.corners), *scene.overlapping]
-    own, *others = (reading_at(catalogue.reader.layouts[key], corners) for key, corners in places)
+    layouts, places = catalogue.reader.layouts, [scene.place, *scene.overlapping]
+    own, *others = (reading_at(layouts[p.layout_id], p.corners, p.bend) for p in places)
     return own, others
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import orjson
 
 from pcdata.model.reasons import REASONS
+from pcdata.model.records import CardBend
 from pcdata.model.terms import Corners
 from pcdata.release.rows import Row, RowWriter
 from pcdata.store.store import Store
@@ -22,17 +23,27 @@ _SPLITS = ("train", "test", "mixed")
 OWN_WORDS = "a curator's own words"
 
 
+class Place(NamedTuple):
+    layout_id: str
+    corners: Corners
+    bend: CardBend | None
+
+    @classmethod
+    def of(cls, sample: Row) -> "Place":
+        bend = sample["bend"] and CardBend(**sample["bend"])
+        return cls(sample["layout_id"], sample["corners"], bend)
+
+
 class Scene(NamedTuple):
     """Where a card lies in its photo."""
 
     source: str
     frame: int | None
     card_id: str
-    layout_id: str
-    corners: Corners
+    place: Place
     has_text: bool
-    overlapping: tuple[tuple[str, Corners], ...]
-    """The layouts and corners of other cards that may lie on it."""
+    overlapping: tuple[Place, ...]
+    """Other cards, which may lie on it."""
     needs_search: bool
     """For such cards, which a clip's samples do not list."""
 
@@ -122,10 +133,9 @@ class _Selector:
             source=sample["source_sha256"],
             frame=sample["frame"],
             card_id=sample["card_id"],
-            layout_id=sample["layout_id"],
-            corners=sample["corners"],
+            place=Place.of(sample),
             has_text=sample["card_id"] in self._with_text or may_have_text,
-            overlapping=tuple((o["layout_id"], o["corners"]) for o in others if _meet(sample, o)),
+            overlapping=tuple(Place.of(other) for other in others if _meet(sample, other)),
             needs_search=needs_search,
         )
 
