@@ -72,7 +72,8 @@ def cards(
         lines += [
             f"No card is missing. All {issued.total:,} are in {name / 'print/sheets.pdf'}, and "
             f"the latest run's in {name / 'print' / f'run-{issued.run.run:03d}.pdf'}.",
-            f"Next: `pcdata ingest {quoted(name)} PHOTOS`. For another printer, add --reprint all.",
+            f"Next: print and photograph them, and run `pcdata ingest {quoted(name)} PHOTOS`. "
+            "For another printer, add --reprint all.",
         ]
     finish(issued, as_json, lines)
 

@@ -4,13 +4,17 @@ A name starts with the source's hash or the original's id, by which erasure find
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.imaging.frames import read_preview
+from pcdata.imaging.frames import read_frames, read_preview
+from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile
 from pcdata.model.progress import Progress, track
 from pcdata.store.files import write_atomic
@@ -19,6 +23,8 @@ from pcdata.workers.tasks import map_tasks, workers_for
 
 _LONGEST_PX = 1600
 _QUALITY = 85
+_FRAMES_AHEAD = 15
+_MAKING: dict[str, Lock] = defaultdict(Lock)  # by source
 _NAME = re.compile(r"(?P<key>\w+)(?:-(?P<frame>\d+))?\.jpg")
 
 
@@ -34,18 +40,16 @@ def make_preview(path: Path) -> None:
     """Make the preview that this path names, unless it exists or the dataset has no such file."""
     if path.exists() or not (name := _NAME.fullmatch(path.name)):
         return
-    store, key = Store(path.parents[2]), name["key"]
-    if key in store.sources:
-        picture = store.source_path(store.sources[key])
-    elif key in store.originals:
-        picture = store.original_path(store.originals[key])
-    else:
-        return
-    try:
-        pixels = read_preview(picture, _LONGEST_PX, int(name["frame"]) if name["frame"] else None)
-    except UnreadableFile:
-        pixels = np.full((300, 400, 3), 96, np.uint8)  # its row says what is wrong with it
-    write_atomic(path, jpeg_bytes(pixels, _QUALITY), durable=False)
+    with _MAKING[name["key"]], closing(Store(path.parents[2])) as store:
+        if path.exists() or not (picture := _picture(store, name["key"])):
+            return
+        with suppress(UnreadableFile):
+            if name["frame"]:
+                _make_frames(store, picture, name["key"], int(name["frame"]))
+            else:
+                _save(path, read_preview(picture, _LONGEST_PX))
+        if not path.exists():
+            _save(path, np.full((300, 400, 3), 96, np.uint8))  # its row says what is wrong with it
 
 
 def make_previews(root: Path, names: Iterable[str], progress: Progress) -> None:
@@ -54,3 +58,22 @@ def make_previews(root: Path, names: Iterable[str], progress: Progress) -> None:
     made = map_tasks(make_preview, missing, jobs=workers_for(len(missing) // 4, None))
     for _ in track(made, "Making previews", len(missing), progress):
         pass
+
+
+def _picture(store: Store, key: str) -> Path | None:
+    if key in store.sources:
+        return store.source_path(store.sources[key])
+    return store.original_path(store.originals[key]) if key in store.originals else None
+
+
+def _make_frames(store: Store, source: Path, key: str, first: int) -> None:
+    """The next samples' too: the grid is about to ask, and a clip is slow to seek in."""
+    folder = preview_folder(store.root)
+    frames = {frame or 0 for (frame,) in store.index.select(["frame"], source_sha256=key)}
+    later = sorted(n for n in frames if n > first and not (folder / preview_name(key, n)).exists())
+    for frame in read_frames(source, [first, *later[:_FRAMES_AHEAD]]):
+        _save(folder / preview_name(key, frame.number), frame.preview(_LONGEST_PX))
+
+
+def _save(path: Path, pixels: Image) -> None:
+    write_atomic(path, jpeg_bytes(pixels, _QUALITY), durable=False)

@@ -1,11 +1,12 @@
 """A decoded picture, with the turn and the colour conversion that it still needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from pcdata.imaging.colour import Conversion, unchanged
+from pcdata.imaging.geometry import shrink_to
 from pcdata.model.arrays import Homography, Image
 
 # For each EXIF orientation: upright (x, y) from stored (x, y), before the shift into view.
@@ -55,6 +56,10 @@ class Frame:
             spare = None if image is self.pixels else image
             image = cv2.flip(image, _FLIP_CODES[self.orientation], spare)
         return np.require(image, requirements=["C_CONTIGUOUS", "WRITEABLE"])
+
+    def preview(self, longest: int) -> Image:
+        """Upright sRGB pixels with no side longer than `longest`."""
+        return replace(self, pixels=shrink_to(self.pixels, longest)).upright()
 
     def with_picture(self, upright: Image) -> "Frame":
         """Other sRGB pixels, stored the same way up, so that resampling them rounds alike."""

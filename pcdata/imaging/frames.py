@@ -10,7 +10,6 @@ from pcdata.imaging import stills, video
 from pcdata.imaging.encode import png_bytes
 from pcdata.imaging.formats import FRAMES_SUFFIX, VIDEO_FORMATS, decoding, is_video, known_format
 from pcdata.imaging.frame import Frame
-from pcdata.imaging.geometry import shrink_to
 from pcdata.imaging.headers import open_picture
 from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile
@@ -64,7 +63,7 @@ def read_preview(path: Path, longest: int, frame: int | None = None) -> Image:
     with decoding():
         is_jpeg = known_format(path) == "JPEG"
         decoded = stills.read_jpeg(path, longest) if is_jpeg else read_frame(path, frame)
-    return replace(decoded, pixels=shrink_to(decoded.pixels, longest)).upright()
+    return decoded.preview(longest)
 
 
 def write_frames(path: Path, frames: Iterable[Frame]) -> None:

@@ -17,7 +17,7 @@ from pcdata.curation.labels import relabel
 from pcdata.curation.marks import annotate
 from pcdata.fiftyone_app.database import URI_VARIABLE, client_of, mongod_in
 from pcdata.fiftyone_app.erase import erase_from_fiftyone
-from pcdata.fiftyone_app.previews import make_preview
+from pcdata.fiftyone_app.previews import make_preview, preview_folder, preview_name
 from pcdata.fiftyone_app.whereabouts import own_folder, places
 from pcdata.forgetting import forget
 from pcdata.imaging.decode import read_image
@@ -233,3 +233,15 @@ def test_in_a_container_a_notebooks_app_would_listen_on_loopback(issued, mongod)
         fiftyone.launch_app(dataset)"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stderr.splitlines()[0] == "127.0.0.1"
+
+
+def test_each_page_of_a_scan_gets_its_own_preview_in_one_pass(
+    issued, artwork, photograph, add_photos
+):
+    pages = [PIL.Image.fromarray(photograph([artwork(issued, n)], n)[0]) for n in (1, 2, 3)]
+    pages[0].save(scan := io.BytesIO(), "TIFF", save_all=True, append_images=pages[1:])
+    rows = add_photos(issued, {"scan.tif": scan.getvalue()})
+    paths = [preview_folder(issued) / preview_name(each.source_sha256, each.frame) for each in rows]
+    make_preview(paths[0])
+    for page, path in zip(pages, paths, strict=True):
+        assert cv2.absdiff(read_image(path), np.asarray(page.resize((1600, 1200)))).mean() < 4
