@@ -46,11 +46,11 @@ def view(
         listener = started.enter_context(_listen(port))
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         progress("Starting FiftyOne", 0, 0)
+        uri = users_uri()  # before the next line puts our own server's in its place
         fiftyone = started.enter_context(fiftyone_database(own_folder(store)))
         from pcdata.fiftyone_app.mirror import Mirror
         from pcdata.fiftyone_app.server import serving
 
-        uri = users_uri()
         where = {"address": without_password(uri)} if uri else {"folder": own_folder(store)}
         place = Place(**where, database=fiftyone.config.database_name)
         mirror = Mirror.open(store, place, who=who, with_no_card=with_no_card, progress=progress)

@@ -110,6 +110,14 @@ def test_a_curator_clears_the_review_and_the_decisions_outlast_the_database(
     assert row(built, "swapped.jpg")["note"] == "the print is right"
 
 
+def test_a_subject_can_withdraw_once_the_app_has_stopped(built, mongod):
+    with viewing(built):
+        pass
+    assert pcdata.withdraw(built, "subject-b", jobs=IN_PROCESS).erased
+    files = (path for path in built.rglob("*") if path.is_file())
+    assert not [path for path in files if b"subject-b" in path.read_bytes()]
+
+
 def test_the_server_keeps_to_loopback_and_in_step_with_the_folder(built, mongod):
     store, web = Store(built), requests.Session()
     web.trust_env = False
