@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -69,3 +70,15 @@ def test_evaluate_leaves_a_users_own_pair_list_alone(run, built, tmp_path):
     (tmp_path / "mine/pairs.csv").write_text("left,right\n")
     assert run("evaluate", built, "--out", tmp_path / "mine")[0] == 2
     assert (tmp_path / "mine/pairs.csv").read_text() == "left,right\n"
+
+
+def test_no_color_leaves_no_escape_code_in_a_terminal(issued):
+    pty, shown = pytest.importorskip("pty"), []
+    plain = {"PATH": os.environ["PATH"], "TERM": "xterm-256color", "NO_COLOR": "1"}
+    for words in (["cards", "--help"], ["fsck", issued]):
+        screen, terminal = pty.openpty()
+        command = [sys.executable, "-m", "pcdata", *words]
+        subprocess.run(command, stdout=terminal, stderr=terminal, env=plain, check=True)
+        shown.append(os.read(screen, 1 << 16))
+        os.close(screen), os.close(terminal)
+    assert all(shown) and b"\x1b" not in b"".join(shown)

@@ -3,6 +3,7 @@
 import errno
 import importlib
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _root(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows pipes cannot carry every name otherwise
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if os.environ.get("NO_COLOR"):
+        os.environ["TTY_COMPATIBLE"] = "0"  # or Rich would still make the help bold and dim
     try:
         app(prog_name="pcdata")
     except (PcdataError, OSError) as error:

@@ -3,6 +3,7 @@
 Modules of `pcdata.cli` import heavy libraries inside their commands, so that help is instant.
 """
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -76,8 +77,8 @@ def confirm(question: str, yes: bool) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Bars on stderr in a terminal; a plain line at each tenth of the work when piped."""
-    if not sys.stderr.isatty():
+    """Bars on stderr in a terminal; piped or under NO_COLOR, a line at each tenth of the work."""
+    if not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
         yield _progress_lines
         return
     from rich import progress as rich

@@ -55,7 +55,7 @@ def forget(
         closing = f"Would delete {files}. Run it again without --dry-run to do so."
     else:
         closing = (
-            f"Deleted {files}, with their crops and rows. Earlier releases stay. "
+            f"Deleted {files}, with the crops and rows. Earlier releases stay. "
             "Next: renew any backup."
         )
     lines = [*_forgotten_files(result), closing] if result.files else ["Nothing to forget."]
