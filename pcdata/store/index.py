@@ -12,6 +12,8 @@ import orjson
 from pcdata.model.errors import PcdataError
 from pcdata.model.sample import Analysis, Finding, Sample
 
+INDEX_VERSION = 1  # raise it when the tables, or the fields of a finding or a sample, change
+
 # The fields of a sample that can be selected and filtered without parsing its row.
 COLUMNS = (
     "sample_id", "source_sha256", "source", "frame", "role", "origin", "status", "reason",
@@ -41,7 +43,21 @@ class Index:
         self.path = path
         self._db = sqlite3.connect(path, timeout=600, check_same_thread=False)
         with self.transaction():
+            self._empty_if_outdated()
             self._db.executescript(_SCHEMA)
+
+    def _empty_if_outdated(self) -> None:
+        def is_current() -> bool:
+            return bool(self._db.execute("PRAGMA user_version").fetchone()[0] == INDEX_VERSION)
+
+        if is_current():
+            return
+        self._db.executescript("PRAGMA secure_delete = ON; BEGIN IMMEDIATE")
+        if not is_current():  # another command may have been first
+            tables = self._db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+            for (table,) in tables.fetchall():
+                self._db.execute(f"DROP TABLE {table}")
+            self._db.execute(f"PRAGMA user_version = {INDEX_VERSION}")
 
     def close(self) -> None:
         self._db.close()

@@ -1,4 +1,6 @@
 import shutil
+import sqlite3
+from contextlib import closing
 
 import av
 import numpy as np
@@ -108,3 +110,11 @@ def test_an_undo_after_the_index_is_lost_keeps_the_whole_manifest(built):
     Store(built).delete_index()
     pcdata.undo(built)
     assert manifest(built) == before
+
+
+def test_an_index_of_another_version_is_made_again(built):
+    manifest = (built / "manifest.jsonl").read_bytes()
+    with closing(sqlite3.connect(built / "cache/index.sqlite")) as index:
+        index.executescript("""UPDATE details SET row = '{"old": 1}'; PRAGMA user_version = 0""")
+    assert len(list(pcdata.open(built).samples())) == len(manifest.splitlines())
+    assert (built / "manifest.jsonl").read_bytes() == manifest
