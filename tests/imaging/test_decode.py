@@ -199,6 +199,15 @@ def test_pages_of_a_pdf_can_be_read_in_threads(tmp_path):
         assert list(threads.map(shade, range(600))) == [0, 1, 2, 3] * 150
 
 
+def test_a_heics_pixels_outlast_the_next_decode(tmp_path):
+    for colour in ("white", "black"):
+        pillow_heif.from_pillow(PIL.Image.new("RGB", (64, 64), colour)).save(
+            tmp_path / f"{colour}.heic"
+        )
+    frames = [read_frame(tmp_path / f"{colour}.heic") for colour in ("white", "black") * 3]
+    assert [np.unique(frame.pixels).tolist() for frame in frames] == [[255], [0]] * 3
+
+
 def test_a_heic_past_libheifs_limits_is_too_large_and_not_damaged(tmp_path, monkeypatch):
     def refuse(path):
         raise RuntimeError("Memory allocation error: Security limit exceeded: 1056 items")
