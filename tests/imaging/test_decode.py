@@ -200,11 +200,11 @@ def test_pages_of_a_pdf_can_be_read_in_threads(tmp_path):
 
 
 def test_a_heics_pixels_outlast_the_next_decode(tmp_path):
-    for colour in ("white", "black"):
-        pillow_heif.from_pillow(PIL.Image.new("RGB", (64, 64), colour)).save(
-            tmp_path / f"{colour}.heic"
+    for shade in ("white", "black"):
+        pillow_heif.from_pillow(PIL.Image.new("RGB", (64, 64), shade)).save(
+            tmp_path / f"{shade}.heic"
         )
-    frames = [read_frame(tmp_path / f"{colour}.heic") for colour in ("white", "black") * 3]
+    frames = [read_frame(tmp_path / f"{shade}.heic") for shade in ("white", "black") * 3]
     assert [np.unique(frame.pixels).tolist() for frame in frames] == [[255], [0]] * 3
 
 
