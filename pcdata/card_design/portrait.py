@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pcdata.biometrics.landmarks import levelling
 from pcdata.imaging.geometry import project, translation
 from pcdata.imaging.warp import Warper
 from pcdata.model.arrays import Image, Points
@@ -22,9 +23,7 @@ class Portrait:
 
 def passport_crop(picture: Image, landmarks: Points, size: tuple[int, int]) -> Portrait:
     """Eyes level, head centred, crown to chin about three quarters of the height."""
-    left, right = landmarks[36:42].mean(axis=0), landmarks[42:48].mean(axis=0)
-    cos, sin = (right - left) / np.linalg.norm(right - left)
-    level = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    level = levelling(landmarks, 1, 0)
     points = project(level, landmarks)
     eyes_y = points[36:48, 1].mean()
     scale = min(
