@@ -1,12 +1,15 @@
 """Making FiftyOne safe to import: a database that answers, no tracking, loopback only."""
 
 import atexit
+import email
+import importlib.metadata
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from pcdata.fiftyone_app.database import LOOPBACK, check_answers, mongod_in, users_uri
 
@@ -33,6 +36,7 @@ def configured(settings: Mapping[str, object]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
     try:
+        _import_eta()
         import fiftyone
 
         vars(fiftyone.config).update(settings)  # in case it had been imported already
@@ -60,3 +64,12 @@ def connected() -> Iterator[None]:
         database._connection_kwargs.clear()
         fiftyone.Dataset._instances.clear()
         fiftyone.config.database_uri = None
+
+
+def _import_eta() -> None:
+    """This part of FiftyOne looks up fields that its metadata lacks. That gives None, but raises
+    once Dask has imported `importlib_metadata`.
+    """
+    fields = importlib.metadata.distribution("voxel51-eta").read_text("METADATA") or ""
+    with patch("importlib.metadata.metadata", lambda _: email.message_from_string(fields)):
+        importlib.import_module("eta")

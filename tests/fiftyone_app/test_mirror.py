@@ -213,6 +213,12 @@ def test_a_script_gets_the_same_dataset_and_its_tags_are_saved(built, mongod):
     assert row(built, "swapped.jpg")["tags"] == ["seen"]
 
 
+def test_a_script_that_used_dask_can_still_open_fiftyone(issued, mongod):
+    script = f"import dask, pcdata; print(len(pcdata.open({str(issued)!r}).to_fiftyone()))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout.strip(), done.stderr) == ("0", "")
+
+
 def test_a_users_clone_is_neither_adopted_nor_deleted(built, mirrored):
     with mirrored(built) as mirror:
         mirror.dataset.clone("mine", persistent=True).tag_samples("scratch")
