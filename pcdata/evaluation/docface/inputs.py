@@ -1,6 +1,6 @@
 """Faces as the networks take them, worked out once and kept on disk."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -17,7 +17,7 @@ from pcdata.model.errors import UnreadableFile
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, track
 from pcdata.store.files import atomic_path, sha256_of
-from pcdata.workers.tasks import map_tasks, workers_for
+from pcdata.workers.tasks import map_in_order, workers_for
 
 Picture: TypeAlias = tuple[Path, Points | None]
 """With no landmarks, the picture is searched for its face, and may be unreadable."""
@@ -99,21 +99,18 @@ def _chips(
     jobs: int | None,
     progress: Progress,
 ) -> Iterator[tuple[int, Image]]:
-    work: Iterable[tuple[int, Picture]] = ((row, pictures[row]) for row in rows)
-    done = map_tasks(partial(_chip, framing), work, jobs=workers_for(len(rows) // 10, jobs))
     # In order, since a network's last digits may depend on what shares a batch.
-    waiting, order = {}, iter(rows)
-    due = next(order, None)
-    for (row, _), chip in track(done, "Aligning faces", len(rows), progress):
-        waiting[row] = chip
-        while due is not None and due in waiting:
-            if (ready := waiting.pop(due)) is not None:
-                yield due, ready
-            due = next(order, None)
+    work = (pictures[row] for row in rows)
+    done = map_in_order(partial(_chip, framing), work, jobs=workers_for(len(rows) // 10, jobs))
+    for row, (_, chip) in zip(
+        rows, track(done, "Aligning faces", len(rows), progress), strict=True
+    ):
+        if chip is not None:
+            yield row, chip
 
 
-def _chip(framing: Framing, item: tuple[int, Picture]) -> Image | None:
-    path, landmarks = item[1]
+def _chip(framing: Framing, item: Picture) -> Image | None:
+    path, landmarks = item
     try:
         picture = read_image(path)
     except UnreadableFile:
