@@ -10,6 +10,7 @@ from pcdata.model.errors import UnreadableFile
 from pcdata.model.progress import Progress, track
 from pcdata.model.records import OriginalRecord
 from pcdata.model.terms import Point
+from pcdata.people.doubt import Doubt
 from pcdata.store.originals import add_original, original_id_of
 from pcdata.store.store import Store
 from pcdata.store.subject_table import facts_by_name
@@ -21,6 +22,7 @@ _SEEN = "originals seen"
 @dataclass
 class Intake:
     problems: dict[str, str] = field(default_factory=dict)  # file -> why it was left out
+    doubts: list[Doubt] = field(default_factory=list)
     without_consent: list[str] = field(default_factory=list)
     not_in_table: list[str] = field(default_factory=list)
 
