@@ -32,6 +32,17 @@ class Measures(Frozen):
     """Correlation of the portrait's detail with that of what was printed."""
 
 
+class Stray(Frozen):
+    """A printed portrait that no code names. It serves erasure, and is never a label."""
+
+    frame: int | None
+    layout_id: str
+    corners: Corners
+    """Of its whole card, most of which may be hidden."""
+    card_id: str | None
+    """The card whose portrait it is. Null for a clear face that is on no card of the dataset."""
+
+
 class Finding(Frozen):
     """A card, portrait or selfie as read from pixels, before thresholds and people's verdicts."""
 
@@ -64,11 +75,17 @@ class Finding(Frozen):
     """296 little-endian float32 values."""
     card: str | None = None
     face: str | None = None
+    strays: tuple[Stray, ...] = ()
+    """A source's first finding holds those of all its frames."""
 
 
 class Analysis(Frozen):
     source: SourceRecord
     findings: tuple[Finding, ...]
+
+    @property
+    def strays(self) -> tuple[Stray, ...]:
+        return self.findings[0].strays
 
 
 class Sample(Frozen):
