@@ -75,6 +75,21 @@ def confirm(question: str, yes: bool) -> None:
         raise PcdataError("Nothing was changed. Answer yes, or pass --yes, to go ahead.")
 
 
+def on_terminal() -> bool:
+    """Whether a person is there to answer a question."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def choose(question: str, choices: Sequence[str]) -> str | None:
+    """Ask until one of the choices is typed. None if the user just presses Enter."""
+    by_spelling = {choice.casefold(): choice for choice in choices}
+    prompt = f"{question} ({', '.join(choices)}; Enter to answer later)"
+    while typed := typer.prompt(prompt, default="", show_default=False, err=True).strip():
+        if typed.casefold() in by_spelling:
+            return by_spelling[typed.casefold()]
+    return None
+
+
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """Bars on stderr in a terminal; piped or under NO_COLOR, a line at each tenth of the work."""
