@@ -11,7 +11,7 @@ USUAL_REASONS = (
     "portrait-blurred", "portrait-covered", "portrait-cut-off", "portrait-differs",
     "portrait-glare", "poor-alignment", "too-small",
 )  # fmt: skip
-_CLOSED_REASONS = ("withdrawn", "no-consent", "foreign-card")
+_CLOSED_REASONS = ("withdrawn", "no-consent", "foreign-card", "digital-copy")
 
 
 def accept(name: str | Path, sample_ids: SampleIds, *, who: str | None = None) -> Outcome:
@@ -31,7 +31,7 @@ def reject(
 
 
 def check_open_to_decision(sample: Sample) -> None:
-    """Consent is not a curator's to overrule."""
+    """Neither consent nor a picture's origin is a curator's to overrule."""
     if sample.reason in _CLOSED_REASONS and sample.advice:
         raise PcdataError(f"Sample {sample.sample_id} must stay rejected. {sample.advice}")
 

@@ -1,15 +1,20 @@
-"""Pixels to file content. Nothing but the pixels is written: no EXIF, no profile."""
+"""Pixels to file content, with no EXIF and no profile. A simulated picture is marked as one."""
 
 import cv2
 
+from pcdata.imaging.origin_mark import jpeg_with_words, png_with_words, with_mark
 from pcdata.model.arrays import Image
 
 
-def png_bytes(image: Image) -> bytes:
+def png_bytes(image: Image, *, simulated: bool = False) -> bytes:
+    if simulated:
+        return png_with_words(png_bytes(with_mark(image)))
     return _encode(".png", image, [])
 
 
-def jpeg_bytes(image: Image, quality: int = 95) -> bytes:
+def jpeg_bytes(image: Image, quality: int = 95, *, simulated: bool = False) -> bytes:
+    if simulated:
+        return jpeg_with_words(jpeg_bytes(with_mark(image), quality))
     return _encode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
 
 

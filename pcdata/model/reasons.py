@@ -20,6 +20,10 @@ REASONS = {
     "no-card": Reason("rejected", "No card was found. Reshoot in focus, with the card in view."),
     "foreign-card": Reason("rejected", "Another dataset issued this card. Ingest it there."),
     "withdrawn": Reason("rejected", "This card's subject has withdrawn. Destroy the card."),
+    "digital-copy": Reason(
+        "rejected",
+        "This is a digital copy, not a capture. Print it, then photograph or scan the paper.",
+    ),
     "portrait-cut-off": Reason("rejected", "The face is out of frame. Reshoot the whole card."),
     "portrait-covered": Reason("rejected", "The face is covered. Hold the card by its edge."),
     "portrait-glare": Reason("rejected", "The face is burnt out. Tilt the card from the light."),

@@ -18,7 +18,7 @@ from pcdata.labelling.card_reference import CardReference
 from pcdata.labelling.photo import Photo
 from pcdata.labelling.quality import in_view, measure, pose_measures, small_portrait
 from pcdata.labelling.reader import MIN_SUPPORT, Bent, Reading
-from pcdata.model.arrays import Points
+from pcdata.model.arrays import Image, Points
 from pcdata.model.events import Curation
 from pcdata.model.layout import Layout
 from pcdata.model.recipe import OutputSettings
@@ -51,6 +51,8 @@ def card_finding(
     sample_id: str,
     curation: Curation,
     output: OutputSettings,
+    *,
+    simulated: bool = False,
 ) -> Finding:
     outline = rounded(reading.corners)
     corners = curation.corners or outline
@@ -84,7 +86,14 @@ def card_finding(
         said = [said for said in reading.card_ids if catalogue.reference(said)]
         looks = catalogue.likeliest(small_portrait(photo.warper, placed))
         fields["candidates"] = tuple(dict.fromkeys([*said, *looks]))
-    return Finding(**fields, **_crops(catalogue, photo, placed, reference, sample_id, output))
+    card = photo.rectified(placed, layout.rect_mm, output.card_dpi, cubic=False)
+    face = photo.rectified(placed, layout.portrait_mm, output.face_dpi, cubic=True)
+    return Finding(
+        **fields,
+        card=save_card(catalogue.store, sample_id, card, simulated=simulated),
+        face=save_face(catalogue.store, sample_id, face, simulated=simulated),
+        **_described(card, face, layout, reference),
+    )
 
 
 def _bend(reading: Reading, portrait_mm: Rect) -> CardBend | None:
@@ -114,25 +123,15 @@ def _doubt(
     return "poor-alignment" if reading.support < MIN_SUPPORT and not curation.corners else None
 
 
-def _crops(
-    catalogue: Catalogue,
-    photo: Photo,
-    reading: Reading,
-    reference: CardReference | None,
-    sample_id: str,
-    output: OutputSettings,
+def _described(
+    card: Image, face: Image, layout: Layout, reference: CardReference | None
 ) -> dict[str, Any]:
-    layout = reading.layout
-    card = photo.rectified(reading, layout.rect_mm, output.card_dpi, cubic=False)
-    face = photo.rectified(reading, layout.portrait_mm, output.face_dpi, cubic=True)
     if reference:
         to_face = np.linalg.inv(pixels_to_mm(layout.portrait_mm, face.shape[1::-1]))
         landmarks: Points | None = landmarks_near(face, project(to_face, reference.landmarks_mm))
     else:
         landmarks = portrait_landmarks(face)
     return {
-        "card": save_card(catalogue.store, sample_id, card),
-        "face": save_face(catalogue.store, sample_id, face),
         "colours": cv2.resize(card[::8, ::8], (3, 2), interpolation=cv2.INTER_AREA)
         .ravel()
         .tolist(),

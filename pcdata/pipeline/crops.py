@@ -9,13 +9,15 @@ from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
 
 
-def save_face(store: Store, sample_id: str, face: Image) -> str:
+def save_face(store: Store, sample_id: str, face: Image, *, simulated: bool = False) -> str:
     """Lossless. Returns the path within the dataset."""
-    return _save(store, f"faces/{sample_id[:2]}/{sample_id}.png", png_bytes(face))
+    content = png_bytes(face, simulated=simulated)
+    return _save(store, f"faces/{sample_id[:2]}/{sample_id}.png", content)
 
 
-def save_card(store: Store, sample_id: str, card: Image) -> str:
-    return _save(store, f"cards/{sample_id[:2]}/{sample_id}.jpg", jpeg_bytes(card))
+def save_card(store: Store, sample_id: str, card: Image, *, simulated: bool = False) -> str:
+    content = jpeg_bytes(card, simulated=simulated)
+    return _save(store, f"cards/{sample_id[:2]}/{sample_id}.jpg", content)
 
 
 def face_fields(face: Image, landmarks: Points | None) -> dict[str, Any]:

@@ -103,7 +103,7 @@ def _take(order: _Order) -> tuple[bytes, dict[str, Any]]:
     print_seed = (*order.seed, order.card.number)
     artwork, seed = read_image(order.artwork), (*print_seed, order.number)
     photo = simulate_photo(artwork, order.size_mm, order.rig, seed, print_seed=print_seed)
-    return jpeg_bytes(photo.pixels), {
+    return jpeg_bytes(photo.pixels, simulated=True), {
         "card_id": order.card.card_id,
         "photo": order.number,
         "corners": photo.corners.round(3).tolist(),

@@ -1,6 +1,7 @@
 """Rows of captioned pictures on one sheet."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,5 +38,5 @@ def draw_sheet(rows: Sequence[Sequence[Tile]], height_px: int) -> Image:
 def save_sheet(path: Path, sheet: Image) -> None:
     if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise PcdataError(f"A sheet is a picture. Give {path.name} the ending .jpg or .png.")
-    content = png_bytes(sheet) if path.suffix.lower() == ".png" else jpeg_bytes(sheet, 92)
-    write_atomic(path, content, durable=False)
+    encode = png_bytes if path.suffix.lower() == ".png" else partial(jpeg_bytes, quality=92)
+    write_atomic(path, encode(sheet, simulated=True), durable=False)

@@ -1,0 +1,82 @@
+"""How a simulated picture says so: in words in its file, and faintly in its pixels.
+
+Editors keep the words when they crop. The pixels' mark outlasts the loss of all metadata, another
+format, a new size, a quarter turn and mirroring. Released pictures carry both: never change them.
+"""
+
+import hashlib
+import struct
+import zlib
+from functools import cache
+
+import cv2
+import numpy as np
+
+from pcdata.imaging.geometry import grey
+from pcdata.model.arrays import Array, Image
+
+WORDS = b"pcdata origin: simulated"
+CELLS = 96  # a side, stretched over the whole picture
+# In standard deviations of an unmarked picture's score. Chance reaches the first once in 10⁹.
+_FOUND, _WRITTEN = 6.5, 14
+_MOST_LEVELS = 3
+_XMP = (
+    b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+    b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    b'<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" dc:source="%s"/>'
+    b"</rdf:RDF></x:xmpmeta>" % WORDS
+)
+_PNG_HEADER_BYTES = 33
+
+
+def with_mark(image: Image) -> Image:
+    """The picture with each cell a level lighter or darker, or more if its detail hides that."""
+    pattern = cv2.resize(_pattern(), image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    step = cv2.merge([pattern.astype(np.int8)] * 3) if image.ndim == 3 else pattern.astype(np.int8)
+    for _ in range(_MOST_LEVELS):
+        if mark_score(image) >= _WRITTEN:
+            break
+        image = cv2.add(image, step, dtype=cv2.CV_8U)
+    return image
+
+
+def has_mark(image: Image) -> bool:
+    return mark_score(image) >= _FOUND
+
+
+def mark_score(image: Image) -> float:
+    """How well the picture's finest cells follow the pattern, whichever way up it is."""
+    cells = cv2.resize(grey(image).astype(np.float32), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+    # Differences along both axes remove shading and straight edges. Busy places then count less.
+    bend = np.float32([-0.5, 1, -0.5])
+    detail = cv2.sepFilter2D(cells, -1, bend, bend)
+    votes = detail / (cv2.blur(detail * detail, (3, 3)) + 1)
+    # The same filter again makes the score a sum over the pattern's independent signs.
+    votes = cv2.sepFilter2D(votes, -1, bend, bend).ravel()
+    return float((_turned_patterns() @ votes).max() / (np.linalg.norm(votes) + 1e-6))
+
+
+def png_with_words(png: bytes) -> bytes:
+    chunks = b"tEXtComment\0" + WORDS, b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + _XMP
+    added = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    return b"".join([png[:_PNG_HEADER_BYTES], *added, png[_PNG_HEADER_BYTES:]])
+
+
+def jpeg_with_words(jpeg: bytes) -> bytes:
+    segments = {0xFFE1: b"http://ns.adobe.com/xap/1.0/\0" + _XMP, 0xFFFE: WORDS}
+    added = (struct.pack(">HH", marker, len(body) + 2) + body for marker, body in segments.items())
+    after_jfif = 4 + int.from_bytes(jpeg[4:6])
+    return b"".join([jpeg[:after_jfif], *added, jpeg[after_jfif:]])
+
+
+@cache
+def _pattern() -> Array:
+    """Signs from a hash, which no library's version can change."""
+    bits = np.unpackbits(np.frombuffer(hashlib.shake_128(WORDS).digest(CELLS**2 // 8), np.uint8))
+    return bits.reshape(CELLS, CELLS).astype(np.float32) * 2 - 1
+
+
+@cache
+def _turned_patterns() -> Array:
+    sides = _pattern(), _pattern().T
+    return np.array([np.rot90(side, turns).ravel() for side in sides for turns in range(4)])
