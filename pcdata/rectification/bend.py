@@ -7,13 +7,14 @@ import numpy as np
 
 from pcdata.imaging.geometry import pixels_to_mm, project, size_at
 from pcdata.imaging.warp import Warper
-from pcdata.model.arrays import Array, Homography, Points
+from pcdata.model.arrays import Array, Homography, Image, Points
 from pcdata.model.terms import Rect
 from pcdata.rectification.guide import (
     GUIDE_PX_PER_MM,
     INLIER_MM,
     Alignment,
     Guide,
+    flatten,
     seen_texture,
     track_points,
 )
@@ -36,6 +37,10 @@ class Bend:
     card_mm: Rect
     weights: Array  # of a cubic in x and y, for each direction
 
+    @classmethod
+    def flat(cls, card_to_photo: Homography, card_mm: Rect) -> "Bend":
+        return cls(card_to_photo, card_mm, np.zeros((len(_POWERS), 2)))
+
     def shifted(self, points_mm: Points) -> Points:
         return points_mm + _terms(points_mm, self.card_mm) @ self.weights
 
@@ -46,6 +51,13 @@ class Bend:
         """The one that fits this part of the card best."""
         points = _mesh(rect_mm, (6, 6)).reshape(-1, 2)
         return self.plane_to_photo @ cv2.findHomography(points, self.shifted(points))[0]
+
+    def flattened(self, photo: Warper, size: tuple[int, int]) -> Image:
+        """The whole card, grey, as it would look if it lay flat."""
+        around = _around(self.card_mm)
+        larger = size_at(around, size[0] / self.card_mm[2])
+        seen = flatten(photo, self.plane_to_photo, around, larger)
+        return _unbent(seen, np.linalg.inv(pixels_to_mm(around, larger)), self, size)
 
     def furthest_from(self, card_to_photo: Homography) -> float:
         """In millimetres."""
@@ -60,13 +72,13 @@ def follow_bend(
     """The bend and its support, grown from the part that lies flat. None for a flat card."""
     if flat.support >= _FLAT_SUPPORT:
         return None
-    around = -_REACH_MM, -_REACH_MM, card_mm[2] + 2 * _REACH_MM, card_mm[3] + 2 * _REACH_MM
+    around = _around(card_mm)
     size = size_at(around, GUIDE_PX_PER_MM)
     seen = seen_texture(photo, flat.card_to_photo, around, size)
     mm_to_seen = np.linalg.inv(pixels_to_mm(around, size))
-    bend, support = Bend(flat.card_to_photo, card_mm, np.zeros((len(_POWERS), 2))), 0.0
+    bend, support = Bend.flat(flat.card_to_photo, card_mm), 0.0
     for _ in range(_MOST_ROUNDS):
-        unbent = cv2.remap(seen, _places(bend, guide, mm_to_seen), None, cv2.INTER_LINEAR)
+        unbent = _unbent(seen, mm_to_seen, bend, guide.texture.shape[::-1])
         source, found = track_points(guide, unbent, card_mm)
         if len(source) < 2 * len(_POWERS):
             return None
@@ -79,12 +91,15 @@ def follow_bend(
     return (bend, support) if support >= flat.support + _LEAST_GAIN else None
 
 
-def _places(bend: Bend, guide: Guide, mm_to_seen: Homography) -> Array:
-    """Where each of the guide's pixels is seen."""
-    size = guide.texture.shape[::-1]
+def _around(card_mm: Rect) -> Rect:
+    return -_REACH_MM, -_REACH_MM, card_mm[2] + 2 * _REACH_MM, card_mm[3] + 2 * _REACH_MM
+
+
+def _unbent(seen: Image, mm_to_seen: Homography, bend: Bend, size: tuple[int, int]) -> Image:
     mesh = _mesh(bend.card_mm, _MESH)
     shift = cv2.resize((bend.shifted(mesh) - mesh).astype(np.float32), size)
-    return cv2.transform(_mesh(bend.card_mm, size).astype(np.float32) + shift, mm_to_seen[:2])
+    places = cv2.transform(_mesh(bend.card_mm, size).astype(np.float32) + shift, mm_to_seen[:2])
+    return cv2.remap(seen, places, None, cv2.INTER_LINEAR)
 
 
 def _refitted(bend: Bend, source: Points, target: Points) -> Bend:
