@@ -1,5 +1,6 @@
 """From a card that was read in a frame to its finding: label, measures and crops."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -94,6 +95,14 @@ def card_finding(
         face=save_face(catalogue.store, sample_id, face, simulated=simulated),
         **_described(card, face, layout, reference),
     )
+
+
+def all_copies_if_one(of_frame: Iterable[Finding]) -> list[Finding]:
+    """One digital copy shows what its frame is, also for cards too cut off to tell by."""
+    findings = list(of_frame)
+    if all(finding.problem != "digital-copy" for finding in findings):
+        return findings
+    return [f.model_copy(update={"problem": "digital-copy"}) if f.face else f for f in findings]
 
 
 def _bend(reading: Reading, portrait_mm: Rect) -> CardBend | None:
