@@ -27,7 +27,22 @@ def _title_case(value: Any) -> Any:
     return value.title() if isinstance(value, str) else value
 
 
+def _column(value: Any) -> Any:
+    """A role may stand alone. YAML reads a bare yes or no as a truth value, even as a key."""
+    if not isinstance(value, dict):
+        return {"role": value} if isinstance(value, str | None) else value
+    return {"yes" if key is True else key: each for key, each in value.items()}
+
+
+def _answers(value: Any) -> Any:
+    spelt = {True: ["yes", "true"], False: ["no", "false"]}
+    given = value if isinstance(value, list | tuple) else [value]
+    words = [w for each in given for w in (spelt[each] if isinstance(each, bool) else [each])]
+    return None if value is None else words
+
+
 Pattern = Annotated[str, AfterValidator(_regular_expression)]
+ColumnRole = Literal["subject", "consent", "publish", "card text", "attribute", "ignored"]
 
 
 class Settings(Frozen):
@@ -43,6 +58,30 @@ class Provenance(Settings):
     citation: str | None = None
     redistribution: bool | None = None
     """Whether the faces may be passed on; null if not stated."""
+
+
+class ColumnSettings(Settings):
+    role: ColumnRole | None = None
+    """Null while nobody has said."""
+    yes: Annotated[tuple[str, ...] | None, BeforeValidator(_answers)] = None
+    """The answers that allow printing or publishing; any other refuses. Null for yes and no."""
+
+
+class TableSettings(Settings):
+    """What pcdata cannot know about a table."""
+
+    sheets: dict[str, Literal["read", "ignored"] | tuple[int, ...] | None] = Field(
+        default_factory=dict
+    )
+    """By name. A list of numbers reads the tables whose headings stand in those rows."""
+    columns: dict[
+        str,
+        Annotated[
+            ColumnSettings,
+            BeforeValidator(_column, json_schema_input_type=ColumnSettings | ColumnRole | None),
+        ],
+    ] = Field(default_factory=dict)
+    """By heading."""
 
 
 class CardSettings(Settings):
@@ -108,7 +147,9 @@ class Recipe(Settings):
     prefer: Pattern | None = None
     """Choose among the pictures whose names match, where a subject has any."""
     subjects: str | None = None
-    """A CSV or XLSX table of attributes, consent and card text."""
+    """A table of attributes, consent and card text: CSV, XLSX, XLS or ODS."""
+    subject_table: TableSettings = TableSettings()
+    """Which of that table's sheets to read, and what its columns mean."""
     source: Provenance = Provenance()
     paper: Annotated[Paper, BeforeValidator(_title_case)] = "A4"
     cards: CardSettings = CardSettings()

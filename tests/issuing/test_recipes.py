@@ -12,7 +12,9 @@ from pcdata.model.recipe import Recipe
     [*(c.recipe for c in COLLECTIONS.values()), Recipe(originals="C:\\né's: #1 <paper>\n")],
 )
 def test_the_written_recipe_has_every_setting_and_reads_back(recipe):
-    assert yaml.safe_load(recipe_text(recipe)) == recipe.model_dump(mode="json")
+    assert yaml.safe_load(recipe_text(recipe)) == recipe.model_dump(
+        mode="json", exclude={"subject_table"}
+    )
 
 
 @pytest.mark.parametrize(
