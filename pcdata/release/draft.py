@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from pcdata.model.progress import Progress, silent
 from pcdata.model.records import OriginalRecord
 from pcdata.pipeline.job import Stage
 from pcdata.release.folder import Picture, ReleaseFolder
@@ -33,8 +34,15 @@ class Draft:
     folder: ReleaseFolder
     items: list[Item]
     with_originals: bool
+    jobs: int | None = None
+    progress: Progress = silent
     front_matter: dict[str, Any] = field(default_factory=dict)
     """For the head of the datasheet."""
+
+    def __post_init__(self) -> None:
+        from pcdata.release.covers import with_covers
+
+        self.items = with_covers(self.stage, self.items, self.jobs, self.progress)
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -62,11 +70,19 @@ class Draft:
     def card_picture(self, item: Item) -> Picture:
         scene = item.scene
         assert scene and item.card
-        if not (scene.has_text or scene.overlapping or scene.needs_search):
+        if not (scene.has_text or scene.covers):
             return item.card
         from pcdata.release.pictures import card_jpeg
 
         return partial(card_jpeg, self.stage, scene, item.card)
+
+    def face_picture(self, item: Item) -> Picture:
+        """A PNG."""
+        if not (item.scene and item.scene.covers):
+            return item.face
+        from pcdata.release.pictures import face_png
+
+        return partial(face_png, self.stage, item.scene, item.face)
 
     def original_picture(self, original_id: str) -> Picture:
         """A PNG."""
@@ -77,7 +93,7 @@ class Draft:
     def add_portrait_and_card(self, item: Item, folder: str, within: str) -> Row:
         """Add the two under `folder/within`, and return their names from `folder`."""
         names = {"file_name": f"{within}faces/{item.stem}.png"}
-        self.folder.add_picture(folder + names["file_name"], item.face)
+        self.folder.add_picture(folder + names["file_name"], self.face_picture(item))
         if item.card:
             names["card_file_name"] = f"{within}cards/{item.stem}.jpg"
             self.folder.add_picture(folder + names["card_file_name"], self.card_picture(item))

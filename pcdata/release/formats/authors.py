@@ -21,7 +21,7 @@ def _write(draft: Draft) -> None:
     def rows() -> Iterator[Row]:
         for item in draft.items:
             folder = f"{draft.prefix(item.part)}{item.row['split']}inputfaces/{item.row['subject']}"
-            draft.folder.add_picture(name := f"{folder}/{item.stem}.png", item.face)
+            draft.folder.add_picture(name := f"{folder}/{item.stem}.png", draft.face_picture(item))
             yield {"file_name": name, "row": item.row}
 
     draft.write_table(METADATA, rows(), draft.columns())

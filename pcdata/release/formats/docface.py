@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
+from pcdata.pipeline.job import Stage
 from pcdata.release.draft import METADATA, Draft, Format
 from pcdata.release.rows import Row, landmarks_of
 from pcdata.release.selection import GENUINE_PARTS, Item
@@ -39,9 +39,7 @@ def _write(draft: Draft) -> None:
             start = f"{draft.prefix(part)}{item.row['split']}/{item.row['subject']}/{letter}"
             counts[start] += 1
             name = f"{start}{counts[start]:03d}.jpg"
-            draft.folder.add_picture(
-                name, partial(_aligned_jpeg, draft.store.root / item.face, landmarks_of(item.row))
-            )
+            draft.folder.add_picture(name, partial(_aligned_jpeg, draft.stage, item))
             yield {"file_name": name, "row": item.row}
 
     draft.write_table(METADATA, rows(), [c for c in draft.columns() if c != "landmarks"])
@@ -56,14 +54,15 @@ def _places(items: list[Item]) -> Iterator[tuple[str, str, Item]]:
         yield from ((part, "B", item) for part in parts)
 
 
-def _aligned_jpeg(face: Path, landmarks: object) -> bytes:
+def _aligned_jpeg(stage: Stage, item: Item) -> bytes:
     import numpy as np
 
     from pcdata.docface.alignment import aligned_face
-    from pcdata.imaging.decode import read_image
     from pcdata.imaging.encode import jpeg_bytes
+    from pcdata.release.pictures import face_pixels
 
-    return jpeg_bytes(aligned_face(read_image(face), np.array(landmarks), "paper"))
+    face = face_pixels(stage, item.scene, item.face)
+    return jpeg_bytes(aligned_face(face, np.array(landmarks_of(item.row)), "paper"))
 
 
 FORMAT = Format(
