@@ -25,7 +25,8 @@ def original_png(path: Path) -> bytes:
 def card_jpeg(stage: Stage, scene: Scene, crop: str) -> bytes:
     """The rectified card, without its personal text or anything that is not its artwork."""
     card, picture = card_of(stage, scene), read_image(Path(stage.root, crop))
-    return jpeg_bytes(_blanked(picture, card, card.layout.rect_mm, _hidden(scene, card)))
+    picture = _blanked(picture, card, card.layout.rect_mm, _hidden(scene, card))
+    return jpeg_bytes(picture, simulated=scene.simulated)
 
 
 def face_pixels(stage: Stage, scene: Scene | None, crop: str) -> Image:
@@ -38,14 +39,15 @@ def face_pixels(stage: Stage, scene: Scene | None, crop: str) -> Image:
 
 
 def face_png(stage: Stage, scene: Scene, crop: str) -> bytes:
-    return png_bytes(face_pixels(stage, scene, crop))
+    return png_bytes(face_pixels(stage, scene, crop), simulated=scene.simulated)
 
 
 def frame_jpeg(stage: Stage, scene: Scene) -> bytes:
     """The whole upright photo, grey but for what `card_jpeg` would show."""
     store, card = catalogue_of(stage.root, stage.cards_key).store, card_of(stage, scene)
     picture = read_frame(store.source_path(store.sources[scene.source]), scene.frame).upright()
-    return jpeg_bytes(blank(picture, ~mask_of(picture, [card.corners], _hidden(scene, card))))
+    shown = mask_of(picture, [card.corners], _hidden(scene, card))
+    return jpeg_bytes(blank(picture, ~shown), simulated=scene.simulated)
 
 
 def _blanked(crop: Image, card: Reading, rect_mm: Rect, hidden: list[Points]) -> Image:

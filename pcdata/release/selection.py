@@ -32,6 +32,7 @@ class Scene(NamedTuple):
     corners: Corners
     bend: CardBend | None
     has_text: bool
+    simulated: bool
     covers: tuple[Points, ...] = ()
     """Outlines in the photo of what is not the card's artwork, once `with_covers` has looked."""
 
@@ -112,6 +113,7 @@ class _Selector:
             corners=sample["corners"],
             bend=sample["bend"] and CardBend(**sample["bend"]),
             has_text=sample["card_id"] in self._with_text or may_have_text,
+            simulated=sample["origin"] == "simulated",
         )
 
 

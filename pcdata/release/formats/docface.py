@@ -62,7 +62,8 @@ def _aligned_jpeg(stage: Stage, item: Item) -> bytes:
     from pcdata.release.pictures import face_pixels
 
     face = face_pixels(stage, item.scene, item.face)
-    return jpeg_bytes(aligned_face(face, np.array(landmarks_of(item.row)), "paper"))
+    aligned = aligned_face(face, np.array(landmarks_of(item.row)), "paper")
+    return jpeg_bytes(aligned, simulated=item.row["origin"] == "simulated")
 
 
 FORMAT = Format(
