@@ -18,6 +18,7 @@ from pcdata.cli.common import (
     table,
 )
 from pcdata.cli.prepare import describe_cards, describe_new_dataset
+from pcdata.cli.table_questions import describe_permissions, settle_subject_table
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
@@ -40,9 +41,13 @@ def build(
     """Bring cards, samples and manifest up to date. Try: pcdata build demo."""
     from pcdata.workflow.build import build
 
+    settle_subject_table(name)
     with progress_bars() as progress:
         report = build(name, originals=originals, jobs=jobs, scheduler=scheduler, progress=progress)
     lines = describe_new_dataset(name, report.created) if report.created else []
+    allowed = report.cards.permissions
+    if report.cards.new or allowed.unsettled:
+        lines += describe_permissions(allowed)
     lines += describe_cards(name, report.cards, to_print=not report.simulated)
     lines += _describe_build(name, report)
     finish(report, as_json, lines)
@@ -67,6 +72,8 @@ def status(name: Name, as_json: Json = False) -> None:
 
 def _describe_build(name: Path, report: "BuildReport") -> list[str]:
     if not (report.counts.samples or report.processed):
+        if report.cards.permissions.unsettled:
+            return []
         if not report.cards.total:
             return [f"{name} has no cards. Next: put faces where its recipe's 'originals' points."]
         waiting = (

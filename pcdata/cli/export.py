@@ -16,6 +16,7 @@ from pcdata.cli.common import (
     finish,
     progress_bars,
 )
+from pcdata.cli.table_questions import describe_permissions, settle_subject_table
 from pcdata.model.shell import quoted
 from pcdata.release.formats.registry import DEFAULT_FORMAT, FORMATS
 
@@ -47,6 +48,7 @@ def export(
     """Write a release of the accepted samples, under pseudonyms."""
     from pcdata.release.export import export, objection
 
+    settle_subject_table(name)
     if terms := objection(name):
         typer.echo(terms, err=True)
         confirm("Write one all the same?", yes)
@@ -71,6 +73,7 @@ def _describe_release(name: Path, out: Path, done: "Exported") -> list[str]:
     parts = ", ".join(f"{count:,} {part}" for part, count in done.parts.items())
     samples, subjects = counted(done.samples, "sample"), counted(done.subjects, "subject")
     lines = [f"Wrote {out}: {samples} ({parts}) of {subjects}, as {done.format}."]
+    lines += describe_permissions(done.permissions)
     if done.originals:
         lines.append(f"It includes {counted(done.originals, 'original')}.")
     else:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pcdata.cli.common import PREPARE, Jobs, Json, Name, counted, finish, progress_bars, some
+from pcdata.cli.table_questions import describe_permissions, settle_subject_table
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def init(
     name: Name,
     originals: Annotated[Path, typer.Option(metavar="DIR", help="The folder of faces.")],
     subjects: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV or XLSX table of subjects.")
+        Path | None, typer.Option(metavar="FILE", help="A table of subjects: CSV or a workbook.")
     ] = None,
     subject_pattern: Annotated[
         str | None, typer.Option(help="A regular expression that groups loose files by name.")
@@ -33,6 +34,8 @@ def init(
 ) -> None:
     """Make a dataset's folder and its commented recipe."""
     from pcdata.issuing.new_dataset import init
+    from pcdata.store.store import Store
+    from pcdata.store.subject_table import permissions
 
     made = init(
         name,
@@ -42,8 +45,12 @@ def init(
         subject_pattern=subject_pattern,
         paper=paper,
     )
+    if made.permissions.unsettled:
+        settle_subject_table(name)
+        made = made.model_copy(update={"permissions": permissions(Store(name), made.subjects)})
+    lines = describe_new_dataset(name, made) + describe_permissions(made.permissions)
     next_step = f"Next: look over {name / 'recipe.yaml'}, then run `pcdata cards {quoted(name)}`."
-    finish(made, as_json, [*describe_new_dataset(name, made), next_step])
+    finish(made, as_json, [*lines, next_step])
 
 
 @app.command(
@@ -62,12 +69,13 @@ def cards(
     """Issue the cards that are missing, and write the sheets to print."""
     from pcdata.issuing.cards import cards
 
+    settle_subject_table(name)
     with progress_bars() as progress:
         again = reprint.replace(",", " ").split()
         issued = cards(
             name, reprint=again, printer=printer, stock=stock, jobs=jobs, progress=progress
         )
-    lines = describe_cards(name, issued)
+    lines = describe_permissions(issued.permissions) + describe_cards(name, issued)
     if issued.run and not issued.new:
         lines += [
             f"No card is missing. All {issued.total:,} are in {name / 'print/sheets.pdf'}, and "

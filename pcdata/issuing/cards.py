@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pcdata.issuing.originals import take_originals
+from pcdata.issuing.originals import Intake, take_originals
 from pcdata.issuing.print_folder import run_pdf, update_print_folder
 from pcdata.issuing.wanted import Wants
 from pcdata.model.base import Frozen
@@ -11,6 +11,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.model.records import RunRecord
 from pcdata.store.store import Store
+from pcdata.store.subject_table import Permissions, permissions, require_settled, subject_table
 
 
 class IssuedCards(Frozen):
@@ -26,6 +27,7 @@ class IssuedCards(Frozen):
     without_consent: list[str]
     not_in_table: list[str]
     """Subjects whose consent is unknown, as the table has no row for them."""
+    permissions: Permissions
 
 
 def cards(
@@ -39,6 +41,7 @@ def cards(
 ) -> IssuedCards:
     """`reprint` takes card numbers or `"all"`; each reprint gets a fresh id and number."""
     store = Store(name)
+    require_settled(store)
     with store.exclusive(progress):
         issued = issue_cards(store, reprint, printer, stock, jobs, progress)
     if not issued.total:
@@ -58,8 +61,10 @@ def issue_cards(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> IssuedCards:
-    """The caller holds the store's lock."""
-    intake, wants = take_originals(store, jobs, progress), Wants(store)
+    """Issue what is missing, unless the subject table is unsettled. The caller holds the lock."""
+    is_settled = not subject_table(store).questions
+    intake = take_originals(store, jobs, progress) if is_settled else Intake()
+    wants = Wants(store)
     run = RunRecord(
         run=max(map(int, store.runs.keys()), default=0) + 1,
         paper=store.recipe.paper,
@@ -67,7 +72,7 @@ def issue_cards(
         stock=stock or store.recipe.cards.stock,
     )
     numbers = []
-    if wanted := wants.reprints(reprint, run) + wants.missing():
+    if is_settled and (wanted := wants.reprints(reprint, run) + wants.missing()):
         from pcdata.issuing.press import issue_run
 
         numbers = issue_run(store, run, wanted, jobs, progress)
@@ -83,4 +88,5 @@ def issue_cards(
         problems=intake.problems,
         without_consent=intake.without_consent,
         not_in_table=intake.not_in_table,
+        permissions=permissions(store, intake.without_consent + intake.not_in_table),
     )

@@ -10,6 +10,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.recipe import Recipe
 from pcdata.model.settings_file import validate_settings
 from pcdata.store.store import Store
+from pcdata.store.subject_table import Permissions, SubjectTable, permissions
 
 
 class NewDataset(Frozen):
@@ -22,6 +23,7 @@ class NewDataset(Frozen):
     """How the pictures were grouped."""
     unmatched: list[str]
     """Pictures that the pattern does not fit; each is its own subject."""
+    permissions: Permissions
 
 
 def init(
@@ -42,7 +44,9 @@ def init(
     if Path(name).resolve().is_relative_to(folder):
         raise PcdataError(f"{name} lies inside the folder of faces. Put the dataset elsewhere.")
     if subjects and not Path(subjects).is_file():
-        raise PcdataError(f"There is no file {subjects}. Name the CSV or XLSX table of subjects.")
+        raise PcdataError(f"There is no file {subjects}. Name the table of subjects.")
+    if subjects and not Store.exists(name) and (Path(name) / "recipe.yaml").exists():
+        raise PcdataError(f"{name} has a recipe already. Name the table there, as 'subjects'.")
     given = {
         "originals": str(folder),
         "subjects": subjects and str(Path(subjects).resolve()),
@@ -52,6 +56,8 @@ def init(
     values = (collection.recipe if collection else Recipe()).model_dump()
     settings = validate_settings(values | {k: v for k, v in given.items() if v}, Recipe, "init")
     grouping = group_pictures(folder, settings)
+    table = SubjectTable(Path(subjects).resolve() if subjects else None, settings.subject_table)
+    table.lookup({who: [who] for who in grouping.files})  # a wrong file leaves no dataset behind
     store = Store.create(name, recipe_text(settings))
     return NewDataset(
         folder=store.root,
@@ -59,4 +65,5 @@ def init(
         paper_cards=collection.paper_cards if collection else None,
         subjects=grouping.files,
         unmatched=grouping.unmatched,
+        permissions=permissions(store, grouping.files),
     )

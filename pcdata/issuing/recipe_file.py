@@ -1,11 +1,16 @@
-"""The commented `recipe.yaml` that a new dataset starts with."""
+"""The commented `recipe.yaml` that a new dataset starts with, and answers written into it."""
 
+import io
 import json
 import re
+from pathlib import Path
+from typing import Any
 
 import yaml
 
+from pcdata.model.errors import PcdataError
 from pcdata.model.recipe import Recipe
+from pcdata.store.files import write_atomic
 
 _TEMPLATE = """\
 # The recipe of this dataset. After a change, run `pcdata build` again.
@@ -21,7 +26,8 @@ mixed_subfolders: <mixed_subfolders>
 choose: <choose>
 # Choose among the pictures whose names match this pattern, such as 'neutral'.
 prefer: <prefer>
-# A CSV or XLSX table of subjects: attributes, consent and card text.
+# A table of subjects (CSV, XLSX, XLS or ODS): attributes, consent and card text.
+# pcdata asks about sheets and columns that it does not know, and notes them in subject_table.
 subjects: <subjects>
 
 # Where the faces come from. Releases repeat this.
@@ -89,3 +95,23 @@ def recipe_text(recipe: Recipe) -> str:
         return json.dumps(value)
 
     return re.sub(r"(?<=: )<([a-z_.]+)>", fill, _TEMPLATE)
+
+
+def write_table_answer(path: Path, part: str, name: str, answer: Any) -> None:
+    """Set one of the subject table's `sheets` or `columns` in a recipe, keeping its comments."""
+    from ruamel.yaml import YAML, YAMLError
+
+    editor, text = YAML(), io.BytesIO()
+    editor.preserve_quotes, editor.width = True, 1 << 20
+    editor.representer.add_representer(
+        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    try:
+        recipe = editor.load(path.read_bytes())
+    except YAMLError as error:
+        raise PcdataError(f"{path} has a key twice, such as 'subject_table'. Keep one.") from error
+    # By way of JSON, so that a heading or an answer such as No is quoted, and stays text.
+    entry = editor.load(json.dumps({name: answer}, ensure_ascii=False))
+    recipe.setdefault("subject_table", {}).setdefault(part, {}).update(entry)
+    editor.dump(recipe, text)
+    write_atomic(path, text.getvalue())

@@ -17,6 +17,7 @@ from pcdata.release.formats.registry import DEFAULT_FORMAT, find_format
 from pcdata.release.pair_lists import write_originals, write_pair_lists
 from pcdata.release.selection import Item, Selection, select
 from pcdata.store.store import Store
+from pcdata.store.subject_table import Permissions, permissions, require_settled
 
 SELFIES = "selfies, which were not asked for"
 
@@ -35,6 +36,7 @@ class Exported(Frozen):
     """Accepted samples that are not in the release, by why not."""
     withheld: list[str]
     """Labels that have pseudonyms and attributes that are left out, until `reveal` names them."""
+    permissions: Permissions
     licence: str | None
     checksum: str
     """The SHA-256 of the release's `SHA256SUMS`."""
@@ -68,6 +70,7 @@ def export(
     chosen, out = find_format(format), Path(out).resolve()
     with closing(Store(name)) as store:
         check_destination(store, out)
+        require_settled(store)
         if not despite_terms and (terms := objection(name)):
             raise PcdataError(f"{terms} To write one for your own use, pass despite_terms=True.")
         with store.exclusive(progress):
@@ -92,6 +95,7 @@ def export(
         in_review=sum(n for key, n in selection.not_accepted.items() if key[0] == "review"),
         left_out=left_out,
         withheld=selection.withheld,
+        permissions=permissions(store),
         licence=store.recipe.source.licence,
         checksum=checksum,
     )

@@ -1,198 +1,340 @@
-"""The lab's table of subjects: attributes, consent and card text."""
+"""What the lab's table says of each subject: consent, card text and attributes."""
 
-import re
-from collections.abc import Iterable
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
+from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
+from pcdata.model.recipe import ColumnSettings, TableSettings
 from pcdata.model.records import SubjectFacts
-from pcdata.store.spreadsheet import Row, read_sheets
+from pcdata.store.spreadsheet import Row
 from pcdata.store.store import Store, subject_key
+from pcdata.store.tables import (
+    Column,
+    Question,
+    Table,
+    as_number,
+    find_tables,
+    plain_heading,
+    role_question,
+)
 
-# Headings, in lower case and with single spaces. The earlier of two subject headings wins.
-_SUBJECT = (
-    "subject", "subject id", "subjectid", "subject name", "subjects", "participant",
-    "participant id", "id", "name",
-)  # fmt: skip
-_MEANINGS = {
+# All that has a role without the recipe's word. The earlier of two subject headings wins.
+_HEADINGS = {
+    "subject": (
+        "subject", "subject id", "subjectid", "subject name", "subjects", "participant",
+        "participant id", "id", "name",
+    ),
     "consent": ("consent", "consented", "consent given", "has consent", "informed consent"),
     "publish": (
         "publish", "consent to publish", "consent publish", "publish consent", "may publish",
         "can publish", "publication", "publication consent", "consent to publication",
         "consent for publication",
     ),
-    "card_text": ("card text", "cardtext", "text on card", "text"),
+    "card text": ("card text", "cardtext", "text on card"),
+    "attribute": (
+        "age", "age group", "gender", "sex", "glasses", "beard", "facial hair", "hair colour",
+        "hair color", "eye colour", "eye color", "skin tone", "makeup",
+    ),
+    "ignored": (
+        "full name", "first name", "last name", "surname", "email", "e mail", "phone",
+        "telephone", "address", "date of birth", "birth date", "dob",
+    ),
 }  # fmt: skip
-_YES = {"yes", "y", "true", "1", "1.0", "x", "✓", "✔", "given", "granted", "ja", "wahr", "sim",
+_ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
+_TICKS = {"✓", "✔"}
+_YES = {"yes", "y", "true", "1", "x", *_TICKS, "given", "granted", "ja", "wahr", "sim",
         "verdadeiro", "oui", "vrai", "si", "sí", "sì", "verdadero", "vero"}  # fmt: skip
-_NO = {"", "no", "n", "false", "0", "0.0", "-", "–", "—", "n/a", "#n/a", "na", "none", "null",
+_NO = {"", "no", "n", "false", "0", "-", "–", "—", "n/a", "#n/a", "na", "none", "null",
        "nan", "pending", "refused", "declined", "withdrawn", "nein", "falsch", "não", "nao",
        "falso", "non", "faux"}  # fmt: skip
-# Attributes reach manifests and releases, so a column that identifies people is never one.
-_IDENTIFYING = re.compile(
-    r"\b(\w*name|(e ?)?mail|(tele)?phone|mobile|address|birth(day|date)?|dob|signature|passport"
-    r"|contact)s?\d*\b"
-)
-_HEADER_WITHIN = 30
-MAX_ATTRIBUTES = 100
+PERMISSIONS = ("consent", "publish")
+_MOST_SHOWN = 10
+
+
+class Permissions(Frozen):
+    """How many people may be printed and published, and on whose word."""
+
+    people: int
+    may_print: int
+    may_publish: int
+    consent_columns: list[str]
+    publish_columns: list[str]
+    """With no such column, the consent columns decide; with none of either, nothing says."""
+    unsettled: str | None = None
+    """What must be settled before any card is issued or anything released, and how."""
 
 
 def subject_facts(store: Store) -> dict[str, SubjectFacts]:
     """By subject id, for every recorded subject."""
-    subjects = store.subjects.all().values()
-    by_name = facts_by_name(store, [subject.name for subject in subjects])
-    return {subject.subject_id: by_name[subject.name] for subject in subjects}
+    return subject_table(store).lookup(_names_by_id(store))
 
 
 def facts_by_name(store: Store, names: Iterable[str]) -> dict[str, SubjectFacts]:
     """By name, for subjects who need not be recorded yet. Pass all the names at once."""
-    if store.recipe.subjects is None:
-        return dict.fromkeys(names, SubjectFacts())
-    return read_subject_table(store.resolve(store.recipe.subjects)).lookup(list(names))
+    ids = {name: store.subject_id(name) for name in names}
+    facts = subject_table(store).lookup(_names_by_id(store, ids))
+    return {name: facts[subject_id] for name, subject_id in ids.items()}
+
+
+def permissions(store: Store, unrecorded: Iterable[str] = ()) -> Permissions:
+    """Count the recorded subjects and those named, less any who have withdrawn."""
+    withdrawn = store.journal.ledger().withdrawn_subjects
+    table = subject_table(store)
+    by_id = table.lookup(_names_by_id(store, unrecorded))
+    facts = [each for key, each in by_id.items() if key not in withdrawn]
+    return Permissions(
+        people=len(facts),
+        may_print=0 if table.questions else sum(each.consent for each in facts),
+        may_publish=sum(each.publish for each in facts),
+        consent_columns=table.column_names("consent"),
+        publish_columns=table.column_names("publish"),
+        unsettled=table.unsettled(store.root / "recipe.yaml"),
+    )
+
+
+def require_settled(store: Store) -> None:
+    """Raise, with the lines to add to the recipe, unless the table leaves nothing in doubt."""
+    if unsettled := subject_table(store).unsettled(store.root / "recipe.yaml"):
+        raise PcdataError(unsettled)
+
+
+def subject_table(store: Store) -> "SubjectTable":
+    recipe = store.recipe
+    path = None if recipe.subjects is None else store.resolve(recipe.subjects)
+    return SubjectTable(path, recipe.subject_table)
+
+
+def _names_by_id(store: Store, more: Iterable[str] = ()) -> dict[str, list[str]]:
+    people = {key: [subject.name] for key, subject in store.subjects.all().items()}
+    for name in more:
+        people.setdefault(store.subject_id(name), []).append(name)
+    return people
+
+
+class SubjectTable:
+    """Every table that is read from the lab's file. With no file, nothing is refused.
+
+    While a question is open nobody may be published, and only a known no refuses consent.
+    """
+
+    def __init__(self, path: Path | None, settings: TableSettings) -> None:
+        self.path, self._settings = path, settings
+        self._tables: list[Table] = []
+        self.questions: list[Question] = []
+        if path is None:
+            return
+        if not path.is_file():
+            raise PcdataError(
+                f"The subject table {path} is missing. Restore it, or correct the recipe's "
+                "'subjects'."
+            )
+        found = find_tables(path, settings, _ROLES, "subject")
+        self._tables = found.tables
+        self.questions = found.questions + list(self._doubts(is_whole=not found.questions))
+
+    def lookup(self, people: Mapping[str, Sequence[str]]) -> dict[str, SubjectFacts]:
+        """Find each person under every name that they have had."""
+        if self.path is None:
+            return dict.fromkeys(people, SubjectFacts())
+        rows = [self._rows_by_person(table, people) for table in self._tables]
+        listed = [name for table in self._tables for name in _rows_by_name(table)]
+        if len(people) > 1 and listed and not any(rows) and not self.questions:
+            raise PcdataError(
+                f"{self.path} names none of the subjects: it has '{listed[0]}', and the faces "
+                f"have '{next(iter(people.values()))[0]}'. Head the column with their names "
+                "'subject'."
+            )
+        return {
+            person: self._facts(
+                [_Entry(t, r.get(person, [])) for t, r in zip(self._tables, rows, strict=True)]
+            )
+            for person in people
+        }
+
+    def unsettled(self, recipe: Path) -> str | None:
+        """Say what is in doubt, and give the recipe's lines that would settle it."""
+        if not self.questions:
+            return None
+        lines = [f"No card is issued and nothing is released until {self.path} is settled:"]
+        lines += [f"  {question.text}" for question in self.questions[:_MOST_SHOWN]]
+        if len(self.questions) > _MOST_SHOWN:
+            lines.append(f"  There are {len(self.questions) - _MOST_SHOWN:,} more.")
+        if all(question.about == "fault" for question in self.questions):
+            return "\n".join([*lines, "Correct that, and run the command again."])
+        lines += ["", *_recipe_lines(self._settings, self.questions), ""]
+        if any(question.about in ("role", "answers") for question in self.questions):
+            lines.append(
+                "A role is subject, consent, publish, card text, attribute or ignored. For consent "
+                "and publish, 'yes' lists the answers that allow it: a column of people to leave "
+                'out has {role: publish, yes: ["no"]}.'
+            )
+        place = "in place of its 'subject_table'" if self._settings != TableSettings() else ""
+        lines.append(
+            f"Put the lines above in {recipe} {place}".strip()
+            + " and fill them in, or run `pcdata cards` on a terminal to be asked."
+        )
+        return "\n".join(lines)
+
+    def column_names(self, role: str) -> list[str]:
+        return [
+            column.name + f" ({table.sheet})" * (len(self._tables) > 1)
+            for table in self._tables
+            for column in table.having(role)
+        ]
+
+    def _doubts(self, is_whole: bool) -> Iterator[Question]:
+        cells: dict[str, list[str]] = defaultdict(list)
+        columns: dict[str, Column] = {}  # a heading has one role, wherever it stands
+        for table in (table for table in self._tables if table.is_settled):
+            yield from _faults(table)
+            rows = [row for row in table.rows if row.cell(table.key.position)]
+            for column in table.having(None, *PERMISSIONS):
+                columns.setdefault(plain_heading(column.name), column)
+                cells[plain_heading(column.name)] += [row.cell(column.position) for row in rows]
+        for heading, column in columns.items():
+            if column.role is None:
+                yield role_question(column.name, cells[heading])
+            elif column.yes is None and (odd := _unknown_answer(cells[heading])):
+                text = f"The column '{column.name}' holds {odd[:30]!r}, which may not mean yes."
+                answers = tuple(dict.fromkeys(cells[heading]))
+                yield Question("answers", text, column.name, answers, column.role)
+        for name, told in self._settings.columns.items():
+            if is_whole and told.role in PERMISSIONS and plain_heading(name) not in columns:
+                text = f"The recipe takes '{told.role}' from the column '{name}', which is gone."
+                yield Question("fault", text)
+
+    def _rows_by_person(
+        self, table: Table, people: Mapping[str, Sequence[str]]
+    ) -> dict[str, list[Row]]:
+        """A row is its namesake's, or else the one person's whose name has its number."""
+        exact, alike = defaultdict(set), defaultdict(set)
+        for person, names in people.items():
+            for key in map(subject_key, names):
+                exact[key].add(person)
+                alike[as_number(key)].add(person)
+        by_name, found = _rows_by_name(table), defaultdict(list)
+        named = {person for key in by_name for person in exact[key]}
+        for key, rows in by_name.items():
+            owners = alike[as_number(key)]
+            if len(owners) > 1 and owners - named and table.is_settled:
+                either = ", ".join(sorted(people[person][0] for person in owners))
+                raise PcdataError(
+                    f"{self.path}: subject {key} could be any of {either}. Give each a row, with "
+                    "the column formatted as text."
+                )
+            for person in exact[key] or owners:
+                found[person] += rows
+        return found
+
+    def _facts(self, entries: list["_Entry"]) -> SubjectFacts:
+        has_row = any(entry.rows for entry in entries)
+        # A sheet that may yet be ignored can refuse someone, but need not list everyone.
+        binding = [e for e in entries if e.rows or e.table.is_settled or not has_row]
+        consent = all(entry.allows("consent") for entry in binding)
+        told: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for entry in (entry for entry in entries if entry.table.is_settled):
+            for column in entry.table.having("attribute", "card text"):
+                name = plain_heading(column.name).replace(" ", "_")
+                key = ("attribute", name) if column.role == "attribute" else ("card text", "")
+                told[key] |= {row.cell(column.position) for row in entry.rows} - {""}
+        agreed = {key: min(values) for key, values in told.items() if len(values) == 1}
+        return SubjectFacts(
+            attributes={name: text for (role, name), text in agreed.items() if role == "attribute"},
+            consent=consent,
+            publish=consent and not self.questions and all(e.allows("publish") for e in binding),
+            card_text=agreed.get(("card text", "")),
+            has_row=has_row and all(e.rows for e in binding if e.table.having("consent")),
+        )
 
 
 @dataclass(frozen=True)
-class SubjectTable:
-    path: Path
-    rows: dict[str, SubjectFacts]
-    """By `subject_key`."""
-    absent: SubjectFacts
-    """What holds for somebody who has no row."""
+class _Entry:
+    """One person's rows in one table."""
 
-    def lookup(self, names: list[str]) -> dict[str, SubjectFacts]:
-        """A spreadsheet turns 001 into 1, so a number also matches by its value."""
-        keys = {name: subject_key(name) for name in names}
-        spellings: dict[str, set[str]] = {}
-        for key in keys.values():
-            spellings.setdefault(_as_number(key), set()).add(key)
-        found = dict(self.rows)
-        for key in self.rows:
-            alike = spellings.get(_as_number(key), set())
-            missing = alike - self.rows.keys()
-            if missing and len(alike) > 1:
-                raise PcdataError(
-                    f"{self.path}: subject {key} could be any of {', '.join(sorted(alike))}. "
-                    "Give each a row, with the column formatted as text."
+    table: Table
+    rows: list[Row]
+
+    def allows(self, role: str) -> bool:
+        return all(
+            self.rows and all(_says_yes(column, row) for row in self.rows)
+            for column in self.table.having(role)
+        )
+
+
+def _rows_by_name(table: Table) -> dict[str, list[Row]]:
+    by_name = defaultdict(list)
+    for row in table.rows:
+        if name := row.cell(table.key.position):
+            by_name[subject_key(name)].append(row)
+    return by_name
+
+
+def _faults(table: Table) -> Iterator[Question]:
+    """Rows that contradict each other, and refusals that may belong to the row above."""
+    for first, *later in _rows_by_name(table).values():
+        for column in table.having(*PERMISSIONS, "card text") if later else ():
+            if column.role == "card text":
+                differ = len({row.cell(column.position) for row in (first, *later)} - {""}) > 1
+            else:
+                differ = len({_says_yes(column, row) for row in (first, *later)}) > 1
+            if differ:
+                numbers = ", ".join(str(row.number) for row in (first, *later))
+                yield Question(
+                    "fault",
+                    f"Rows {numbers} of '{table.sheet}' differ on '{column.name}' for "
+                    f"{first.cell(table.key.position)}. Make them agree.",
                 )
-            for name in missing:
-                if found.setdefault(name, self.rows[key]) != self.rows[key]:
-                    raise PcdataError(f"{self.path}: subject {name} has two rows. Keep one.")
-        if len(keys) > 1 and self.rows and found.keys().isdisjoint(keys.values()):
-            raise PcdataError(
-                f"{self.path} names none of the subjects: it has '{next(iter(self.rows))}', and "
-                f"the faces have '{names[0]}'. Head the column with their names 'subject'."
-            )
-        return {name: found.get(key, self.absent) for name, key in keys.items()}
+    above = None
+    for row in table.rows:
+        if row.cell(table.key.position):
+            above = row
+        elif above and any(
+            _says_yes(column, above) and not _says_yes(column, row) and row.cell(column.position)
+            for column in table.having(*PERMISSIONS)
+        ):
+            text = f"Row {row.number} of '{table.sheet}' refuses, but names no subject."
+            yield Question("fault", f"{text} Name the subject, or clear the row.")
+            above = None
 
 
-def read_subject_table(path: Path) -> SubjectTable:
-    if not path.is_file():
-        raise PcdataError(
-            f"The subject table {path} is missing. Restore it, or correct the recipe's 'subjects'."
-        )
-    header, rows = _find_table(path)
-    columns = _columns(path, header)
-    facts: dict[str, SubjectFacts] = {}
-    for row in rows:
-        name = _cell(row, columns["subject"])
-        if not name or _heading(name) == _heading(header.cells[columns["subject"]]):
-            continue
-        row_facts = _facts(f"{path}, row {row.number}", row, header, columns)
-        if facts.setdefault(subject_key(name), row_facts) != row_facts:
-            raise PcdataError(
-                f"{path}, row {row.number}: {name} has an earlier row that differs. Keep one."
-            )
-    consent = "consent" not in columns
-    absent = SubjectFacts(
-        consent=consent, publish=consent and "publish" not in columns, has_row=False
-    )
-    return SubjectTable(path, facts, absent)
+def _answer(cell: str) -> str:
+    return as_number(" ".join(subject_key(cell).split()))
 
 
-def _find_table(path: Path) -> tuple[Row, list[Row]]:
-    """The likeliest heading row of any sheet, and the rows under it. Titles may come first."""
-    best, found = (0, 0), None
-    for rows in read_sheets(path):
-        for position, row in enumerate(rows[:_HEADER_WITHIN]):
-            headings = set(map(_heading, row.cells)) - {""}
-            known = sum(bool(headings & set(names)) for names in _MEANINGS.values())
-            if headings & set(_SUBJECT) and (known, len(headings)) > best:
-                best, found = (known, len(headings)), (row, rows[position + 1 :])
-    if found is None:
-        raise PcdataError(f"{path} has no column headed 'subject'. Add a row of headings.")
-    return found
+def _says_yes(column: Column, row: Row) -> bool:
+    allowed = _YES if column.yes is None else map(_answer, column.yes)
+    return _answer(row.cell(column.position)) in allowed
 
 
-def _columns(path: Path, header: Row) -> dict[str, int]:
-    """Positions by meaning. A doubtful consent column is refused, lest it be passed over."""
-    headings = [_heading(cell) for cell in header.cells]
-    columns = {"subject": next(headings.index(name) for name in _SUBJECT if name in headings)}
-    if len(set(headings)) > MAX_ATTRIBUTES:
-        raise PcdataError(f"{path} has more than {MAX_ATTRIBUTES} columns. Keep those you need.")
-    for position, heading in enumerate(headings):
-        meaning = next((key for key, names in _MEANINGS.items() if heading in names), None)
-        if meaning in columns or (heading and heading in headings[:position]):
-            raise PcdataError(f"{path}: the column '{header.cells[position]}' repeats. Keep one.")
-        if meaning:
-            columns[meaning] = position
-    for position, heading in enumerate(headings):
-        meaning = "publish" if "publi" in heading else "consent" if "consent" in heading else None
-        if meaning and meaning not in columns and position not in columns.values():
-            raise PcdataError(
-                f"{path}: it is unclear what the column '{header.cells[position]}' allows. Head "
-                f"it '{meaning}' if it holds that yes or no, or else rename it."
-            )
-    if revoking := next((h for h in headings if re.search(r"withdr|revok|opt(ed)? out", h)), None):
-        raise PcdataError(
-            f"{path}: pcdata does not act on the column '{revoking}'. Set those people's consent "
-            "to no, or run `pcdata withdraw`, and remove the column."
-        )
-    if any(re.search(r"[,;\t|].*(consent|publish)", cell.lower()) for cell in header.cells):
-        raise PcdataError(f"{path} mixes separators in its headings. Save it again as CSV UTF-8.")
-    return columns
+def _unknown_answer(cells: list[str]) -> str | None:
+    answers = {_answer(cell): cell for cell in dict.fromkeys(cells)}
+    known = (_YES | _NO) - ({"x"} if _TICKS & answers.keys() else set())  # beside ticks, a cross
+    return next((cell for answer, cell in answers.items() if answer not in known), None)
 
 
-def _facts(where: str, row: Row, header: Row, columns: dict[str, int]) -> SubjectFacts:
-    def allows(meaning: str) -> bool:
-        if meaning not in columns:
-            return True
-        answer = _cell(row, columns[meaning])
-        if answer.casefold() not in _YES | _NO:
-            heading = header.cells[columns[meaning]]
-            raise PcdataError(f"{where}: '{heading}' is {answer!r}. Write yes or no.")
-        return answer.casefold() in _YES
+def _recipe_lines(settings: TableSettings, questions: list[Question]) -> list[str]:
+    """The whole setting, with null for each open answer, so that pasting it allows nothing."""
 
-    if any(row.cells[len(header.cells) :]):
-        raise PcdataError(f"{where} has more cells than headings. Quote text that has a separator.")
-    attributes = {
-        _heading(heading).replace(" ", "_"): _cell(row, position)
-        for position, heading in enumerate(header.cells)
-        if position not in columns.values() and _is_attribute(heading) and _cell(row, position)
-    }
-    consent, publish = allows("consent"), allows("publish")
-    text = _cell(row, columns["card_text"]) if "card_text" in columns else None
-    return SubjectFacts(
-        attributes=attributes, consent=consent, publish=consent and publish, card_text=text or None
-    )
+    def text(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False)
 
-
-def _cell(row: Row, position: int) -> str:
-    return row.cells[position] if position < len(row.cells) else ""
-
-
-def _is_attribute(heading: str) -> bool:
-    return _heading(heading) not in ("", *_SUBJECT) and not _IDENTIFYING.search(_heading(heading))
-
-
-@lru_cache(maxsize=1024)
-def _heading(cell: str) -> str:
-    """`Consent (Y/N)?` is `consent`."""
-    bare = re.sub(r"\(\s*(y|yes)\s*/\s*(n|no)\s*\)", "", cell.casefold())
-    return " ".join(re.findall(r"[^\W_]+", bare))
-
-
-def _as_number(key: str) -> str:
-    number = re.fullmatch(r"0*(\d+?)(\.0+)?", key)
-    return number[1] if number else key
+    sheets = {name: text(choice) for name, choice in settings.sheets.items()}
+    columns = dict(settings.columns)
+    for question in questions:
+        if question.about == "sheet":
+            sheets[question.name] = "null  # read or ignored"
+        elif question.about == "rows":
+            sheets[question.name] = f"null  # the rows to read, such as [{question.options[-1]}]"
+        elif question.about != "fault":
+            columns[question.name] = ColumnSettings.model_validate({"role": question.role})
+    lines = ["subject_table:", *["  sheets:"] * bool(sheets)]
+    lines += [f"    {text(name)}: {choice}" for name, choice in sheets.items()]
+    lines += ["  columns:"] * bool(columns)
+    for name, column in columns.items():
+        yes = f", yes: {text(column.yes)}" * (column.role in (None, *PERMISSIONS))
+        lines.append(f"    {text(name)}: {{role: {column.role or 'null'}{yes}}}")
+    return lines

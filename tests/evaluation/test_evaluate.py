@@ -133,7 +133,9 @@ def test_the_report_escapes_text_and_hides_who_may_not_be_published(lab, shoot, 
         f"p{n},{'<script>' if n % 2 else 'tall'},{'no' if n == 6 else 'yes'}" for n in range(8)
     ]
     (lab / "subjects.csv").write_text("\n".join(["subject,build,publish", *table]))
-    (lab / "recipe.yaml").write_text("subjects: subjects.csv")
+    (lab / "recipe.yaml").write_text(
+        "subjects: subjects.csv\nsubject_table: {columns: {build: attribute}}"
+    )
     shoot.original(tmp_path / "more/testoriginalfaces/p5/smile.jpg", 5, variant=1)
     shoot.take(lab, shoot.authors_layout(tmp_path / "more", [], [5]))
     result = evaluate(lab, "l1")
