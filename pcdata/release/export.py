@@ -78,7 +78,7 @@ def export(
             selection = select(store, [reveal] if isinstance(reveal, str) else reveal)
             items, left_out = _narrow(store, selection, chosen, with_selfies)
             with new_folder(store, out) as folder:
-                draft = Draft(store, folder, items, with_originals)
+                draft = Draft(store, folder, items, with_originals, jobs, progress)
                 chosen.write(draft)
                 write_originals(draft, chosen)
                 write_pair_lists(draft)

@@ -66,6 +66,8 @@ class ReleaseRow(Measures):
     """Whether a person set the status, the label or the corners."""
     masked: bool
     """Whether the card's text and Graphic Code are masked."""
+    covered: bool
+    """Whether part of the card is grey because it did not show the card's own artwork."""
     mirrored: bool
     """Whether the photo was mirrored. The rectified portrait and card never are."""
     qr_read: bool
@@ -131,7 +133,7 @@ class RowWriter:
         row["split"] = sample["split"] or "mixed"
         row |= {field: sample[field] for field in _AS_THEY_ARE}
         row |= {"shot": keyed_digest(self._secret, "shot", sample["source_sha256"])}
-        row |= {"masked": masked, "camera_model": camera["model"]}
+        row |= {"masked": masked, "covered": False, "camera_model": camera["model"]}
         row |= {label: self._label(label, sample[label], camera["model"]) for label in LABELS}
         row |= {field: camera[field] for field in _OF_THE_CAMERA} | sample["measures"]
         for name in self._attributes:
