@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pcdata.erasure.files import erase_contact_sheet, erase_previews, erase_results, evaluations
-from pcdata.fiftyone_app.erase import drop_removed_samples
+from pcdata.erasure.files import evaluations
+from pcdata.erasure.forgotten import finish_forgetting, half_forgotten, may_hold_faces
+from pcdata.erasure.holders import settle
 from pcdata.ingestion.batches import find_batch, undone_sources
 from pcdata.ingestion.sources import plain_name
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import Decision, Event, SourcesRemoved
+from pcdata.model.events import SourcesRemoved
 from pcdata.model.progress import Progress, silent
 from pcdata.pipeline.run import update
 from pcdata.store.store import Store
@@ -54,55 +55,22 @@ def forget(
         raise PcdataError("Say what to forget: files by name, --no-card or --batch.")
     with store.exclusive(progress):
         chosen = _named(store, wanted) | _selected(store, no_card, batch, jobs, progress)
-        results = evaluations(store) if _may_hold_faces(store, chosen) else []
+        results = evaluations(store) if may_hold_faces(store, chosen) else []
         plan = Forgotten(files=_described(store, chosen), evaluations=results, dry_run=dry_run)
         if chosen and not dry_run:
             ask(plan)
             store.journal.append(SourcesRemoved(why="forgotten", sources=sorted(chosen)))
         if not dry_run:
-            _finish_forgetting(store, jobs)
+            finish_forgetting(store, jobs=jobs)
+            settle(store)  # it has not succeeded while a copy remains
     return plan
-
-
-def _half_forgotten(store: Store) -> set[str]:
-    """A source's record goes last, so that it shows what an interruption has left to do."""
-    removed = store.journal.ledger().removed
-    return {s for s, why in removed.items() if why == "forgotten" and s in store.sources}
-
-
-def _finish_forgetting(store: Store, jobs: int | None) -> None:
-    ledger, gone = store.journal.ledger(), _half_forgotten(store)
-    if not gone:
-        return
-    identities = set(map(ledger.identity, gone))
-
-    def scrub(event: Event) -> Event | None:
-        return None if isinstance(event, Decision) and event.source in identities else event
-
-    if any(decision.source in identities for decision in ledger.history):
-        store.journal.erase(scrub)  # a note may say who is in the picture
-    if _may_hold_faces(store, gone):
-        erase_results(store)
-    update(store, only=gone, jobs=jobs)
-    store.index.compact()
-    drop_removed_samples(store)
-    erase_previews(store, gone)
-    erase_contact_sheet(store)
-    for source in gone:
-        store.sources.erase(source)
-
-
-def _may_hold_faces(store: Store, sources: set[str]) -> bool:
-    """The index knows nothing of an undone batch's files, which were once in use."""
-    known = store.index.sources(sources)
-    return len(known) < len(sources) or any(crops for _, _, crops in known.values())
 
 
 def _named(store: Store, wanted: list[str]) -> set[str]:
     if not wanted:
         return set()
     by_name = defaultdict(set)
-    held = [*store.journal.ledger().sources, *undone_sources(store), *_half_forgotten(store)]
+    held = [*store.journal.ledger().sources, *undone_sources(store), *half_forgotten(store)]
     for source in held:
         by_name[store.sources[source].name].add(source)
     for sample_id, source in store.index.select(["sample_id", "source_sha256"], sample_id=wanted):
