@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from pcdata.fiftyone_app.database import LOOPBACK, check_answers, mongod_in, users_uri
+from pcdata.fiftyone_app.database import LOOPBACK, check_answers, mongod_in, own_settings, users_uri
 
 PLUGINS = Path(__file__).parent / "plugin"
 SAFE_SETTINGS = {"do_not_track": True, "default_app_address": LOOPBACK}
@@ -24,8 +24,9 @@ def fiftyone_database(folder: Path) -> Iterator[Any]:
     with nullcontext(given) if given else mongod_in(folder.resolve()) as uri:
         assert uri
         check_answers(uri)
-        settings = {"database_uri": uri, "plugins_dir": str(PLUGINS), "plugins_cache_enabled": True}
-        with configured(SAFE_SETTINGS | settings), connected():
+        database = {"database_uri": uri} if given else own_settings(uri)
+        plugins = {"plugins_dir": str(PLUGINS), "plugins_cache_enabled": True}
+        with configured({**SAFE_SETTINGS, **database, **plugins}), connected():
             yield sys.modules["fiftyone"]
 
 

@@ -3,9 +3,11 @@
 import importlib.util
 import os
 import re
+import secrets
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +25,7 @@ HOW_TO_GET_MONGOD = (
     "Install MongoDB (`conda install -c conda-forge mongodb`) and put its mongod on PATH, "
     f"or set {URI_VARIABLE} to a MongoDB that is running."
 )
+_KEY = "--keyFile"
 _START_S = 60
 _ANSWER_MS = 3000
 
@@ -40,7 +43,17 @@ def fiftyones_mongod() -> str | None:
 
 
 def users_uri() -> str | None:
-    return os.environ.get(URI_VARIABLE) or None
+    return unless_ours(os.environ.get(URI_VARIABLE))
+
+
+def unless_ours(uri: str | None) -> str | None:
+    """Our own server's address is passed on to other processes just as a user's is."""
+    return uri if uri and uri != os.environ.get("FIFTYONE_PCDATA_URI") else None
+
+
+def own_settings(uri: str) -> dict[str, object]:
+    """FiftyOne's settings for a server that pcdata started."""
+    return {"database_uri": uri, "pcdata_uri": uri}
 
 
 def without_password(uri: str) -> str:
@@ -76,30 +89,43 @@ def mongod_in(folder: Path) -> Iterator[str]:
     if uri := running_in(folder):
         yield uri
         return
-    started = _start(folder)
-    try:
-        yield _wait_for(started, folder)
-    finally:
-        started.communicate()
+    # Outside the dataset, whose disk may have no permissions, and which people copy.
+    with tempfile.TemporaryDirectory(prefix="pcdata-mongod-") as private:
+        key = Path(private) / "key"
+        key.touch(mode=0o600)
+        key.write_text(secrets.token_hex(32))
+        started = _start(folder, key)
+        try:
+            yield _wait_for(started, folder)
+        finally:
+            started.communicate()
 
 
 def running_in(folder: Path) -> str | None:
-    """The address of the mongod that has this folder open, if one has."""
+    """The address of the mongod that has this folder open, if one has, with its password."""
     try:
         process = psutil.Process(int((folder / "mongod.lock").read_text()))
-        if str(folder) not in process.cmdline():  # the lock was left behind, or copied
+        words = process.cmdline()
+        if str(folder) not in words:  # the lock was left behind, or copied
             return None
+        key = Path(words[words.index(_KEY) + 1]).read_text() if _KEY in words else None
         listening = [c for c in process.net_connections("tcp4") if c.status == psutil.CONN_LISTEN]
     except (OSError, ValueError, psutil.Error):
         return None
-    return f"mongodb://{LOOPBACK}:{listening[0].laddr.port}" if listening else None
+    if not listening:
+        return None
+    host = f"{LOOPBACK}:{listening[0].laddr.port}"
+    return f"mongodb://__system:{key}@{host}/?authSource=local" if key else f"mongodb://{host}"
 
 
-def _start(folder: Path) -> subprocess.Popen[bytes]:
+def _start(folder: Path, key: Path) -> subprocess.Popen[bytes]:
     if not (mongod := find_mongod()):
         raise PcdataError(f"FiftyOne needs MongoDB, and there is none here. {HOW_TO_GET_MONGOD}")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
     command = [str(mongod), "--dbpath", str(folder), "--bind_ip", LOOPBACK, "--port", "0"]
+    # The key is the password of the built-in user. So the database stores no user, each run has a
+    # new password, and there is no first moment in which anybody may enter.
+    command += [_KEY, str(key), "--setParameter", "enableLocalhostAuthBypass=false"]
     command += ["--wiredTigerCacheSizeGB", "0.5"]
     command += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
     command += [] if sys.platform == "win32" else ["--nounixsocket"]

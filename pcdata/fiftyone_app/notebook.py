@@ -5,13 +5,15 @@ import os
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from pcdata.erasure.finish import finish_erasures
 from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured, connected
 from pcdata.fiftyone_app.database import (
     check_answers,
     fiftyones_mongod,
     mongod_in,
+    own_settings,
+    unless_ours,
     users_uri,
     without_password,
 )
@@ -34,6 +36,7 @@ def to_fiftyone(
 ) -> Any:
     """While this process runs, the tags and notes that are made in it go to the journal."""
     with closing(Store(folder)) as store:
+        finish_erasures(store, progress=progress)
         if not _PLACE:
             _PLACE.append(_connect(store))
         from pcdata.fiftyone_app.mirror import Mirror
@@ -60,14 +63,13 @@ def _connect(store: Store) -> Place:
     # Its one use is to make `launch_app` listen on every interface, whatever the settings say.
     fiftyone.core.utils.is_container = lambda: False
     config = fiftyone.config
-    if uri := users_uri() or config.database_uri:
+    if uri := users_uri() or unless_ours(config.database_uri):
         check_answers(uri)
         config.database_uri = uri
         return Place(address=without_password(uri), database=config.database_name)
     if fiftyones_mongod():
         return Place(folder=Path(config.database_dir), database=config.database_name)
     uri = _UNTIL_EXIT.enter_context(mongod_in(own_folder(store)))
-    # Not as an address, which a `pcdata view` started from here would take for the user's own.
-    _UNTIL_EXIT.enter_context(configured({"private_database_port": urlsplit(uri).port}))
+    _UNTIL_EXIT.enter_context(configured(own_settings(uri)))
     _UNTIL_EXIT.enter_context(connected())
     return Place(folder=own_folder(store), database=config.database_name)

@@ -22,6 +22,7 @@ from pcdata.fiftyone_app.database import LOOPBACK
 from pcdata.fiftyone_app.mirror import Mirror
 from pcdata.fiftyone_app.previews import make_preview, preview_folder
 from pcdata.store.store import Store
+from pcdata.token_guard import TokenGuard
 
 _LOCAL_NAMES = (LOOPBACK, "localhost")
 # The App would fetch fonts from a third party.
@@ -31,7 +32,7 @@ _MOST_SAMPLES_COUNTED = 5000  # past this, the sidebar counts values only on req
 
 
 class Gate:
-    """In front of FiftyOne, which has no login and serves any file that it is asked for."""
+    """In front of FiftyOne, which answers any site and serves any file that it is asked for."""
 
     def __init__(self, app: ASGIApp, mirror: Mirror) -> None:
         self._app, self._mirror = app, mirror
@@ -67,13 +68,14 @@ class Gate:
 
 
 @contextmanager
-def serving(mirror: Mirror, listener: socket.socket) -> Iterator[threading.Thread]:
-    """Answer on this socket until the block ends."""
-    app, stop = Gate(_fiftyones_app(mirror, listener.getsockname()[1]), mirror), threading.Event()
+def serving(mirror: Mirror, listener: socket.socket) -> Iterator[tuple[str, threading.Thread]]:
+    """Answer on this socket until the block ends. Yields the App's address, and its thread."""
+    port, stop = listener.getsockname()[1], threading.Event()
+    app = TokenGuard(Gate(_fiftyones_app(mirror, port), mirror))
     thread = threading.Thread(target=asyncio.run, args=[_serve(app, listener, stop)], daemon=True)
     thread.start()
     try:
-        yield thread
+        yield f"http://{LOOPBACK}:{port}/datasets/{mirror.dataset.name}{app.query}", thread
     finally:
         stop.set()
         thread.join(timeout=10)

@@ -2,11 +2,11 @@
 
 import os
 import socket
-import webbrowser
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from pcdata.erasure.finish import finish_erasures
 from pcdata.fiftyone_app.connection import fiftyone_database
 from pcdata.fiftyone_app.database import LOOPBACK, users_uri, without_password
 from pcdata.fiftyone_app.whereabouts import Place, own_folder, sole_viewer
@@ -15,12 +15,14 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.pipeline.run import pending_sources
 from pcdata.store.store import Store
+from pcdata.token_guard import opened_in_browser
 
 USUAL_PORT = 5151
 
 
 class Showing(Frozen):
     url: str
+    """With the token of this run, without which nobody is let in."""
     who: str
     samples: int
     review: int
@@ -42,11 +44,11 @@ def view(
     """Blocks until Ctrl-C. Without a port, it takes 5151 or else any free one."""
     with ExitStack() as started:
         store = started.enter_context(closing(Store(name)))
+        finish_erasures(store, progress=progress)  # first: no copy is erased while it is shown
         started.enter_context(sole_viewer(store, "Use the App that is open, or stop it first"))
         listener = started.enter_context(_listen(port))
-        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         progress("Starting FiftyOne", 0, 0)
-        uri = users_uri()  # before the next line puts our own server's in its place
+        uri = users_uri()
         fiftyone = started.enter_context(fiftyone_database(own_folder(store)))
         from pcdata.fiftyone_app.mirror import Mirror
         from pcdata.fiftyone_app.server import serving
@@ -55,10 +57,10 @@ def view(
         place = Place(**where, database=fiftyone.config.database_name)
         mirror = Mirror.open(store, place, who=who, with_no_card=with_no_card, progress=progress)
         started.enter_context(mirror.watched())
-        server = started.enter_context(serving(mirror, listener))
+        url, server = started.enter_context(serving(mirror, listener))
         by_status, shown = store.index.count_by(["status"]), len(mirror.dataset)
         showing = Showing(
-            url=f"{url}/datasets/{mirror.dataset.name}",
+            url=url,
             who=mirror.who,
             samples=shown,
             review=by_status.get(("review",), 0),
@@ -68,7 +70,7 @@ def view(
         with suppress(KeyboardInterrupt):
             on_ready(showing)
             if browser:
-                webbrowser.open(showing.url)
+                started.enter_context(opened_in_browser(url, store.cache))
             while server.is_alive():
                 server.join(0.2)  # an endless wait is deaf to Ctrl-C on Windows
         return showing

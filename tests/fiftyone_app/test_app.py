@@ -6,7 +6,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from urllib.parse import urljoin
+from unittest.mock import patch
+from urllib.parse import urljoin, urlsplit
 
 import psutil
 import pytest
@@ -20,9 +21,12 @@ from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.fiftyone_app.whereabouts import own_folder
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
+from pcdata.token_guard import opened_in_browser
 from pcdata.workers.tasks import IN_PROCESS
 
 PATIENCE_S = 120
+GUARDED = [("GET", path) for path in ("/", "/?token=old", "/media?filepath=x", "/plugins")]
+GUARDED += [("POST", path) for path in ("/graphql", "/events", "/tag", "/operators/execute")]
 
 
 @contextmanager
@@ -40,7 +44,8 @@ def viewing(dataset):
 
 
 @contextmanager
-def browsing(chromium, url):
+def browsing(chromium, url, folder):
+    """Enters as `view` has a browser do."""
     nothing_else = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=[nothing_else])
@@ -48,9 +53,12 @@ def browsing(chromium, url):
         page.set_default_timeout(1000 * PATIENCE_S)
         expect.set_options(timeout=1000 * PATIENCE_S)
         page.add_locator_handler(page.get_by_role("button", name="Dismiss"), lambda it: it.click())
-        page.goto(url)
-        page.wait_for_selector("[data-cy=looker] canvas")
+        refused = []
+        page.on("response", lambda answer: answer.status == 403 and refused.append(answer.url))
+        with patch("webbrowser.open", page.goto), opened_in_browser(url, folder):
+            page.wait_for_selector("[data-cy=looker] canvas")
         yield page
+        assert not refused
 
 
 def row(dataset, source):
@@ -61,7 +69,7 @@ def row(dataset, source):
 def test_a_curator_clears_the_review_and_the_decisions_outlast_the_database(
     built, mongod, chromium
 ):
-    with viewing(built) as (url, _), browsing(chromium, url) as page:
+    with viewing(built) as (url, _), browsing(chromium, url, built / "cache") as page:
         tiles = page.locator("[data-cy=fo-grid] [data-cy=looker]")
         opened, form = (page.locator(f"[data-cy={n}]") for n in ("modal", "operators-prompt-modal"))
         page.click("[data-cy=saved-views-selection]")
@@ -125,6 +133,13 @@ def test_the_server_keeps_to_loopback_and_in_step_with_the_folder(built, mongod)
         sockets = [each for process in started for each in process.net_connections("inet")]
         listening = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
         assert listening == ["127.0.0.1"] * 2
+        for method, path in GUARDED:
+            assert web.request(method, urljoin(url, path), timeout=30).status_code == 403
+        passwords = url.partition("token=")[2], urlsplit(running_in(own_folder(store))).password
+        words = " ".join(word for process in started for word in process.cmdline())
+        files = [path.read_bytes() for path in built.rglob("*") if path.is_file()]
+        for password in passwords:
+            assert password not in words and not any(password.encode() in file for file in files)
         assert web.get(url).status_code == 200
         for header in ({"Host": "example.org"}, {"Origin": "https://example.org"}):
             assert web.get(url, headers=header).status_code == 403
@@ -153,8 +168,9 @@ def test_the_server_keeps_to_loopback_and_in_step_with_the_folder(built, mongod)
 def test_the_app_opens_on_a_dataset_with_no_samples(issued, mongod):
     with viewing(issued) as (url, _), requests.Session() as web:
         web.trust_env = False
+        web.get(url).raise_for_status()
         panel = {"operator_uri": "@pcdata/curation/pcdata_overview"}
-        panel |= {"dataset_name": url.rpartition("/")[2]}
+        panel |= {"dataset_name": urlsplit(url).path.rpartition("/")[2]}
         panel["params"] = {"panel_id": "overview", "__method__": "on_load"}
         answer = web.post(urljoin(url, "/operators/execute"), json=panel)
         assert "It needs accepted captures" in answer.text

@@ -1,8 +1,10 @@
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
+import pymongo
 import pytest
 
 from pcdata.fiftyone_app import database
@@ -29,6 +31,20 @@ def test_a_database_that_does_not_answer_is_named_without_its_password(issued, m
 def test_a_port_that_is_taken_is_refused(issued):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(PcdataError, match="Port"):
         view(issued, port=taken.getsockname()[1])
+
+
+def test_the_own_database_lets_in_no_one_else(mongod, tmp_path):
+    with database.mongod_in(tmp_path / "db") as uri, database.client_of(uri) as ours:
+        ours.fiftyone.people.insert_one({"name": "Ann"})
+        with pymongo.MongoClient(database.without_password(uri)) as other:
+            with pytest.raises(pymongo.errors.OperationFailure, match="requires authentication"):
+                other.fiftyone.people.find_one()
+            with pytest.raises(pymongo.errors.OperationFailure, match="requires authentication"):
+                other.admin.command("createUser", "first", pwd="first", roles=["root"])
+        words = psutil.Process(int((tmp_path / "db/mongod.lock").read_text())).cmdline()
+        key = Path(words[words.index("--keyFile") + 1])
+        assert sys.platform == "win32" or key.stat().st_mode & 0o077 == 0
+    assert not key.exists()
 
 
 def test_mongod_ends_with_a_parent_that_is_killed(mongod, tmp_path):
