@@ -1,10 +1,14 @@
-"""Removing a dataset, or samples of it, from every database that holds it. Imports no FiftyOne."""
+"""Removing a dataset, or samples of it, from every database that holds it. Imports no FiftyOne.
+
+`pcdata.erasure.holders` calls the two public functions by name.
+"""
 
 import shutil
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
 
-from pcdata.fiftyone_app.database import find_mongod, running_in
+from pcdata.curation.queue import restore_index
+from pcdata.fiftyone_app.database import client_of, find_mongod, running_in
+from pcdata.fiftyone_app.deletion import Deletion
 from pcdata.fiftyone_app.unsaved import save_marks
 from pcdata.fiftyone_app.whereabouts import (
     INFO_KEY,
@@ -16,69 +20,85 @@ from pcdata.fiftyone_app.whereabouts import (
     sole_viewer,
 )
 from pcdata.model.errors import PcdataError
+from pcdata.model.progress import silent
 from pcdata.store.store import Store
-
-_BELONGINGS = ("views", "workspaces", "runs", "execution_store", "delegated_ops")
 
 
 def erase_from_fiftyone(store: Store) -> None:
-    """Unsaved tags and notes go to the journal first. The next `view` makes a fresh copy."""
+    """Delete FiftyOne's copies, after saving their tags and notes. `view` makes a fresh one."""
     with sole_viewer(store, "Stop it with Ctrl-C, then run this command again"):
         if running_in(own_folder(store)):
             fix = "Shut down its kernel, then run this command again"
             raise PcdataError(f"A notebook has {store.root.name} open in FiftyOne. {fix}.")
-        for place, database in _databases(store):
-            for copy in copies_in(database, store):
-                if is_of_this_folder(copy, store, place):
-                    who = copy["info"][INFO_KEY]["who"]
-                    save_marks(store.root, database[copy["sample_collection_name"]], who)
-                _drop(database, copy)
+        _in_own_database(store, _delete_copies)
+        _delete_own_database(store)
+        _in_other_databases(store, _delete_copies)
         for key in places(store).keys():  # noqa: SIM118
             places(store).erase(key)
-        _delete_own_database(store)
 
 
 def drop_removed_samples(store: Store) -> None:
-    """Those that the index no longer has. The App may be open."""
-    kept = {sample_id for (sample_id,) in store.index.select(["sample_id"])}
-    for place, database in _databases(store):
-        for copy in copies_in(database, store):
+    """Delete the samples that the index no longer has, and all runs. The App may be open."""
+    _in_own_database(store, _drop_samples)
+    _in_other_databases(store, _drop_samples)
+
+
+def _delete_copies(store: Store, place: Place, uri: str) -> None:
+    with client_of(uri) as client:
+        database = client[place.database]
+        copies = copies_in(database, store)
+        for copy in copies:
             if is_of_this_folder(copy, store, place):
-                documents = database[copy["sample_collection_name"]]
-                gone = set(documents.distinct("sample_id")) - kept
-                documents.delete_many({"sample_id": {"$in": list(gone)}})
+                who = copy["info"][INFO_KEY]["who"]
+                save_marks(store.root, database[copy["sample_collection_name"]], who)
+    if copies and place.folder != own_folder(store):  # that folder is about to go whole
+        names = [copy["name"] for copy in copies]
+        Deletion(uri=uri, database=place.database, datasets=names, what="datasets").carry_out()
 
 
-def _databases(store: Store) -> Iterator[tuple[Place, Any]]:
-    own, elsewhere = own_folder(store), places(store)
-    for key, place in elsewhere.all().items():
-        try:
-            yield from _opened(place)
-        except PcdataError as error:
-            raise PcdataError(
-                f"A FiftyOne database holds a copy of {store.root.name}. {error} If that "
-                f"database is gone for good, delete {elsewhere.path(key, '.record.json')}."
-            ) from error
-    if running_in(own) or find_mongod():
-        yield from _opened(Place(folder=own))
+def _drop_samples(store: Store, place: Place, uri: str) -> None:
+    with client_of(uri) as client:
+        database = client[place.database]
+        copies = [c for c in copies_in(database, store) if is_of_this_folder(c, store, place)]
+        for copy in copies:
+            restore_index(store, silent)
+            kept = {sample_id for (sample_id,) in store.index.select(["sample_id"])}
+            documents = database[copy["sample_collection_name"]]
+            gone = set(documents.distinct("sample_id")) - kept
+            documents.delete_many({"sample_id": {"$in": list(gone)}})
+    # A run's results, such as a similarity index, keep their own copy of every embedding.
+    if names := [copy["name"] for copy in copies if copy.get("brain_methods") or copy.get("runs")]:
+        Deletion(uri=uri, database=place.database, datasets=names, what="runs").carry_out()
+
+
+def _in_own_database(store: Store, erase: Callable[[Store, Place, str], None]) -> None:
+    if running_in(own_folder(store)) or find_mongod():
+        _in_place(store, Place(folder=own_folder(store)), erase)
     else:  # it was made on another machine
         _delete_own_database(store)
 
 
-def _opened(place: Place) -> Iterator[tuple[Place, Any]]:
+def _in_other_databases(store: Store, erase: Callable[[Store, Place, str], None]) -> None:
+    """One that is out of reach does not spare the rest."""
+    troubles = []
+    for key, place in places(store).all().items():
+        try:
+            _in_place(store, place, erase)
+        except PcdataError as error:
+            troubles.append(
+                f"A FiftyOne database holds a copy of {store.root.name}. {error} If that "
+                f"database is gone for good, delete {places(store).path(key, '.record.json')}."
+            )
+    if troubles:
+        raise PcdataError("\n".join(troubles))
+
+
+def _in_place(store: Store, place: Place, erase: Callable[[Store, Place, str], None]) -> None:
     if not place.folder or (place.folder / "WiredTiger").exists():
-        with place.opened() as database:
-            yield place, database
+        with place.reached() as uri:
+            erase(store, place, uri)
 
 
 def _delete_own_database(store: Store) -> None:
     if own_folder(store).exists():
         shutil.rmtree(own_folder(store))
-
-
-def _drop(database: Any, copy: dict[str, Any]) -> None:
-    database.drop_collection(copy["sample_collection_name"])
-    owned = {"$or": [{"_dataset_id": copy["_id"]}, {"dataset_id": copy["_id"]}]}
-    for name in _BELONGINGS:
-        database[name].delete_many(owned)
-    database.datasets.delete_one({"_id": copy["_id"]})

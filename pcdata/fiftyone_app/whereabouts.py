@@ -7,7 +7,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pcdata.fiftyone_app.database import client_of, mongod_in, users_uri, without_password
+from pcdata.fiftyone_app.database import mongod_in, users_uri, without_password
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import digest
@@ -25,13 +25,13 @@ class Place(Frozen):
     database: str = "fiftyone"
 
     @contextmanager
-    def opened(self) -> Iterator[Any]:
+    def reached(self) -> Iterator[str]:
+        """Yield its server's address, with the password."""
         given = users_uri() or ""
         address = given if without_password(given) == self.address else self.address
         with mongod_in(self.folder) if self.folder else nullcontext(address) as uri:
             assert uri
-            with client_of(uri) as client:
-                yield client[self.database]
+            yield uri
 
 
 def own_folder(store: Store) -> Path:

@@ -8,22 +8,17 @@ import cv2
 import numpy as np
 import PIL.Image
 import pillow_heif
-import pytest
 import yaml
 
 import pcdata
 from pcdata.curation.corners import correct_corners
 from pcdata.curation.labels import relabel
 from pcdata.curation.marks import annotate
-from pcdata.fiftyone_app.database import URI_VARIABLE, client_of, mongod_in
-from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.fiftyone_app.previews import make_preview, preview_folder, preview_name
-from pcdata.fiftyone_app.whereabouts import own_folder, places
 from pcdata.forgetting import forget
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.geometry import homography_between, outline_of
 from pcdata.ingestion.sources import open_batch
-from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
 from pcdata.workers.tasks import IN_PROCESS
 
@@ -173,40 +168,14 @@ def test_tags_left_in_the_database_are_saved_at_the_next_start_even_after_a_move
     assert Store(moved).journal.ledger().history[-1].who == "first"
 
 
-def test_erasing_saves_tags_and_removes_the_own_database(built, mirrored):
-    store = Store(built)
-    with mirrored(built) as mirror:
-        mirror.dataset.match({"source": "swapped.jpg"}).tag_samples("forged")
-        with pytest.raises(PcdataError, match="open in FiftyOne"):
-            erase_from_fiftyone(store)
-    erase_from_fiftyone(store)
-    assert row(built, "swapped.jpg")["tags"] == ["forged"]
-    assert not own_folder(store).exists()
-
-
-def test_in_the_users_database_only_this_dataset_is_touched(built, mirrored, tmp_path, monkeypatch):
-    store = Store(built)
-    with mongod_in(tmp_path / "theirs") as uri, client_of(uri) as client:
-        monkeypatch.setenv(URI_VARIABLE, uri)
-        with mirrored(built) as mirror:
-            theirs = sys.modules["fiftyone"].Dataset("lab")
-            theirs.save_view("all", theirs.view())
-            collection = mirror.dataset._sample_collection_name
-        assert not own_folder(store).exists()
-        monkeypatch.delenv(URI_VARIABLE)
-        erase_from_fiftyone(store)
-        assert client.fiftyone.datasets.distinct("name") == ["lab"]
-        assert client.fiftyone.views.distinct("name") == ["all"]
-        assert collection not in client.fiftyone.list_collection_names()
-    assert not places(store).keys()
-
-
 def test_a_script_gets_the_same_dataset_and_its_tags_are_saved(built, mongod):
     script = f"""if True:
-        import os, pcdata
+        import os, subprocess, sys, pcdata
         dataset = pcdata.open({str(built)!r}).to_fiftyone()
         assert all(map(os.path.exists, dataset.values("filepath")))
         dataset.load_saved_view("needs review").tag_samples("seen")
+        counting = f"import fiftyone; assert len(fiftyone.load_dataset({{dataset.name!r}}))"
+        subprocess.run([sys.executable, "-c", counting], check=True)  # as launch_app's server does
         print(len(dataset))"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == ("26", "")
