@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pcdata.cli.common import PREPARE, Jobs, Json, Name, counted, finish, progress_bars, some
+from pcdata.cli.subjects import describe_doubts
 from pcdata.cli.table_questions import describe_permissions, settle_subject_table
 from pcdata.model.shell import quoted
 
@@ -129,6 +130,7 @@ def describe_new_dataset(name: Path, made: "NewDataset") -> list[str]:
 
 def describe_cards(name: Path, issued: "IssuedCards", *, to_print: bool = True) -> list[str]:
     lines = [f"Left out {file}: {why}." for file, why in issued.problems.items()]
+    lines += describe_doubts(issued.doubts)
     if issued.without_consent:
         lines.append(f"No card without consent: {', '.join(issued.without_consent)}.")
     if issued.not_in_table:

@@ -10,6 +10,7 @@ from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.model.records import RunRecord
+from pcdata.people.doubt import Doubt
 from pcdata.store.store import Store
 from pcdata.store.subject_table import Permissions, permissions, require_settled, subject_table
 
@@ -28,6 +29,8 @@ class IssuedCards(Frozen):
     not_in_table: list[str]
     """Subjects whose consent is unknown, as the table has no row for them."""
     permissions: Permissions
+    doubts: list[Doubt]
+    """Twins, and originals that were moved or replaced."""
 
 
 def cards(
@@ -88,5 +91,6 @@ def issue_cards(
         problems=intake.problems,
         without_consent=intake.without_consent,
         not_in_table=intake.not_in_table,
+        doubts=intake.doubts,
         permissions=permissions(store, intake.without_consent + intake.not_in_table),
     )

@@ -105,7 +105,10 @@ class _Finder:
         headers = {name: self._possible_headers(rows) for name, rows in sheets.items()}
         possible = self._possible_sheets(sheets, headers)
         if not possible:
-            raise PcdataError(f"{self._path} has no rows to read. Add a row of headings.")
+            raise PcdataError(
+                f"{self._path} has no rows to read. Fill in a sheet that is neither hidden nor "
+                "ignored by the recipe."
+            )
         for name in possible:
             is_settled = len(possible) == 1 or name in self._chosen
             if not is_settled:
