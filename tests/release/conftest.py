@@ -58,6 +58,7 @@ def planted(tmp_path_factory, faces, artwork, photograph, edit_recipe):
     pcdata.init(root, home / "faces", subjects=home / "subjects.csv")
     cards = {"printer": "Nightingale's", "stock": "Oberlander"}
     edit_recipe(root, attacks={"swap": 6}, split={"test_fraction": 0.5}, cards=cards)
+    edit_recipe(root, subject_table={"columns": {"tutor": "attribute", "hair": "attribute"}})
     pcdata.cards(root)
     card = {number: artwork(root, number) for number in range(1, 13)}
     scenes = [[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12], [2], [3]]
