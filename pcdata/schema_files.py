@@ -29,7 +29,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "store-subject": records.SubjectRecord,
     "store-original": records.OriginalRecord,
     "store-layout": Layout,
-    "store-run": records.RunRecord,
+    "store-name": records.NameRecord,
     "store-card": records.CardRecord,
     "store-source": records.SourceRecord,
     "store-journal": JournalEntry,

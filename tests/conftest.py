@@ -52,7 +52,6 @@ def issued_once(tmp_path_factory, faces):
     store, key = Store(root), Ed25519PrivateKey.from_private_bytes(bytes(32))
     record = store.record.model_copy(update={"dataset_id": "0123456789abcdef", "secret": "5e" * 16})
     (root / "store/dataset.json").write_text(record.model_dump_json())
-    store.key_path.parent.mkdir()
     store.key_path.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     pcdata.cards(root)
     return root

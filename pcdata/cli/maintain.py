@@ -40,14 +40,12 @@ def fsck(name: Name, jobs: Jobs = None, as_json: Json = False) -> None:
     if check.unjournalled:
         lines.append("An interrupted ingest left these outside the dataset. Ingest them again:")
         lines += some(check.unjournalled)
-    if check.problems:
-        lines += [
-            *some(check.problems, 50),
-            f"Next: restore those, and run `pcdata fsck {quoted(name)}` again.",
-        ]
-    else:
+    if check.rebuilt:
         again = counted(check.reprocessed, "source")
         lines.append(f"Wrote the print files and the manifest again, and reprocessed {again}.")
+    if check.problems:
+        lines += some(check.problems, 50)
+        lines.append(f"Next: mend those, and run `pcdata fsck {quoted(name)}` again.")
     finish(check, as_json, lines)
     if check.problems:
         raise typer.Exit(1)

@@ -8,7 +8,7 @@ from pcdata.curation.recording import Outcome, SampleIds, apply, curator, find_s
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation, Decision
-from pcdata.store.journal import Ledger
+from pcdata.store.ledger import Ledger
 from pcdata.store.store import Store
 
 

@@ -9,10 +9,9 @@ from pydantic import Field
 from pcdata.model import events
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import BatchSettings, JournalEntry
+from pcdata.model.events import BatchSettings
 from pcdata.model.progress import Progress, silent
-from pcdata.store.journal import Batch
-from pcdata.store.shelf import read_record
+from pcdata.store.ledger import Batch
 from pcdata.store.store import Store
 
 MAX_SETTING_LENGTH = 200
@@ -69,8 +68,6 @@ def undo_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> 
         own = [source for source, n in store.journal.ledger().sources.items() if n == batch]
         if not own:
             raise PcdataError(f"Batch {batch} has no files in the dataset. Check its number.")
-        with store.index.transaction():  # they may come back under another name or role
-            store.index.invalidate(own)
         store.journal.append(events.SourcesRemoved(why="undone", sources=own))
         return Batches(batches=[_summaries(store)[batch]])
 
@@ -89,14 +86,7 @@ def restore_batch(name: str | Path, batch: int, *, progress: Progress = silent) 
 
 def undone_sources(store: Store) -> dict[str, int]:
     """The files that undone batches keep, each with its batch."""
-    ledger = store.journal.ledger()
-    undone = [source for source, why in ledger.removed.items() if why == "undone"]
-    batch_of: dict[str, int] = {}
-    for path in store.journal.entries() if undone else ():
-        for event in read_record(path, JournalEntry).events:
-            if isinstance(event, events.SourcesAdded):
-                batch_of |= dict.fromkeys(event.sources, event.batch)
-    return {s: batch_of[ledger.identity(s)] for s in undone if s in store.sources}
+    return dict(store.journal.ledger().undone)
 
 
 def find_batch(store: Store, number: int) -> Batch:

@@ -5,20 +5,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from pcdata.model.errors import PcdataError
 from pcdata.store.files import atomic_path
-from pcdata.store.store import Store
+from pcdata.store.store import Store, make_issuer_key
 
 
 def issuer_key(store: Store) -> Ed25519PrivateKey:
-    """Made on first use, readable by its owner only."""
+    """Load the key. A dataset of format 1 has none before its first card."""
     if not store.key_path.exists() and not store.cards.keys():
-        pem = Ed25519PrivateKey.generate().private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
-        )
-        with atomic_path(store.key_path) as scratch:
-            scratch.touch(mode=0o600)
-            scratch.write_bytes(pem)
+        make_issuer_key(store.key_path)
     try:
         key = serialization.load_pem_private_key(store.key_path.read_bytes(), None)
     except (FileNotFoundError, ValueError) as error:

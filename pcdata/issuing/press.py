@@ -48,7 +48,7 @@ class _Order:
 class _Press:
     root: str
     blank: Blank
-    run: int
+    run: RunRecord
     template_kind: str
 
     def __call__(self, orders: list[_Order]) -> list[tuple[CardRecord, bytes]]:
@@ -60,8 +60,11 @@ class _Press:
         self, store: Store, key: Ed25519PrivateKey, order: _Order
     ) -> tuple[CardRecord, bytes]:
         wanted, layout = order.wanted, self.blank.layout
+        donor_id = wanted.donor.original_id if wanted.donor else None
+        # All that the card shows or records, so that two copies never give one id to two cards.
+        content = wanted.original.sha256, wanted.original.subject_id, wanted.kind, donor_id
         card_id = new_card_id(
-            store.record.secret, order.number, wanted.original.sha256, wanted.kind, layout.layout_id
+            store.record.secret, order.number, *content, layout.layout_id, order.text, self.run
         )
         true = self._portrait(store, wanted.original)
         shown, pictured = true, [wanted.original.subject_id]
@@ -80,7 +83,7 @@ class _Press:
         record = CardRecord(
             card_id=card_id,
             number=order.number,
-            run=self.run,
+            **self.run.model_dump(),
             slot=order.slot,
             layout_id=layout.layout_id,
             artwork_sha256=hashlib.sha256(png).hexdigest(),
@@ -88,6 +91,7 @@ class _Press:
             original_id=wanted.original.original_id,
             kind=wanted.kind,
             pictured=tuple(pictured),
+            donor_id=donor_id,
             replaces=wanted.replaces,
             has_text=bool(order.text),
             landmarks_mm=project(to_mm, shown.landmarks).round(2).tolist(),
@@ -136,7 +140,7 @@ def issue_run(
     ]
     blank = _blank(store, has_text=any(order.text for order in orders))
     issuer_key(store)
-    press = _Press(str(store.root), blank, run.run, store.recipe.cards.template)
+    press = _Press(str(store.root), blank, run, store.recipe.cards.template)
     tasks = [orders[at : at + _CARDS_A_TASK] for at in range(0, len(orders), _CARDS_A_TASK)]
     made = (cards for _, cards in map_tasks(press, tasks, jobs=workers_for(len(orders), jobs)))
     tray = Shelf(store.cache / "press", CardRecord)
@@ -144,7 +148,6 @@ def issue_run(
     for record, png in track(chain.from_iterable(made), "Making cards", len(orders), progress):
         tray.put(record.card_id, record, {".png": png})
     store.layouts.put(blank.layout.layout_id, blank.layout)
-    store.runs.put(f"{run.run:03d}", run)
     tray.move_all_to(store.cards)
     return [order.number for order in orders]
 

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from pcdata.issuing.keys import public_key
 from pcdata.model.ids import digest
 from pcdata.model.print_files import PrintedCard, PrintedCards, Verifier
 from pcdata.model.records import CardRecord
+from pcdata.model.terms import Rect
 from pcdata.store.files import atomic_path, write_atomic
 from pcdata.store.store import Store
 
@@ -46,19 +48,22 @@ def update_print_folder(store: Store) -> None:
 
 def _fingerprint(store: Store, card_ids: list[str]) -> str:
     files = sorted((path.name, path.stat().st_size) for path in store.print_folder.glob("*.*"))
+    people = store.people()
+    names = [store.subjects[key].name for key in people.names if key in store.subjects]
     return digest(
-        card_ids, [file for file in files if file[0].startswith(("run", "sh", "ca", "ve"))]
+        card_ids,
+        people.owners_key,
+        names,
+        [file for file in files if file[0].startswith(("run", "sh", "ca", "ve"))],
     )
 
 
 def _write_run(store: Store, cards: list[CardRecord], pages_before: int) -> list[PrintedCard]:
-    from pcdata.card_design.sheets import Page, places, write_pages
+    from pcdata.card_design.sheets import Page, write_pages
 
-    run, layout = store.runs[f"{cards[0].run:03d}"], store.layouts[cards[0].layout_id]
-    slots, subjects = places(run.paper, layout.size_mm), store.subjects.all()
-    pages, entries = [], []
-    for _, group in groupby(cards, lambda card: card.slot // len(slots)):
-        placed = [(slots[card.slot % len(slots)], card) for card in group]
+    subjects, pages, entries = store.subjects.all(), [], []
+    for placed in _pages(store, cards):
+        run, layout = placed[0][1].print_run, store.layouts[placed[0][1].layout_id]
         words = [f"Run {run.run}", f"cards {placed[0][1].number} to {placed[-1][1].number}"]
         caption = " · ".join(filter(None, [*words, run.paper, run.printer, run.stock]))
         artwork = [(rect, store.artwork_path(card.card_id)) for rect, card in placed]
@@ -82,6 +87,22 @@ def _write_run(store: Store, cards: list[CardRecord], pages_before: int) -> list
             write_pages(pages[int(part.stem) :][:_PAGES_A_PART], part)
         _join(parts, run_pdf(store, run.run))
     return entries
+
+
+def _pages(store: Store, cards: list[CardRecord]) -> list[list[tuple[Rect, CardRecord]]]:
+    """Each card where it was printed. Two copies of a dataset may each have filled a slot."""
+    from pcdata.card_design.sheets import places
+
+    layouts = store.layouts.all()
+    pages: dict[object, list[dict[Rect, CardRecord]]] = defaultdict(list)
+    for card in cards:
+        slots = places(card.paper, layouts[card.layout_id].size_mm)
+        number, at = divmod(card.slot, len(slots))
+        alike = pages[card.print_run, card.layout_id, number]
+        if all(slots[at] in page for page in alike):
+            alike.append({})
+        next(page for page in alike if slots[at] not in page)[slots[at]] = card
+    return [list(page.items()) for alike in pages.values() for page in alike]
 
 
 def _join(parts: list[Path], path: Path) -> None:

@@ -47,21 +47,28 @@ class Wants:
 
     def reprints(self, asked: Sequence[str | int], run: RunRecord) -> list[Wanted]:
         """For card numbers or ids, or `all`."""
-        by_name = {name: card for card in self.cards for name in (card.card_id, str(card.number))}
+        by_name = defaultdict(list)
+        for card in self.cards:
+            by_name[card.card_id], by_name[str(card.number)] = (
+                [card],
+                [*by_name[str(card.number)], card],
+            )
         cards: list[CardRecord] = []
         for name in (str(name).strip().upper() for name in asked):
             if name == "ALL":
                 cards += {(c.original_id, c.kind, c.pictured): c for c in self.cards}.values()
-            elif card := by_name.get(name) or by_name.get(name.lstrip("0")):
-                cards.append(card)
+            elif len(found := by_name.get(name) or by_name[name.lstrip("0")]) == 1:
+                cards += found
+            elif found:
+                ids = " or ".join(card.card_id for card in found)
+                raise PcdataError(f"Several cards have the number {name}. Give an id: {ids}.")
             else:
                 raise PcdataError(f"There is no card {name}. Give the number printed on the card.")
         return [self._reprint(card, run) for card in cards if card.original_id in self.originals]
 
     def _reprint(self, card: CardRecord, run: RunRecord) -> Wanted:
-        earlier = self.store.runs[f"{card.run:03d}"]
-        same_print = (earlier.printer, earlier.stock) == (run.printer, run.stock)
-        donor = next(
+        same_print = (card.printer, card.stock) == (run.printer, run.stock)
+        donor = self.originals.get(card.donor_id or "") or next(
             (o for o in self.chosen if o.subject_id in card.people - {card.subject_id}), None
         )
         if len(card.people) > 1 and not donor:

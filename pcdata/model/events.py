@@ -23,28 +23,33 @@ class BatchSettings(Frozen):
     lighting: str | None = None
 
 
-class BatchOpened(Timed):
-    event: Literal["batch-opened"] = "batch-opened"
+class BatchEvent(Timed):
     batch: int
+    """The number that its writer knew. Two copies of a dataset may both have given it."""
+    batch_id: str = ""
+    """What names the batch in every copy. The journal fills it in."""
+
+
+class BatchOpened(BatchEvent):
+    event: Literal["batch-opened"] = "batch-opened"
     settings: BatchSettings
     request: str
     """A hash of what was asked for, by which an interrupted ingest finds its batch again."""
 
 
-class SourcesAdded(Timed):
+class SourcesAdded(BatchEvent):
     event: Literal["sources-added"] = "sources-added"
-    batch: int
     sources: tuple[Sha256, ...]
+    despite_forgotten: tuple[Sha256, ...] = ()
+    """Those that the writer knew to be forgotten. The journal fills it in."""
 
 
-class BatchClosed(Timed):
+class BatchClosed(BatchEvent):
     event: Literal["batch-closed"] = "batch-closed"
-    batch: int
 
 
-class BatchAmended(Timed):
+class BatchAmended(BatchEvent):
     event: Literal["batch-amended"] = "batch-amended"
-    batch: int
     settings: BatchSettings
 
 
@@ -109,6 +114,40 @@ class Withdrawal(Timed):
     card_ids: tuple[str, ...]
 
 
+class SubjectRenamed(Timed):
+    event: Literal["subject-renamed"] = "subject-renamed"
+    subject_id: str
+    name_id: str
+    """The key of the new name, in `store/names`."""
+
+
+class SubjectsMerged(Timed):
+    event: Literal["subjects-merged"] = "subjects-merged"
+    subject_id: str
+    into: str
+
+
+class PictureAssigned(Timed):
+    event: Literal["picture-assigned"] = "picture-assigned"
+    picture: str
+    """An original's id, or the identity of a selfie's or an imported portrait's source."""
+    subject_id: str
+
+
+class TwinSuspected(Timed):
+    """A newcomer looks like a known subject, and takes their split until a person answers."""
+
+    event: Literal["twin-suspected"] = "twin-suspected"
+    subject_id: str
+    twin_id: str
+
+
+class SubjectsDiffer(Timed):
+    event: Literal["subjects-differ"] = "subjects-differ"
+    subject_id: str
+    twin_id: str
+
+
 class Release(Timed):
     event: Literal["release"] = "release"
     folder: str
@@ -124,6 +163,9 @@ class ResultsSaved(Timed):
     path: str
 
 
+SubjectEvent: TypeAlias = (
+    SubjectRenamed | SubjectsMerged | PictureAssigned | TwinSuspected | SubjectsDiffer
+)
 Event: TypeAlias = Annotated[
     BatchOpened
     | SourcesAdded
@@ -133,6 +175,7 @@ Event: TypeAlias = Annotated[
     | SourceReplaced
     | Decision
     | Withdrawal
+    | SubjectEvent
     | Release
     | ResultsSaved,
     Field(discriminator="event"),
@@ -142,4 +185,7 @@ Event: TypeAlias = Annotated[
 class JournalEntry(Frozen):
     """Events that happened together or not at all."""
 
+    dataset_id: str
+    follows: tuple[str, ...]
+    """The names of the latest entries that its writer knew: several after copies were joined."""
     events: tuple[Event, ...]

@@ -2,17 +2,28 @@
 
 from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
 from pcdata.model.terms import Rect
 
 LAYOUT_VERSION = 1
+READABLE_LAYOUTS = (1,)
 ARTWORK_PX_PER_MM = 20
 CELL_DOTS = 3
 MAX_CARD_MM = 190
 
 Millimetres = Annotated[float, Field(ge=10, le=MAX_CARD_MM)]
+
+
+def check_layout_version(version: int) -> int:
+    """Refuse a card whose marks and code this pcdata would misread."""
+    if version > max(READABLE_LAYOUTS):
+        raise PcdataError(f"These cards have layout version {version}. Upgrade pcdata to read it.")
+    if version not in READABLE_LAYOUTS:
+        raise ValueError(f"there is no layout version {version}")
+    return version
 
 
 class CodeField(Frozen):
@@ -57,6 +68,11 @@ class Layout(Frozen):
     """Registration marks, in the order of their ids. Without them, the artwork is matched."""
     blank_png: bytes
     """The grey artwork that all cards share, at half the printed resolution."""
+
+    @field_validator("version")
+    @classmethod
+    def _is_readable(cls, version: int) -> int:
+        return check_layout_version(version)
 
     @model_validator(mode="after")
     def _places_lie_on_the_card(self) -> "Layout":

@@ -4,8 +4,9 @@ from pydantic import Field
 
 from pcdata.model.base import Frozen
 from pcdata.model.layout import Layout
-from pcdata.model.records import FORMAT_VERSION
 from pcdata.model.terms import Kind, Rect
+
+VERIFIER_VERSION = 1
 
 
 class PrintedCard(Frozen):
@@ -32,7 +33,7 @@ class PrintedCards(Frozen):
 class Verifier(Frozen):
     """All that `verify` needs. It holds nothing about any subject."""
 
-    format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    format_version: int = Field(VERIFIER_VERSION, le=VERIFIER_VERSION)
     public_key: str = Field(pattern=r"^[0-9a-fA-F]{64}$")
     """The issuer's Ed25519 key."""
     layouts: tuple[Layout, ...] = Field(min_length=1, max_length=100)

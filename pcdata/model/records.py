@@ -11,7 +11,7 @@ from pcdata.model.ids import Sha256
 from pcdata.model.recipe import SplitSettings
 from pcdata.model.terms import Corners, Kind, Origin, Paper, Point, Role, Split
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class DatasetRecord(Frozen):
@@ -40,6 +40,12 @@ class SubjectRecord(Frozen):
         return "test" if self.position == pick else "train"
 
 
+class NameRecord(Frozen):
+    """A name that a subject was given later. The journal says whose it is."""
+
+    name: str
+
+
 class OriginalRecord(Frozen):
     original_id: str
     sha256: Sha256
@@ -64,6 +70,9 @@ class CardRecord(Frozen):
     card_id: str
     number: int
     run: int
+    paper: Paper
+    printer: str | None = None
+    stock: str | None = None
     slot: int
     """The card's place in its run, from 0."""
     layout_id: str
@@ -74,6 +83,8 @@ class CardRecord(Frozen):
     kind: Kind = "genuine"
     pictured: tuple[str, ...]
     """Ids of the subjects whose faces appear."""
+    donor_id: str | None = None
+    """The original of a forgery's other face."""
     replaces: str | None = None
     """The card of which this is a reprint, on the same printer and paper."""
     has_text: bool = False
@@ -84,6 +95,10 @@ class CardRecord(Frozen):
     @property
     def people(self) -> set[str]:
         return {self.subject_id, *self.pictured}
+
+    @property
+    def print_run(self) -> RunRecord:
+        return RunRecord(run=self.run, paper=self.paper, printer=self.printer, stock=self.stock)
 
 
 class Camera(Frozen):

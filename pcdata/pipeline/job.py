@@ -11,7 +11,7 @@ from pcdata.model.sample import Analysis, Finding
 from pcdata.store.files import sha256_of
 from pcdata.store.store import Store
 
-ANALYSIS_VERSION = 2  # raise it when the same source would give other findings
+ANALYSIS_VERSION = 3  # raise it when the same source would give other findings
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Stage:
             cards_key=digest(
                 store.record.dataset_id, store.cards.keys(), store.layouts.keys(), withdrawn
             ),
-            originals_key=digest(store.originals.keys()),
+            originals_key=digest(store.originals.keys(), store.people().owners_key),
         )
 
     def key(self, corrections: tuple[Decision, ...], also: str) -> str:
@@ -56,10 +56,11 @@ class Stage:
         findings, role = analysis.findings, analysis.source.role
         if any(finding.problem == "crashed" for finding in findings):
             return None
+        has_unnamed = any(f.source_size and not f.card_id for f in findings)
         uses = {
-            "c": role == "capture" and any(f.source_size and not f.card_id for f in findings),
+            "c": role == "capture" and (has_unnamed or any(not s.card_id for s in analysis.strays)),
             "f": any(finding.frame is not None for finding in findings),
-            "o": role == "portrait",
+            "o": role != "capture",
         }
         return self.key(corrections, "".join(letter for letter, used in uses.items() if used))
 

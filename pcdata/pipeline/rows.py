@@ -10,7 +10,7 @@ from pcdata.model.reasons import REASONS
 from pcdata.model.records import SourceRecord
 from pcdata.model.sample import Analysis, Finding, Sample
 from pcdata.pipeline.places import attach
-from pcdata.store.journal import Batch
+from pcdata.store.ledger import Batch
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 
@@ -19,7 +19,7 @@ _COPIED = (
     "frame", "source_size", "candidates", "layout_id", "corners", "card_to_photo", "mirrored",
     "qr_read", "graphic_code_read", "card", "face", "landmarks", "measures", "bend",
 )  # fmt: skip
-_NOBODY_OVERRULES = ("withdrawn", "no-consent")
+_NOBODY_OVERRULES = ("withdrawn", "no-consent", "digital-copy")
 
 
 class RowMaker:
@@ -31,8 +31,21 @@ class RowMaker:
         self._labels: dict[tuple[str | None, ...], dict[str, Any]] = {}
         # Only what could change a row that exists, so that adding subjects changes none.
         facts = {key: f for key, f in self._facts.items() if f.attributes or not f.consent}
+        people = store.people()
+        corrected = {*people.names, *people.suspected} & self._subjects.keys()
+        who = (
+            people.owners_key,
+            [(self._subjects[k].name, self._splits[k]) for k in sorted(corrected)],
+        )
+        rivals = [self._subjects[k] for k in self._subjects if store.subjects.rivals(k)[1:]]
         self.key = digest(
-            ROWS_VERSION, self._thresholds, store.recipe.split, facts, sorted(self._withdrawn)
+            ROWS_VERSION,
+            self._thresholds,
+            store.recipe.split,
+            facts,
+            sorted(self._withdrawn),
+            who,
+            rivals,
         )
 
     def rows(
@@ -104,11 +117,10 @@ class RowMaker:
             return {"reason": "withdrawn"}
         if card_id:
             card = self._store.cards[card_id]
-            run = self._store.runs[f"{card.run:03d}"]
             subject_id, pictured = card.subject_id, card.pictured
             label = {"card_id": card_id, "card_number": card.number, "kind": card.kind}
-            label |= {"original_id": card.original_id, "print_run": run.run}
-            label |= {"printer": run.printer, "stock": run.stock}
+            label |= {"original_id": card.original_id, "print_run": card.run}
+            label |= {"printer": card.printer, "stock": card.stock}
         if not subject_id:
             return {}
         people = {subject_id, *pictured}

@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -16,12 +17,14 @@ from pcdata.pipeline.job import Job, Stage, analyse, failed
 from pcdata.pipeline.manifest import WRITTEN, is_manifest_current, write_manifest
 from pcdata.pipeline.near_duplicates import mark_near_duplicates
 from pcdata.pipeline.rows import RowMaker
-from pcdata.store.journal import Ledger
+from pcdata.store.index import crops_of
+from pcdata.store.ledger import Ledger
 from pcdata.store.store import Store
 from pcdata.workers.tasks import Crashed, run_tasks
 
 Item = TypeVar("Item")
 _FILLED = "has been updated"
+_ADDED_AGAIN = "sources added again"
 _UNMARKED = "cards to search for duplicates"
 _COMMIT_EVERY_S = 2
 _ROWS_A_COMMIT = 5000
@@ -50,6 +53,7 @@ def update(
         if not store.index.note(_FILLED) and store.manifest_path.exists():
             only = None  # the index is new, and a manifest of just those would lose the rest
         removed = _drop_removed(store, only)
+        _invalidate_added_again(store)
         todo = _jobs(store, only)
         if todo:
             _analyse(store, todo, jobs, scheduler, progress)
@@ -61,6 +65,25 @@ def update(
         with store.index.transaction():
             store.index.set_note(_FILLED, True)
         return Update(len(todo), removed + changed, detached_decisions(store))
+
+
+def discard_damaged_crops(store: Store, progress: Progress = silent) -> None:
+    """Have the next update make again every crop that is not as it was written."""
+    expected = store.index.crop_checksums()
+    checked = track(expected, "Checking crops", len(expected), progress)
+    damaged = [s for s, crops, checksum in checked if _crops_checksum(store, crops) != checksum]
+    with store.index.transaction():
+        store.index.invalidate(damaged)
+
+
+def _crops_checksum(store: Store, crops: list[str]) -> int | None:
+    checksum = 0
+    for crop in crops:
+        try:
+            checksum = zlib.crc32((store.root / crop).read_bytes(), checksum)
+        except FileNotFoundError:
+            return None
+    return checksum
 
 
 def pending_sources(store: Store) -> int:
@@ -106,6 +129,15 @@ def _drop_removed(store: Store, only: Collection[str] | None) -> list[str]:
     return list(gone)
 
 
+def _invalidate_added_again(store: Store) -> None:
+    """A file that was ingested again, here or in another copy, may have another name or role."""
+    index, counts = store.index, store.journal.ledger().added_again
+    if counts != (known := index.note(_ADDED_AGAIN) or {}):
+        with index.transaction():
+            index.invalidate(source for source in counts if counts[source] != known.get(source))
+            index.set_note(_ADDED_AGAIN, counts)
+
+
 def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = True) -> list[Job]:
     ledger, stage, known = store.journal.ledger(), Stage.of(store), store.index.sources(only)
     decisions = _decisions_by_source(ledger)
@@ -139,7 +171,8 @@ def _analyse(
                 if isinstance(result, Crashed):
                     source = store.sources[job.source]
                     result = Analysis(source=source, findings=(failed(source, "crashed"),))
-                index.put_analysis(result, job.stage.key_of(result, job.corrections))
+                key = job.stage.key_of(result, job.corrections)
+                index.put_analysis(result, key, _crops_checksum(store, crops_of(result)))
 
 
 def _every_few_seconds(items: Iterable[Item]) -> Iterator[list[Item]]:

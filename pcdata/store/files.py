@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
@@ -14,9 +14,9 @@ PARTIAL_SUFFIX = ".partial"
 def atomic_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block ends well.
 
-    `durable` waits for the disk, so that a power cut cannot leave an empty file.
+    `durable` waits for the disk, so that a power cut cannot lose the file or leave it empty.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent, durable=durable)
     scratch = path.with_name(f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}")
     try:
         yield scratch
@@ -24,6 +24,8 @@ def atomic_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())
         scratch.replace(path)
+        if durable:
+            sync_folder(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -31,6 +33,32 @@ def atomic_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
 def write_atomic(path: Path, content: bytes, *, durable: bool = True) -> None:
     with atomic_path(path, durable=durable) as scratch:
         scratch.write_bytes(content)
+
+
+def make_folder(folder: Path, *, durable: bool = True) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent, durable=durable)
+        folder.mkdir(exist_ok=True)
+        if durable:
+            sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Wait until the folder's names are on the disk, as a rename is not until then."""
+    with suppress(OSError):  # Windows and some shares cannot open or sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def names_in(folder: Path) -> list[str]:
+    """List a folder that may not exist, less hidden files such as macOS leaves on a share."""
+    try:
+        return [name for name in os.listdir(folder) if name[0] != "."]  # noqa: PTH208
+    except FileNotFoundError:
+        return []
 
 
 def sha256_of(path: Path) -> str:

@@ -12,7 +12,7 @@ import orjson
 from pcdata.model.errors import PcdataError
 from pcdata.model.sample import Analysis, Finding, Sample
 
-INDEX_VERSION = 1  # raise it when the tables, or the fields of a finding or a sample, change
+INDEX_VERSION = 2  # raise it when the tables, or the fields of a finding or a sample, change
 
 # The fields of a sample that can be selected and filtered without parsing its row.
 COLUMNS = (
@@ -24,10 +24,11 @@ _ORDER = "ORDER BY source, source_sha256, frame, sample_id"
 _SCHEMA = f"""
     PRAGMA secure_delete = ON;
     PRAGMA cache_size = -64000;
-    CREATE TABLE IF NOT EXISTS sources (sha256 PRIMARY KEY, result_key, rows_key, crops);
+    CREATE TABLE IF NOT EXISTS sources (sha256 PRIMARY KEY, result_key, rows_key, crops, checksum);
     CREATE TABLE IF NOT EXISTS analyses (sha256 PRIMARY KEY, analysis);
     CREATE TABLE IF NOT EXISTS samples ({", ".join(COLUMNS)}, view, PRIMARY KEY (sample_id));
     CREATE TABLE IF NOT EXISTS details (sample_id PRIMARY KEY, template, row);
+    CREATE TABLE IF NOT EXISTS strays (sha256, card_id, PRIMARY KEY (sha256, card_id));
     CREATE TABLE IF NOT EXISTS notes (key PRIMARY KEY, value);
     CREATE INDEX IF NOT EXISTS by_source ON samples (source_sha256);
     CREATE INDEX IF NOT EXISTS by_card ON samples (card_id);
@@ -104,10 +105,11 @@ class Index:
     ) -> dict[str, tuple[str | None, str | None, str]]:
         """For each source: the keys of its analysis and of its rows, and its crops' paths."""
         rows = (
-            self._db.execute("SELECT * FROM sources")
+            self._db.execute("SELECT sha256, result_key, rows_key, crops FROM sources")
             if only is None
             else self._db.execute(
-                "SELECT * FROM sources WHERE sha256 IN (SELECT value FROM json_each(?))",
+                "SELECT sha256, result_key, rows_key, crops FROM sources "
+                "WHERE sha256 IN (SELECT value FROM json_each(?))",
                 [orjson.dumps(list(only)).decode()],
             )
         )
@@ -122,10 +124,23 @@ class Index:
         columns = ["sample_id", "near_duplicate_of", "status", "rig", "lighting", "view"]
         return list(self.select(columns, card_id=card_id, origin="real"))
 
-    def put_analysis(self, analysis: Analysis, result_key: str | None) -> None:
+    def strays(self) -> list[tuple[str, str | None]]:
+        """Each source with a printed portrait that no code names, and the card that it matches."""
+        return self._db.execute("SELECT sha256, card_id FROM strays").fetchall()
+
+    def crop_checksums(self) -> list[tuple[str, list[str], int]]:
+        rows = self._db.execute("SELECT sha256, crops, checksum FROM sources WHERE crops != ''")
+        return [(source, crops.split(), checksum) for source, crops, checksum in rows]
+
+    def put_analysis(
+        self, analysis: Analysis, result_key: str | None, crops_checksum: int | None = None
+    ) -> None:
         source = analysis.source.sha256
-        crops = " ".join(path for f in analysis.findings for path in (f.card, f.face) if path)
-        self._db.execute("REPLACE INTO sources VALUES (?, ?, NULL, ?)", [source, result_key, crops])
+        values = [source, result_key, " ".join(crops_of(analysis)), crops_checksum]
+        self._db.execute("REPLACE INTO sources VALUES (?, ?, NULL, ?, ?)", values)
+        self._db.execute("DELETE FROM strays WHERE sha256 = ?", [source])
+        strays = {(source, stray.card_id) for stray in analysis.strays}
+        self._db.executemany("INSERT INTO strays VALUES (?, ?)", strays)
         self._db.execute(
             "REPLACE INTO analyses VALUES (?, ?)", [source, analysis.model_dump_json()]
         )
@@ -154,7 +169,7 @@ class Index:
 
     def drop(self, source: str) -> None:
         self._drop_rows(source)
-        for table in ("sources", "analyses"):
+        for table in ("sources", "analyses", "strays"):
             self._db.execute(f"DELETE FROM {table} WHERE sha256 = ?", [source])
 
     def note(self, key: str) -> Any:
@@ -171,6 +186,10 @@ class Index:
             f"DELETE FROM details WHERE sample_id IN (SELECT sample_id {rows})", [source]
         )
         self._db.execute(f"DELETE {rows}", [source])
+
+
+def crops_of(analysis: Analysis) -> list[str]:
+    return [path for finding in analysis.findings for path in (finding.card, finding.face) if path]
 
 
 def _where(filters: dict[str, Any]) -> tuple[str, list[Any]]:

@@ -1,128 +1,159 @@
-"""The journal: numbered entries that are written once, and the state that they add up to."""
+"""The journal: entries that are written once, under names that no other copy can give.
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+An entry's name starts with a clock that runs ahead of every entry that its writer knew, so sorting
+the names orders the entries of any number of joined copies. Each entry names those that it follows,
+and `store/heads` names the last, so the loss of any one is noticed.
+"""
+
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from filelock import FileLock
+from pydantic import ValidationError
 
-from pcdata.model import events
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import BatchSettings, Decision, Event, JournalEntry
-from pcdata.store.files import write_atomic
-from pcdata.store.shelf import read_record
+from pcdata.model.events import BatchEvent, BatchOpened, Event, JournalEntry, SourcesAdded
+from pcdata.model.ids import digest
+from pcdata.store.files import names_in, write_atomic
+from pcdata.store.ledger import Ledger
+from pcdata.store.shelf import checksum, damaged
 
-
-@dataclass(frozen=True)
-class Batch:
-    number: int
-    when: str
-    settings: BatchSettings
-    request: str
-    closed: bool = False
-
-
-@dataclass
-class Ledger:
-    """The state that the journal's events add up to."""
-
-    batches: dict[int, Batch] = field(default_factory=dict)
-    sources: dict[str, int] = field(default_factory=dict)  # hash -> batch
-    removed: dict[str, str] = field(default_factory=dict)  # hash -> why, or "replaced"
-    history: list[Decision] = field(default_factory=list)
-    decisions: dict[str, Decision] = field(default_factory=dict)  # the latest of each sample
-    identities: dict[str, str] = field(default_factory=dict)  # blanked copy -> ingested file
-    withdrawn_subjects: set[str] = field(default_factory=set)
-    withdrawn_cards: set[str] = field(default_factory=set)
-    releases: list[events.Release] = field(default_factory=list)
-    results: set[str] = field(default_factory=set)  # paths
-
-    def apply(self, event: Event) -> None:
-        match event:
-            case events.BatchOpened():
-                batch = Batch(event.batch, event.when, event.settings, event.request)
-                self.batches[event.batch] = batch
-            case events.BatchClosed():
-                self.batches[event.batch] = replace(self.batches[event.batch], closed=True)
-            case events.BatchAmended():
-                batch = replace(self.batches[event.batch], settings=event.settings)
-                self.batches[event.batch] = batch
-            case events.SourcesAdded():
-                for source in event.sources:
-                    self.sources.setdefault(source, event.batch)
-                    self.removed.pop(source, None)
-            case events.SourcesRemoved():
-                for source in event.sources:
-                    self.sources.pop(source, None)
-                    self.removed[source] = event.why
-            case events.SourceReplaced():
-                self.sources[event.new] = self.sources.pop(event.old)
-                self.identities[event.new] = self.identity(event.old)
-                self.removed[event.old] = "replaced"
-            case Decision():
-                self.history.append(event)
-                self.decisions[event.sample_id] = event
-            case events.Withdrawal():
-                self.withdrawn_subjects.add(event.subject_id)
-                self.withdrawn_cards.update(event.card_ids)
-            case events.Release():
-                self.releases.append(event)
-            case events.ResultsSaved():
-                self.results.add(event.path)
-
-    def identity(self, source: str) -> str:
-        return self.identities.get(source, source)
+_NAME = re.compile(r"\d{16}-[0-9a-f]{12}")
+_SEAL = b'{"checksum":"%s","entry":%s}'
+_CONTENT_AT = len(_SEAL % (checksum(b"").encode(), b"")) - 1
 
 
 class Journal:
-    def __init__(self, folder: Path, lock: FileLock) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, dataset_id: str, lock: FileLock) -> None:
+        self.folder, self._heads_folder = folder, folder.with_name("heads")
         self.lock = lock
         """Hold it from reading the ledger to appending, where the one depends on the other."""
-        self._ledger = Ledger()
-        self._last = 0
+        self._dataset_id = dataset_id
+        self._start_again()
 
     def ledger(self) -> Ledger:
         """The present state, with whatever other processes have appended. Do not change it."""
-        with self.lock:
-            fresh = self.entries() if self._last == 0 else self._following()
-            for path in fresh:
-                if int(path.stem) != self._last + 1:
-                    missing = self._path(self._last + 1)
-                    raise PcdataError(f"{missing} is missing. Restore it from a backup.")
-                for event in read_record(path, JournalEntry).events:
-                    self._ledger.apply(event)
-                self._last = int(path.stem)
-            return self._ledger
+        if self._marks != self._marked():
+            with self.lock:
+                self._catch_up()
+        return self._ledger
 
     def append(self, *happened: Event) -> None:
-        """On the disk when this returns."""
+        """Write the events as one entry, which is on the disk when this returns."""
         with self.lock:
-            self.ledger()
-            _write(self._path(self._last + 1), JournalEntry(events=happened))
+            self._catch_up()
+            clock = max(time.time_ns() // 1000, int(self._last[:16] or 0) + 1)
+            name = entry_name(clock, secrets.token_hex(6))
+            self.write(name, sorted(self._heads), completed(happened, self._ledger))
+            self.mark_head(name)
+            for earlier in self._marks or ():
+                (self._heads_folder / earlier).unlink(missing_ok=True)
+            self._take([name])
+            self._marks = {name}
 
     def erase(self, scrub: Callable[[Event], Event | None]) -> None:
         """Rewrite or drop events. For erasure alone: a curator's note may name a person."""
         with self.lock:
-            for path in self.entries():
-                old = read_record(path, JournalEntry).events
-                new = tuple(filter(None, map(scrub, old)))
-                if new != old:
-                    _write(path, JournalEntry(events=new))
-            self._ledger, self._last = Ledger(), 0
+            for name in self._names():
+                entry = self._read(name)
+                if (kept := tuple(filter(None, map(scrub, entry.events)))) != entry.events:
+                    self.write(name, entry.follows, kept)
+            self._start_again()
+            self.append()  # by which other processes know to read it all again
 
     def entries(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9]" * 8 + ".json"))
+        return list(map(self.path, self._names()))
 
-    def _following(self) -> list[Path]:
-        paths: list[Path] = []
-        while (path := self._path(self._last + len(paths) + 1)).exists():
-            paths.append(path)
-        return paths
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
 
-    def _path(self, number: int) -> Path:
-        return self.folder / f"{number:08d}.json"
+    def write(self, name: str, follows: Sequence[str], happened: Sequence[Event]) -> None:
+        entry = JournalEntry(dataset_id=self._dataset_id, follows=follows, events=happened)
+        content = entry.model_dump_json().encode()
+        write_atomic(self.path(name), _SEAL % (checksum(content).encode(), content))
+
+    def mark_head(self, name: str) -> None:
+        write_atomic(self._heads_folder / name, b"")
+
+    def _start_again(self) -> None:
+        self._ledger, self._last = Ledger(), ""
+        self._taken: set[str] = set()
+        self._heads: set[str] = set()  # the entries that no other follows
+        self._marks: set[str] | None = None  # what `store/heads` held when it was last read
+
+    def _catch_up(self) -> None:
+        marks, names = self._marked(), self._names()
+        self._require(marks, set(names))
+        fresh = [name for name in names if name not in self._taken]
+        if fresh and self._taken and (fresh[0] < self._last or self._tells_of_erasure(fresh)):
+            self._start_again()
+            fresh = names
+        self._take(fresh)
+        self._marks = marks
+
+    def _tells_of_erasure(self, names: list[str]) -> bool:
+        return not all(self._read(name).events for name in names)
+
+    def _take(self, names: list[str]) -> None:
+        for name in names:
+            entry = self._read(name)
+            self._require(entry.follows, self._taken)
+            for event in entry.events:
+                self._ledger.apply(event)
+            self._taken.add(name)
+            self._heads, self._last = self._heads.difference(entry.follows) | {name}, name
+
+    def _require(self, names: Iterable[str], present: set[str]) -> None:
+        for name in names:
+            if name not in present:
+                fix = "Restore it from a backup or another copy, or let the copying finish"
+                raise PcdataError(f"{self.path(name)} is missing. {fix}.")
+
+    def _read(self, name: str) -> JournalEntry:
+        path = self.path(name)
+        sealed = path.read_bytes()
+        content = sealed[_CONTENT_AT:-1]
+        if sealed != _SEAL % (checksum(content).encode(), content):
+            raise damaged(path)
+        try:
+            entry = JournalEntry.model_validate_json(content)
+        except ValidationError as error:
+            raise PcdataError(f"A newer pcdata wrote {path}. Upgrade pcdata.") from error
+        if entry.dataset_id != self._dataset_id:
+            raise PcdataError(
+                f"{self.folder.parent} mixes two datasets that were made apart, and only copies of "
+                "one dataset can be joined. Restore it from a backup."
+            )
+        return entry
+
+    def _names(self) -> list[str]:
+        stems = (name[:-5] for name in names_in(self.folder) if name.endswith(".json"))
+        return sorted(filter(_NAME.fullmatch, stems))
+
+    def _marked(self) -> set[str]:
+        return set(filter(_NAME.fullmatch, names_in(self._heads_folder)))
 
 
-def _write(path: Path, entry: JournalEntry) -> None:
-    write_atomic(path, entry.model_dump_json().encode())
+def entry_name(clock: int, unique: str) -> str:
+    return f"{clock:016d}-{unique}"
+
+
+def completed(happened: Iterable[Event], ledger: Ledger) -> list[Event]:
+    """Add to each event what its writer knew, so that it means the same in any other copy."""
+    opened: dict[int, str] = {}
+    done = []
+    for event in happened:
+        known: dict[str, object] = {}
+        if isinstance(event, BatchOpened):
+            opened[event.batch] = digest(event.batch, event.when, event.request, event.settings)
+        if isinstance(event, BatchEvent):
+            known["batch_id"] = opened.get(event.batch) or ledger.batches[event.batch].batch_id
+        if isinstance(event, SourcesAdded):
+            known["despite_forgotten"] = tuple(
+                source for source in event.sources if ledger.removed.get(source) == "forgotten"
+            )
+        done.append(event.model_copy(update=known))
+    return done

@@ -1,69 +1,136 @@
-"""A folder of records, each beside the file that it describes."""
+"""A folder of records, each beside the file that it describes.
 
+A record's file is named `KEY.REVISION-CHECKSUM.record.json`. So a changed record is noticed, and
+copying one store over another never replaces a record with a different one.
+"""
+
+import hashlib
+import re
 import shutil
+from collections import defaultdict
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from pcdata.model.errors import PcdataError
-from pcdata.store.files import write_atomic
+from pcdata.store.files import make_folder, names_in, sync_folder, write_atomic
 
 Record = TypeVar("Record", bound=BaseModel)
 
-_RECORD = ".record.json"
+RECORD_SUFFIX = ".record.json"
+_NAME = re.compile(r"([^.]+)\.(\d+)-([0-9a-f]{16})\.record\.json")
 
 
-def read_record(path: Path, model: type[Record]) -> Record:
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def record_name(key: str, revision: int, content: bytes) -> str:
+    return f"{key}.{revision}-{checksum(content)}{RECORD_SUFFIX}"
+
+
+def damaged(path: Path) -> PcdataError:
+    return PcdataError(f"{path} is damaged or missing. Restore it from a backup.")
+
+
+def read_record(path: Path, model: type[Record], expected_checksum: str | None = None) -> Record:
     try:
-        return model.model_validate_json(path.read_bytes())
+        content = path.read_bytes()
+        if expected_checksum not in (None, checksum(content)):
+            raise damaged(path)
+        return model.model_validate_json(content)
     except (ValidationError, FileNotFoundError) as error:
-        raise PcdataError(f"{path} is damaged or missing. Restore it from a backup.") from error
+        raise damaged(path) from error
 
 
 class Shelf(Generic[Record]):
-    """`fan_out` spreads many entries over subfolders, by their keys' first two characters."""
+    """`fan_out` spreads many entries over subfolders, by their keys' first two characters.
 
-    def __init__(self, folder: Path, model: type[Record], *, fan_out: bool = False) -> None:
-        self.folder, self.model, self._fan_out = folder, model, fan_out
+    `corrected` applies what the journal has said about a record since it was written.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        model: type[Record],
+        *,
+        fan_out: bool = False,
+        corrected: Callable[[Record], Record] = lambda record: record,
+    ) -> None:
+        self.folder, self.model, self._fan_out, self._corrected = folder, model, fan_out, corrected
+        self._seen: dict[str, list[tuple[int, str]]] = {}  # revisions and checksums, latest first
 
     def path(self, key: str, suffix: str) -> Path:
         return self.folder / (key[:2] if self._fan_out else "") / f"{key}{suffix}"
 
     def __contains__(self, key: str) -> bool:
-        return self._record_path(key).exists()
+        return bool(self._versions(key))
 
     def __getitem__(self, key: str) -> Record:
-        return read_record(self._record_path(key), self.model)
+        if not (versions := self._versions(key)):
+            raise damaged(self.path(key, f".*{RECORD_SUFFIX}"))
+        return self._corrected(self._read(key, versions[0]))
 
     def keys(self) -> list[str]:
-        pattern = f"*/*{_RECORD}" if self._fan_out else f"*{_RECORD}"
-        names = (path.name for path in self.folder.glob(pattern))
-        # macOS leaves `._name` beside every file that it copies to a share.
-        return sorted(name.partition(".")[0] for name in names if not name.startswith("."))
+        names = names_in(self.folder) if self._fan_out else [""]
+        folders = [self.folder / name for name in names if (self.folder / name).is_dir()]
+        self._seen = {key: found for each in folders for key, found in _listed(each).items()}
+        return sorted(self._seen)
 
     def all(self) -> dict[str, Record]:
         return {key: self[key] for key in self.keys()}
+
+    def rivals(self, key: str) -> list[Record]:
+        """The latest records: several if two copies of the dataset each wrote their own."""
+        versions = self._versions(key)
+        return [self._corrected(self._read(key, v)) for v in versions if v[0] == versions[0][0]]
 
     def put(self, key: str, record: Record, files: dict[str, bytes] | None = None) -> None:
         """Write the files, by suffix, and then the record, whose presence says all is there."""
         for suffix, content in (files or {}).items():
             write_atomic(self.path(key, suffix), content)
-        write_atomic(self._record_path(key), record.model_dump_json().encode())
+        content, earlier = record.model_dump_json().encode(), self._versions(key)
+        is_same = [check for _, check in earlier] == [checksum(content)]
+        revision = earlier[0][0] + (not is_same) if earlier else 0
+        self._seen[key] = [(revision, checksum(content))]
+        write_atomic(self._record_path(key, self._seen[key][0]), content)
+        for version in () if is_same else earlier:
+            self._record_path(key, version).unlink()
 
     def move_all_to(self, other: "Shelf[Record]") -> None:
         """The records go last. Neither shelf may fan out."""
-        other.folder.mkdir(parents=True, exist_ok=True)
-        for path in sorted(self.folder.iterdir(), key=lambda path: path.name.endswith(_RECORD)):
-            shutil.move(path, other.folder / path.name)
+        make_folder(other.folder)
+        for name in sorted(names_in(self.folder), key=lambda name: name.endswith(RECORD_SUFFIX)):
+            shutil.move(self.folder / name, other.folder / name)
+        sync_folder(other.folder)
 
     def erase(self, key: str) -> None:
-        """Delete the files, and last the record, so that an interrupted erasure can be resumed."""
-        record = self._record_path(key)
-        for path in record.parent.glob(f"{key}.*"):
-            if path != record:
-                path.unlink()
-        record.unlink(missing_ok=True)
+        """Delete the files, and last the records, so that an interrupted erasure can be resumed."""
+        folder = self.path(key, "").parent
+        own = [name for name in names_in(folder) if name.startswith(f"{key}.")]
+        for name in sorted(own, key=lambda name: name.endswith(RECORD_SUFFIX)):
+            (folder / name).unlink()
+        sync_folder(folder)
 
-    def _record_path(self, key: str) -> Path:
-        return self.path(key, _RECORD)
+    def _versions(self, key: str) -> list[tuple[int, str]]:
+        seen = self._seen.get(key)
+        if not (seen and self._record_path(key, seen[0]).exists()):
+            self._seen.pop(key, None)
+            self._seen |= _listed(self.path(key, "").parent, self._seen)
+        return self._seen.get(key, [])
+
+    def _read(self, key: str, version: tuple[int, str]) -> Record:
+        return read_record(self._record_path(key, version), self.model, version[1])
+
+    def _record_path(self, key: str, version: tuple[int, str]) -> Path:
+        return self.path(key, f".{version[0]}-{version[1]}{RECORD_SUFFIX}")
+
+
+def _listed(folder: Path, but: Container[str] = ()) -> dict[str, list[tuple[int, str]]]:
+    found = defaultdict(list)
+    for name in names_in(folder):
+        if name.partition(".")[0] not in but and (parts := _NAME.fullmatch(name)):
+            found[parts[1]].append((int(parts[2]), parts[3]))
+    return {key: sorted(versions, reverse=True) for key, versions in found.items()}

@@ -1,6 +1,5 @@
 """A dataset's folder. `store/` and the recipe are precious; all else can be rebuilt."""
 
-import json
 import secrets
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -11,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import ResultsSaved
+from pcdata.model.events import ResultsSaved, SubjectRenamed
 from pcdata.model.ids import digest, keyed_digest
 from pcdata.model.layout import Layout
 from pcdata.model.progress import Progress, silent
@@ -20,6 +19,7 @@ from pcdata.model.records import (
     FORMAT_VERSION,
     CardRecord,
     DatasetRecord,
+    NameRecord,
     OriginalRecord,
     RunRecord,
     SourceRecord,
@@ -28,10 +28,12 @@ from pcdata.model.records import (
 from pcdata.model.settings_file import read_settings
 from pcdata.model.shell import quoted
 from pcdata.model.terms import Split
-from pcdata.store.files import write_atomic
+from pcdata.store.files import atomic_path, write_atomic
 from pcdata.store.index import Index
 from pcdata.store.journal import Journal
-from pcdata.store.shelf import Shelf, read_record
+from pcdata.store.migration import migrate, needs_migration, read_marker
+from pcdata.store.people import People, Subjects
+from pcdata.store.shelf import Shelf
 
 MARKER = "store/dataset.json"
 
@@ -41,14 +43,29 @@ class Store:
         self.root = Path(name).resolve()
         self.argument = quoted(name)
         """The dataset as a command names it."""
-        self.record = _read_marker(Path(name))
+        if not Store.exists(name):
+            fix = f"Check the path, or make one with `pcdata init {self.argument} --originals DIR`"
+            raise PcdataError(f"There is no dataset at {name}. {fix}.")
         precious = self.root / "store"
-        self.subjects = Shelf(precious / "subjects", SubjectRecord)
-        self.originals = Shelf(precious / "originals", OriginalRecord)
+        self.record = read_marker(precious)
+        self.journal = Journal(precious / "journal", self.record.dataset_id, self._lock("journal"))
+        if needs_migration(precious, self.record):
+            migrate(precious, self.record, self.journal)
+            self.record = read_marker(precious)
+        self.subjects = Subjects(precious, self.people)
+        self.originals = Shelf(
+            precious / "originals", OriginalRecord, corrected=lambda r: self.people().original(r)
+        )
         self.layouts = Shelf(precious / "layouts", Layout)
-        self.runs = Shelf(precious / "runs", RunRecord)
-        self.cards = Shelf(precious / "cards", CardRecord)
-        self.sources = Shelf(precious / "sources", SourceRecord, fan_out=True)
+        self.cards = Shelf(
+            precious / "cards", CardRecord, corrected=lambda r: self.people().card(r)
+        )
+        self.sources = Shelf(
+            precious / "sources",
+            SourceRecord,
+            fan_out=True,
+            corrected=lambda r: self.people().source(r) if r.subject_id else r,
+        )
         self.key_path = precious / "keys" / "issuer.pem"
         self.cache = self.root / "cache"
         self.crops = self.root / "samples"
@@ -56,7 +73,6 @@ class Store:
         self.print_folder = self.root / "print"
         self.manifest_path = self.root / "manifest.jsonl"
         self.selfies_path = self.root / "selfies.jsonl"
-        self.journal = Journal(precious / "journal", self._lock("journal"))
         self._writer = self._lock("writer")
 
     @staticmethod
@@ -75,7 +91,9 @@ class Store:
         if not (root / "recipe.yaml").exists():
             write_atomic(root / "recipe.yaml", recipe_text.encode())
         write_atomic(root / MARKER, record.model_dump_json().encode())
-        return cls(root)
+        store = cls(root)
+        make_issuer_key(store.key_path)  # now, so that every copy of the dataset has the same
+        return store
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -126,14 +144,37 @@ class Store:
     def artwork_path(self, card_id: str) -> Path:
         return self.cards.path(card_id, ".png")
 
+    @property
+    def runs(self) -> dict[str, RunRecord]:
+        return {f"{card.run:03d}": card.print_run for card in self.cards.all().values()}
+
+    def people(self) -> People:
+        return self.journal.ledger().people
+
     def subject_id(self, name: str) -> str:
-        """The same for every spelling that differs only in case or Unicode form."""
+        """The id of whoever has or had this name, in any letter case or Unicode form."""
+        people, name_id = self.people(), self._name_id(name)
+        return people.person(people.aliases.get(name_id, name_id))
+
+    def names_of(self, subject_id: str) -> list[str]:
+        return self.subjects.names_of(subject_id)
+
+    def rename_subject(self, subject_id: str, name: str) -> None:
+        """Give a subject a new name. Their id stays, and the old name still leads to them."""
+        holder, name_id = self.subject_id(name), self._name_id(name)
+        if holder != subject_id and (holder in self.subjects or holder in self.people().withdrawn):
+            raise PcdataError(f"Another subject has or had the name '{name}'. Choose another.")
+        record = NameRecord(name=unicodedata.normalize("NFC", name.strip()))
+        self.subjects.later_names.put(name_id, record)
+        self.journal.append(SubjectRenamed(subject_id=subject_id, name_id=name_id))
+
+    def _name_id(self, name: str) -> str:
         return keyed_digest(self.record.secret, "subject", subject_key(name))
 
     def add_subjects(self, given_splits: Mapping[str, Split | None]) -> dict[str, SubjectRecord]:
         """Record those who are new, and return all by name, less those who have withdrawn."""
         known, withdrawn = self.subjects.all(), self.journal.ledger().withdrawn_subjects
-        position = max((subject.position for subject in known.values()), default=-1)
+        position = self.subjects.next_position() - 1
         added = {}
         for name in sorted(given_splits, key=lambda name: (digest(subject_key(name)), name)):
             subject_id = self.subject_id(name)
@@ -182,21 +223,16 @@ def check_vacant(root: Path, *, but: str = "") -> None:
         raise PcdataError(f"{root} holds other files. Choose a new or an empty folder.")
 
 
+def make_issuer_key(path: Path) -> None:
+    """Write a new signing key, readable by its owner only."""
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+    key = Ed25519PrivateKey.generate()
+    with atomic_path(path) as scratch:
+        scratch.touch(mode=0o600)
+        scratch.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+
+
 def subject_key(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip()).casefold()
-
-
-def _read_marker(root: Path) -> DatasetRecord:
-    if not Store.exists(root):
-        fix = f"Check the path, or make one with `pcdata init {quoted(root)} --originals DIR`"
-        raise PcdataError(f"There is no dataset at {root}. {fix}.")
-    try:
-        version = json.loads((root / MARKER).read_bytes())["format_version"]
-    except (ValueError, LookupError, TypeError):
-        version = FORMAT_VERSION  # damaged, as read_record will say
-    if version != FORMAT_VERSION:
-        raise PcdataError(
-            f"{root} has format {version}, newer than the format {FORMAT_VERSION} that this "
-            "pcdata reads. Upgrade pcdata."
-        )
-    return read_record(root / MARKER, DatasetRecord)

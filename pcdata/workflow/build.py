@@ -12,6 +12,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.model.shell import quoted
 from pcdata.pipeline.run import update
+from pcdata.store.conflicts import conflicts
 from pcdata.store.store import Store
 from pcdata.workflow.demo import DEMO, make_demo, update_contact_sheet
 from pcdata.workflow.status import Counts, count_samples
@@ -29,6 +30,8 @@ class BuildReport(Frozen):
     counts: Counts
     detached_decisions: list[str]
     """Samples that people decided on, whose place in the photo holds no card any more."""
+    conflicts: list[str]
+    """What two joined copies of the dataset disagree on, each with its fix."""
     contact_sheet: Path | None
 
 
@@ -68,6 +71,7 @@ def build(
             erased=erased,
             counts=count_samples(store),
             detached_decisions=done.detached,
+            conflicts=conflicts(store),
             contact_sheet=update_contact_sheet(store, is_stale=bool(done.changed)),
         )
 

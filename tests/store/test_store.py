@@ -12,12 +12,14 @@ from pcdata.store.files import atomic_path
 from pcdata.store.store import Store
 
 hashes = st.sampled_from([letter * 64 for letter in "abcdef"])
+OPENED = events.BatchOpened(batch=1, settings=events.BatchSettings(), request="")
 
 
 @given(st.lists(st.tuples(st.booleans(), hashes), max_size=12))
 def test_every_reader_of_the_journal_sees_the_same_sources(steps):
     with tempfile.TemporaryDirectory() as folder:
         writers, expected = [Store.create(folder, ""), Store(folder)], set()
+        writers[0].journal.append(OPENED)
         for turn, (adds, source) in enumerate(steps):
             added = events.SourcesAdded(batch=1, sources=(source,))
             removed = events.SourcesRemoved(why="undone", sources=(source,))
@@ -27,13 +29,22 @@ def test_every_reader_of_the_journal_sees_the_same_sources(steps):
             assert set(store.journal.ledger().sources) == expected
 
 
-def test_a_missing_journal_entry_is_not_passed_over(tmp_path):
+@pytest.mark.parametrize("lost", [0, 1, -1])
+def test_a_missing_journal_entry_is_not_passed_over(tmp_path, lost):
     store = Store.create(tmp_path, "")
     for letter in "abc":
-        store.journal.append(events.SourcesAdded(batch=1, sources=(letter * 64,)))
-    store.journal.entries()[1].unlink()
-    with pytest.raises(PcdataError, match=r"00000002\.json is missing"):
+        store.journal.append(events.ResultsSaved(path=letter))
+    (path := store.journal.entries()[lost]).unlink()
+    with pytest.raises(PcdataError, match=f"{path.name} is missing"):
         Store(tmp_path).journal.ledger()
+
+
+def test_an_erasure_reaches_a_reader_that_is_open(tmp_path):
+    writer, reader = Store.create(tmp_path, ""), Store(tmp_path)
+    writer.journal.append(events.ResultsSaved(path="a"))
+    assert reader.journal.ledger().results == {"a"}
+    writer.journal.erase(lambda event: None)
+    assert reader.journal.ledger().results == set()
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -45,10 +56,13 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("file", "old")]
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    Store.create(tmp_path, "")
-    Path(tmp_path, "store/dataset.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(PcdataError, match=r"format 2.*Upgrade"):
+@pytest.mark.parametrize(
+    "version, words", [(3, "format 3.*Upgrade"), (0, "damaged"), ("two", "damaged")]
+)
+def test_only_a_newer_format_is_called_newer(tmp_path, version, words):
+    record = Store.create(tmp_path, "").record.model_dump() | {"format_version": version}
+    Path(tmp_path, "store/dataset.json").write_text(json.dumps(record))
+    with pytest.raises(PcdataError, match=words):
         Store(tmp_path)
 
 

@@ -1,0 +1,153 @@
+"""The state that the journal's events add up to.
+
+After two copies of a dataset are joined, an event may follow others that its writer never saw.
+Each rule here gives the safe result in either order.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pcdata.model import events
+from pcdata.model.events import BatchSettings, Curation, Decision, Event
+from pcdata.store.people import People
+
+_FINALITY = {None: 0, "undone": 1, "forgotten": 2, "withdrawn": 3}
+_VERDICT = ("status", "reason", "card_id", "original_id", "corners")
+
+
+@dataclass(frozen=True)
+class Batch:
+    number: int
+    batch_id: str
+    when: str
+    settings: BatchSettings
+    request: str
+    closed: bool = False
+
+
+@dataclass
+class Ledger:
+    batches: dict[int, Batch] = field(default_factory=dict)
+    sources: dict[str, int] = field(default_factory=dict)  # hash -> batch
+    removed: dict[str, str] = field(default_factory=dict)  # hash -> why, or "replaced"
+    undone: dict[str, int] = field(default_factory=dict)  # hash -> batch
+    added_again: Counter[str] = field(default_factory=Counter)  # perhaps under another name
+    history: list[Decision] = field(default_factory=list)
+    decisions: dict[str, Decision] = field(default_factory=dict)  # the latest of each sample
+    identities: dict[str, str] = field(default_factory=dict)  # blanked copy -> ingested file
+    people: People = field(default_factory=People)
+    withdrawn_cards: set[str] = field(default_factory=set)
+    releases: list[events.Release] = field(default_factory=list)
+    results: set[str] = field(default_factory=set)  # paths
+    _numbers: dict[str, int] = field(default_factory=dict)  # by batch id
+    _copies: dict[str, str] = field(default_factory=dict)  # ingested file -> its present copy
+
+    @property
+    def withdrawn_subjects(self) -> set[str]:
+        return self.people.withdrawn
+
+    def identity(self, source: str) -> str:
+        return self.identities.get(source, source)
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case events.BatchOpened():
+                self._open(event)
+            case events.BatchClosed():
+                self._change_batch(event.batch_id, closed=True)
+            case events.BatchAmended():
+                self._change_batch(event.batch_id, settings=event.settings)
+            case events.SourcesAdded():
+                for source in event.sources:
+                    self._add(source, event)
+            case events.SourcesRemoved():
+                for source in event.sources:
+                    self._remove(self._present(source), event.why)
+            case events.SourceReplaced():
+                self._replace(event.old, event.new)
+            case Decision():
+                self._decide(event)
+            case events.Withdrawal():
+                self.people.withdraw(event.subject_id)
+                self.withdrawn_cards.update(event.card_ids)
+            case events.Release():
+                self.releases.append(event)
+            case events.ResultsSaved():
+                self.results.add(event.path)
+            case _:
+                self.people.apply(event)
+
+    def _open(self, event: events.BatchOpened) -> None:
+        if event.batch_id not in self._numbers:
+            number = max(self.batches) + 1 if event.batch in self.batches else event.batch
+            self._numbers[event.batch_id] = number
+            self.batches[number] = Batch(
+                number, event.batch_id, event.when, event.settings, event.request
+            )
+
+    def _change_batch(self, batch_id: str, **changes: Any) -> None:
+        number = self._numbers[batch_id]
+        self.batches[number] = replace(self.batches[number], **changes)
+
+    def _present(self, source: str) -> str:
+        first = self.identity(source)
+        return self._copies.get(first, first)
+
+    def _add(self, named: str, event: events.SourcesAdded) -> None:
+        source = self._present(named)
+        why = self.removed.get(source)
+        if why == "withdrawn" or (why == "forgotten" and named not in event.despite_forgotten):
+            return
+        if why == "forgotten":  # its blanked copies went with it
+            self._copies.pop(self.identity(source), None)
+            source = named
+        if why or source in self.sources:
+            self.added_again[source] += 1
+        self.sources.setdefault(source, self._numbers[event.batch_id])
+        self.removed.pop(source, None)
+        self.undone.pop(source, None)
+
+    def _remove(self, source: str, why: str) -> None:
+        if _FINALITY[why] > _FINALITY[self.removed.get(source)]:
+            self.removed[source] = why
+            self.undone.pop(source, None)
+            if (batch := self.sources.pop(source, None)) and why == "undone":
+                self.undone[source] = batch
+
+    def _replace(self, old: str, new: str) -> None:
+        """The copy takes the old file's place, whatever that is. Of two copies, the first stays."""
+        first = self.identities[new] = self.identity(old)
+        if self._present(old) != old:
+            if self._present(old) != new:
+                self.removed[new] = "replaced"
+            return
+        self._copies[first] = new
+        self.removed.pop(new, None)
+        places: list[dict[str, Any]] = [self.sources, self.undone, self.removed]
+        for place in places:
+            if old in place:
+                place[new] = place.pop(old)
+        self.removed[old] = "replaced"
+
+    def _decide(self, decision: Decision) -> None:
+        last = self.decisions.get(decision.sample_id)
+        if last and last.after != decision.before and last.outline == decision.outline:
+            joined = _joined(last.after, decision.before, decision.after)
+            decision = decision.model_copy(update={"before": last.after, "after": joined})
+        self.history.append(decision)
+        self.decisions[decision.sample_id] = decision
+
+
+def _joined(present: Curation, before: Curation, after: Curation) -> Curation:
+    """Make a change whose curator did not see the present state, and keep what it leaves alone.
+
+    A verdict goes whole, so that an acceptance never stands for a label that it did not judge.
+    """
+    changes: dict[str, Any] = {}
+    for fields in (_VERDICT, ("note",)):
+        if any(getattr(before, name) != getattr(after, name) for name in fields):
+            changes |= {name: getattr(after, name) for name in fields}
+    old, new = set(before.tags), set(after.tags)
+    tags = set(present.tags) - (old - new) | (new - old)
+    return present.model_copy(update=changes | {"tags": tuple(sorted(tags))})
