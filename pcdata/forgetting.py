@@ -7,7 +7,7 @@ from pathlib import Path
 from pcdata.erasure.files import evaluations
 from pcdata.erasure.forgotten import finish_forgetting, half_forgotten, may_hold_faces
 from pcdata.erasure.holders import settle
-from pcdata.ingestion.batches import find_batch, undone_sources
+from pcdata.ingestion.batches import find_batch
 from pcdata.ingestion.sources import plain_name
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -70,7 +70,7 @@ def _named(store: Store, wanted: list[str]) -> set[str]:
     if not wanted:
         return set()
     by_name = defaultdict(set)
-    held = [*store.journal.ledger().sources, *undone_sources(store), *half_forgotten(store)]
+    held = [*store.journal.ledger().sources, *store.journal.ledger().undone, *half_forgotten(store)]
     for source in held:
         by_name[store.sources[source].name].add(source)
     for sample_id, source in store.index.select(["sample_id", "source_sha256"], sample_id=wanted):
@@ -96,7 +96,7 @@ def _selected(
     batches = dict(store.journal.ledger().sources)
     if batch is not None:
         find_batch(store, batch)
-        batches = {s: n for s, n in (batches | undone_sources(store)).items() if n == batch}
+        batches = {s: n for s, n in (batches | store.journal.ledger().undone).items() if n == batch}
     if not no_card:
         return set() if batch is None else set(batches)
     update(store, jobs=jobs, progress=progress)

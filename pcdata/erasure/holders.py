@@ -17,10 +17,17 @@ from pcdata.store.store import Store
 
 Erasure = Literal["withdrawal", "forgetting"]
 
-# By name, as holders are built on this package. Each takes the store, and can be run again.
-_ERASERS: dict[Erasure, tuple[str, ...]] = {
-    "withdrawal": ("pcdata.fiftyone_app.erase:erase_from_fiftyone",),
-    "forgetting": ("pcdata.fiftyone_app.erase:drop_removed_samples",),
+# Functions by name, as holders are built on this package. Each takes the store and can be run
+# again. Its key names the file that says it is owed, so that one which is done is not repeated.
+_ERASERS: dict[Erasure, dict[str, str]] = {
+    "withdrawal": {
+        "own-fiftyone": "pcdata.fiftyone_app.erase:erase_own_copy",
+        "other-fiftyones": "pcdata.fiftyone_app.erase:erase_other_copies",
+    },
+    "forgetting": {
+        "own-fiftyone": "pcdata.fiftyone_app.erase:drop_own_samples",
+        "other-fiftyones": "pcdata.fiftyone_app.erase:drop_other_samples",
+    },
 }
 logger = logging.getLogger(__name__)
 
@@ -31,7 +38,8 @@ def erase_from_holders(store: Store, erasure: Erasure | None = None) -> None:
     One that cannot is named in a warning, and stops nothing else.
     """
     if erasure:
-        write_atomic(_debt(store, erasure), b"")
+        for holder in _ERASERS[erasure]:
+            write_atomic(_debt(store, erasure, holder), b"")
     try:
         settle(store)
     except PcdataError as error:
@@ -47,29 +55,27 @@ def settle(store: Store) -> None:
             held = FileLock(store.root / ".locks" / "holders").acquire(blocking=False)
         except Timeout:  # a holder is at work, and has opened the dataset to save its last edits
             return
+        troubles = []
         with held:
-            troubles = [trouble for erasure in _owed(store) for trouble in _try(store, erasure)]
+            for debt, eraser in _owed(store).items():
+                try:
+                    pkgutil.resolve_name(eraser)(store)
+                    debt.unlink()
+                except PcdataError as error:
+                    troubles.append(str(error))
     if troubles:
         raise PcdataError("\n".join(dict.fromkeys(troubles)))
 
 
-def _try(store: Store, erasure: Erasure) -> list[str]:
-    """Ask every holder, and return the troubles of those that failed."""
-    troubles = []
-    for name in _ERASERS[erasure]:
-        try:
-            pkgutil.resolve_name(name)(store)
-        except PcdataError as error:
-            troubles.append(str(error))
-    if not troubles:
-        _debt(store, erasure).unlink()
-    return troubles
+def _owed(store: Store) -> dict[Path, str]:
+    return {
+        debt: eraser
+        for erasure, erasers in _ERASERS.items()
+        for holder, eraser in erasers.items()
+        if (debt := _debt(store, erasure, holder)).exists()
+    }
 
 
-def _owed(store: Store) -> list[Erasure]:
-    return [erasure for erasure in _ERASERS if _debt(store, erasure).exists()]
-
-
-def _debt(store: Store, erasure: Erasure) -> Path:
+def _debt(store: Store, erasure: Erasure, holder: str) -> Path:
     """Precious, since a holder's copy outlasts the cache."""
-    return store.root / "store" / "owed" / erasure
+    return store.root / "store" / "owed" / f"{erasure}-{holder}"

@@ -1,10 +1,11 @@
 """Removing a dataset, or samples of it, from every database that holds it. Imports no FiftyOne.
 
-`pcdata.erasure.holders` calls the two public functions by name.
+`pcdata.erasure.holders` calls these functions by name.
 """
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from pcdata.curation.queue import restore_index
 from pcdata.fiftyone_app.database import client_of, find_mongod, running_in
@@ -26,21 +27,42 @@ from pcdata.store.store import Store
 
 def erase_from_fiftyone(store: Store) -> None:
     """Delete FiftyOne's copies, after saving their tags and notes. `view` makes a fresh one."""
-    with sole_viewer(store, "Stop it with Ctrl-C, then run this command again"):
-        if running_in(own_folder(store)):
-            fix = "Shut down its kernel, then run this command again"
-            raise PcdataError(f"A notebook has {store.root.name} open in FiftyOne. {fix}.")
+    erase_other_copies(store)
+    erase_own_copy(store)
+
+
+def erase_own_copy(store: Store) -> None:
+    """Delete the database in the dataset's cache."""
+    with _not_shown(store):
         _in_own_database(store, _delete_copies)
         _delete_own_database(store)
+
+
+def erase_other_copies(store: Store) -> None:
+    """Delete the dataset from every other database that it was put in."""
+    with _not_shown(store):
         _in_other_databases(store, _delete_copies)
         for key in places(store).keys():  # noqa: SIM118
             places(store).erase(key)
 
 
-def drop_removed_samples(store: Store) -> None:
+def drop_own_samples(store: Store) -> None:
     """Delete the samples that the index no longer has, and all runs. The App may be open."""
     _in_own_database(store, _drop_samples)
+
+
+def drop_other_samples(store: Store) -> None:
+    """Do as `drop_own_samples` does, in every other database."""
     _in_other_databases(store, _drop_samples)
+
+
+@contextmanager
+def _not_shown(store: Store) -> Iterator[None]:
+    with sole_viewer(store, "Stop it with Ctrl-C, then run this command again"):
+        if running_in(own_folder(store)):
+            fix = "Shut down its kernel, then run this command again"
+            raise PcdataError(f"A notebook has {store.root.name} open in FiftyOne. {fix}.")
+        yield
 
 
 def _delete_copies(store: Store, place: Place, uri: str) -> None:
@@ -87,7 +109,7 @@ def _in_other_databases(store: Store, erase: Callable[[Store, Place, str], None]
         except PcdataError as error:
             troubles.append(
                 f"A FiftyOne database holds a copy of {store.root.name}. {error} If that "
-                f"database is gone for good, delete {places(store).path(key, '.record.json')}."
+                f"database is gone for good, delete {places(store).path(key, '.*.record.json')}."
             )
     if troubles:
         raise PcdataError("\n".join(troubles))
