@@ -49,7 +49,7 @@ def build(
     if report.cards.new or allowed.unsettled:
         lines += describe_permissions(allowed)
     lines += describe_cards(name, report.cards, to_print=not report.simulated)
-    lines += _describe_build(name, report)
+    lines += report.conflicts + _describe_build(name, report)
     finish(report, as_json, lines)
 
 

@@ -27,7 +27,7 @@ def settle_subject_table(name: Path) -> None:
     from pcdata.store.store import Store
     from pcdata.store.subject_table import subject_table
 
-    asked = set()
+    asked: set[tuple[str, str]] = set()
     while on_terminal() and Store.exists(name):
         store = Store(name)  # an answer may bring up the next question
         waiting = [q for q in subject_table(store).questions if q.about != "fault"]

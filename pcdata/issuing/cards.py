@@ -69,7 +69,7 @@ def issue_cards(
     intake = take_originals(store, jobs, progress) if is_settled else Intake()
     wants = Wants(store)
     run = RunRecord(
-        run=max(map(int, store.runs.keys()), default=0) + 1,
+        run=max((card.run for card in wants.cards), default=0) + 1,
         paper=store.recipe.paper,
         printer=printer or store.recipe.cards.printer,
         stock=stock or store.recipe.cards.stock,
@@ -80,13 +80,13 @@ def issue_cards(
 
         numbers = issue_run(store, run, wanted, jobs, progress)
     update_print_folder(store)
-    latest = run.run if numbers else max((card.run for card in wants.cards), default=None)
+    earlier = wants.cards[-1].print_run if wants.cards else None
     total = len(wants.cards) + len(numbers)
     pdf = run_pdf(store, run.run) if numbers else store.print_folder / "sheets.pdf"
     return IssuedCards(
         total=total,
         new=numbers,
-        run=store.runs[f"{latest:03d}"] if latest else None,
+        run=run if numbers else earlier,
         pdf=pdf if total else None,
         problems=intake.problems,
         without_consent=intake.without_consent,

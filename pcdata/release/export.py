@@ -10,6 +10,7 @@ from pcdata.model import events
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
+from pcdata.pipeline.run import discard_damaged_crops
 from pcdata.release.datasheet import write_datasheet
 from pcdata.release.draft import Draft, Format
 from pcdata.release.folder import check_destination, new_folder
@@ -74,6 +75,7 @@ def export(
         if not despite_terms and (terms := objection(name)):
             raise PcdataError(f"{terms} To write one for your own use, pass despite_terms=True.")
         with store.exclusive(progress):
+            discard_damaged_crops(store, progress)
             bring_up_to_date(store, jobs=jobs, progress=progress)
             selection = select(store, [reveal] if isinstance(reveal, str) else reveal)
             items, left_out = _narrow(store, selection, chosen, with_selfies)

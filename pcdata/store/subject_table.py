@@ -109,7 +109,7 @@ def subject_table(store: Store) -> "SubjectTable":
 
 
 def _names_by_id(store: Store, more: Iterable[str] = ()) -> dict[str, list[str]]:
-    people = {key: [subject.name] for key, subject in store.subjects.all().items()}
+    people = {key: list(store.names_of(key)) for key in store.subjects.all()}
     for name in more:
         people.setdefault(store.subject_id(name), []).append(name)
     return people
@@ -216,7 +216,8 @@ class SubjectTable:
             for key in map(subject_key, names):
                 exact[key].add(person)
                 alike[as_number(key)].add(person)
-        by_name, found = _rows_by_name(table), defaultdict(list)
+        by_name = _rows_by_name(table)
+        found: dict[str, list[Row]] = defaultdict(list)
         named = {person for key in by_name for person in exact[key]}
         for key, rows in by_name.items():
             owners = alike[as_number(key)]

@@ -152,6 +152,17 @@ def test_a_fault_in_the_table_holds_everyone_back(tmp_path, table, settings, cau
         require_settled(store)
 
 
+@pytest.mark.parametrize(
+    ("rows", "allowed"),
+    [("001,yes", True), ("ana,yes", True), ("001,no ana,yes", False), ("001,yes ana,no", False)],
+)
+def test_a_renamed_subject_is_found_under_every_name(tmp_path, rows, allowed):
+    store = dataset(tmp_path, f"subject,consent {rows} 002,yes")
+    store.rename_subject(store.subject_id("001"), "Ana")
+    assert subject_facts(store)[store.subject_id("Ana")].consent == allowed
+    assert facts_by_name(store, ["001"])["001"].publish == allowed
+
+
 def test_only_attribute_columns_become_attributes(tmp_path):
     table = "subject,Geburtstag,Größe,age,glasses 001,1990-01-02,180,35,no 001,,,35,yes"
     facts = facts_by_name(dataset(tmp_path, table, "columns: {Größe: attribute}"), ["001"])
