@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from pcdata.imaging.geometry import grey
+from pcdata.imaging.warp import halved
 from pcdata.model.arrays import Array, Image
 
 WORDS = b"pcdata origin: simulated"
@@ -31,12 +32,13 @@ _PNG_HEADER_BYTES = 33
 
 def with_mark(image: Image) -> Image:
     """The picture with each cell a level lighter or darker, or more if its detail hides that."""
-    pattern = cv2.resize(_pattern(), image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    step = cv2.merge([pattern.astype(np.int8)] * 3) if image.ndim == 3 else pattern.astype(np.int8)
+    cells = (_pattern() > 0).astype(np.uint8)
+    up = cv2.resize(cells, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    up = cv2.merge([up] * 3) if image.ndim == 3 else up
     for _ in range(_MOST_LEVELS):
         if mark_score(image) >= _WRITTEN:
             break
-        image = cv2.add(image, step, dtype=cv2.CV_8U)
+        image = cv2.subtract(cv2.add(image, up), 1 - up)
     return image
 
 
@@ -46,7 +48,10 @@ def has_mark(image: Image) -> bool:
 
 def mark_score(image: Image) -> float:
     """How well the picture's finest cells follow the pattern, whichever way up it is."""
-    cells = cv2.resize(grey(image).astype(np.float32), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+    image = grey(image)
+    while min(image.shape) >= 5 * CELLS:
+        image = halved(image)
+    cells = cv2.resize(image.astype(np.float32), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
     # Differences along both axes remove shading and straight edges. Busy places then count less.
     bend = np.float32([-0.5, 1, -0.5])
     detail = cv2.sepFilter2D(cells, -1, bend, bend)

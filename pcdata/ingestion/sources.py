@@ -11,13 +11,14 @@ from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pcdata.imaging.metadata import read_camera
+from pcdata.ingestion.simulated_files import is_simulated
 from pcdata.model import events
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import BatchSettings
 from pcdata.model.progress import Progress, silent
 from pcdata.model.records import SourceRecord
 from pcdata.store.files import PARTIAL_SUFFIX, atomic_path, sha256_of
-from pcdata.store.journal import Ledger
+from pcdata.store.ledger import Ledger
 from pcdata.store.store import Store
 
 # "known": in the dataset already. "erased": withdrawn or replaced, and never taken again.
@@ -71,7 +72,10 @@ def open_batch(
 
 
 class BatchWriter:
-    """`fields` are SourceRecord's: role, origin, subject_id, original_id, truth, camera."""
+    """`fields` are SourceRecord's: role, origin, subject_id, original_id, truth, camera.
+
+    A file that pcdata simulated keeps that origin, whatever the caller says.
+    """
 
     def __init__(
         self, store: Store, request: str, settings: BatchSettings, with_forgotten: bool
@@ -132,7 +136,10 @@ class BatchWriter:
         suffix = shelf[sha256].suffix if sha256 in shelf else _suffix(name)
         path = shelf.path(sha256, suffix)
         _copy(content, path, sha256)
-        described = {"camera": read_camera(path), "size_bytes": path.stat().st_size} | fields
+        camera = read_camera(path)
+        described = {"camera": camera, "size_bytes": path.stat().st_size} | fields
+        if is_simulated(path, name, camera):
+            described["origin"] = "simulated"
         shelf.put(sha256, SourceRecord(sha256=sha256, suffix=suffix, name=name, **described))
 
 

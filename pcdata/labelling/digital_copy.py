@@ -11,11 +11,24 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pcdata.imaging.geometry import grey, project, scaling, shrink_to
-from pcdata.imaging.warp import Warper
-from pcdata.model.arrays import Array, Image, Points
+from pcdata.imaging.geometry import (
+    MM_PER_INCH,
+    grey,
+    pixels_to_mm,
+    project,
+    scaling,
+    shrink_to,
+    size_at,
+)
+from pcdata.imaging.warp import Warper, halved
+from pcdata.labelling.photo import Photo
+from pcdata.labelling.portrait_check import CHECK_PX_PER_MM
+from pcdata.labelling.reader import Reading
+from pcdata.model.arrays import Array, Homography, Image, Points
 
-MAX_DRIFT, MAX_GRAIN = 3.0, 1.0
+# In grey levels. A card has black, white and small print, which coarse JPEG moves; a bare portrait
+# has fewer tones, which a capture could keep by chance.
+_CARD_DRIFT, _PORTRAIT_DRIFT, _GRAIN = 4.0, 2.5, 1.0
 _TONES = (0, 50, 100, 150, 200, 248, 256)
 _CALM_LEVELS = 40  # from darkest to lightest nearby; edges are where resamplers differ
 _LEAST_PIXELS = 150
@@ -30,9 +43,8 @@ class Traces(NamedTuple):
     grain: float
     """The fine texture that the smoothest places gained."""
 
-    @property
-    def are_absent(self) -> bool:
-        return self.drift <= MAX_DRIFT and self.grain <= MAX_GRAIN
+    def are_absent(self, most_drift: float = _CARD_DRIFT) -> bool:
+        return self.drift <= most_drift and self.grain <= _GRAIN
 
 
 def traces_in(seen: Image, source: Image, in_view: Array | bool = True) -> Traces:
@@ -51,11 +63,20 @@ def traces_in(seen: Image, source: Image, in_view: Array | bool = True) -> Trace
     return Traces(float(max(drifts)), float(np.sqrt(max(gained, 0))))
 
 
+def card_traces(photo: Photo, reading: Reading, artwork: Image) -> Traces:
+    place = reading.layout.rect_mm
+    size = size_at(place, CHECK_PX_PER_MM)
+    large = photo.rectified(reading, place, 2 * CHECK_PX_PER_MM * MM_PER_INCH, cubic=False)
+    seen, source = (_resized(grey(image), size) for image in (large, artwork))
+    to_photo = reading.card_to_photo @ pixels_to_mm(place, size)
+    return traces_in(seen, source, _in_view(to_photo, size, photo.frame.size))
+
+
 def may_be_copy(seen: Image, source: Image) -> bool:
     """A quick first look, which few captures pass: much of the picture has kept its grey."""
     tone, change = _tone_and_change(seen, source)
     unclipped = tone < _TONES[-2]
-    return 3 * np.count_nonzero(unclipped & (change <= MAX_DRIFT)) > np.count_nonzero(unclipped)
+    return 3 * np.count_nonzero(unclipped & (change <= _CARD_DRIFT)) > np.count_nonzero(unclipped)
 
 
 @dataclass(frozen=True)
@@ -71,18 +92,28 @@ class SmallOriginal:
         return cls(small, project(scaling(small.shape[1] / picture.shape[1]), landmarks))
 
     def is_copied_by(self, portrait: Image, landmarks: Points | None) -> bool:
-        return any(traces.are_absent for traces in self.traces(portrait, landmarks))
+        return any(found.are_absent(_PORTRAIT_DRIFT) for found in self.traces(portrait, landmarks))
 
     def traces(self, portrait: Image, landmarks: Points | None) -> list[Traces]:
         """With the two laid frame on frame, and face on face."""
         size, portrait = self.pixels.shape[::-1], grey(portrait)
-        found = [traces_in(cv2.resize(portrait, size, interpolation=cv2.INTER_AREA), self.pixels)]
+        found = [traces_in(_resized(portrait, size), self.pixels)]
         if landmarks is not None:
             fit = cv2.estimateAffinePartial2D(self.landmarks, landmarks, method=cv2.LMEDS)[0]
-            seen = Warper(portrait).warp(np.vstack([fit, (0, 0, 1)]), size)
-            shown = cv2.warpAffine(np.ones_like(portrait), fit, size, flags=cv2.WARP_INVERSE_MAP)
-            found.append(traces_in(seen, self.pixels, shown.astype(bool)))
+            to_portrait = np.vstack([fit, (0, 0, 1)])
+            in_view = _in_view(to_portrait, size, portrait.shape[1::-1])
+            large = Warper(portrait).warp(to_portrait @ scaling(0.5), (2 * size[0], 2 * size[1]))
+            found.append(traces_in(halved(large), self.pixels, in_view))
         return found
+
+
+def _resized(image: Image, size: tuple[int, int]) -> Image:
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def _in_view(to_picture: Homography, size: tuple[int, int], picture_size: tuple[int, int]) -> Array:
+    whole, flags = np.ones(picture_size[::-1], np.uint8), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(whole, to_picture, size, flags=flags) > 0
 
 
 def _is_calm(image: Image) -> Array:

@@ -8,14 +8,17 @@ import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import landmarks_near, portrait_landmarks
+from pcdata.imaging.decode import read_image
 from pcdata.imaging.geometry import (
     area,
+    grey,
     homography_between,
     pixels_to_mm,
     project,
     rectangle,
 )
 from pcdata.labelling.card_reference import CardReference
+from pcdata.labelling.digital_copy import card_traces, may_be_copy
 from pcdata.labelling.photo import Photo
 from pcdata.labelling.quality import in_view, measure, pose_measures, small_portrait
 from pcdata.labelling.reader import MIN_SUPPORT, Bent, Reading
@@ -89,6 +92,10 @@ def card_finding(
         fields["candidates"] = tuple(dict.fromkeys([*said, *looks]))
     card = photo.rectified(placed, layout.rect_mm, output.card_dpi, cubic=False)
     face = photo.rectified(placed, layout.portrait_mm, output.face_dpi, cubic=True)
+    # What the print says counts too, so that a wrong relabel hides no copy.
+    shown = {card_id, *reading.card_ids, *fields.get("candidates", ())[:2]}
+    if not simulated and any(_is_copy(catalogue, photo, placed, face, key) for key in shown):
+        fields["problem"] = "digital-copy"
     return Finding(
         **fields,
         card=save_card(catalogue.store, sample_id, card, simulated=simulated),
@@ -130,6 +137,19 @@ def _doubt(
     if (~in_view(reading, photo.frame.size))[reference.portrait.face].mean() > _MOST_OUT_OF_VIEW:
         return "portrait-cut-off"
     return "poor-alignment" if reading.support < MIN_SUPPORT and not curation.corners else None
+
+
+def _is_copy(
+    catalogue: Catalogue, photo: Photo, reading: Reading, face: Image, card_id: str | None
+) -> bool:
+    """The artwork is decoded only for the few captures whose portrait has kept its grey."""
+    if not card_id or not (reference := catalogue.reference(card_id)):
+        return False
+    printed = reference.portrait.pixels
+    if not may_be_copy(cv2.resize(grey(face), printed.shape[::-1]), printed):
+        return False
+    artwork = read_image(catalogue.store.artwork_path(card_id))
+    return card_traces(photo, reading, artwork).are_absent()
 
 
 def _described(

@@ -1,12 +1,15 @@
+import io
 import shutil
 import sys
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 
 import pcdata
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
+from pcdata.imaging.frames import read_frames
 from pcdata.imaging.geometry import homography_between, outline_of, project
 from pcdata.labelling import qr
 
@@ -112,7 +115,13 @@ def test_hard_captures_pass_and_useless_ones_do_not(issued, artwork, photograph,
 
 
 def test_an_uncut_sheet_gives_each_of_its_cards(issued, add_photos):
-    rows = add_photos(issued, {"scan.pdf": (issued / "print/sheets.pdf").read_bytes()})
+    sheets = read_frames(issued / "print/sheets.pdf")
+    first, second = (
+        PIL.Image.fromarray(cv2.convertScaleAbs(sheet.preview(2800), alpha=0.8, beta=20))
+        for sheet in sheets
+    )
+    first.save(scan := io.BytesIO(), "PDF", save_all=True, append_images=[second], resolution=240)
+    rows = add_photos(issued, {"scan.pdf": scan.getvalue()})
     assert sorted((row.card_number, row.frame, row.status) for row in rows) == [
         (number, 1 + (number > 8), "accepted") for number in range(1, 11)
     ]

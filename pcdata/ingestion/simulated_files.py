@@ -1,0 +1,42 @@
+"""Knowing a file that pcdata simulated, when it comes back."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from pcdata.imaging.formats import decoding, format_of
+from pcdata.imaging.frames import read_preview
+from pcdata.imaging.headers import open_picture
+from pcdata.imaging.origin_mark import CELLS, WORDS, has_mark
+from pcdata.model.errors import UnreadableFile
+from pcdata.model.records import Camera
+
+_HEADER_BYTES = 1 << 18
+_MAX_PIXELS = 25_000_000  # `simulate` writes none larger
+# Files without a mark, as the first release named them: by `simulate`, `build` and `export`.
+_UNMARKED_NAME = re.compile(
+    r".+-simulated-.+-\d+-\d{4,}\.png"
+    r"|simulated-.+-\d+-\d{5,}-\d{3,}\.jpg"
+    r"|simulated-(forged-)?[0-9a-f]{16}\.(png|jpg)"
+)
+
+
+def is_simulated(path: Path, name: str, camera: Camera) -> bool:
+    """Whether the file carries either mark. Pixels are decoded only if it names no camera."""
+    with path.open("rb") as file:
+        if WORDS in file.read(_HEADER_BYTES):
+            return True
+    if camera.model:
+        return False
+    return bool(_UNMARKED_NAME.fullmatch(name)) or _has_marked_pixels(path)
+
+
+def _has_marked_pixels(path: Path) -> bool:
+    format = format_of(path)
+    if format not in ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF"):
+        return False
+    with suppress(UnreadableFile), decoding():  # the build says what is wrong with it
+        with open_picture(path, format) as picture:
+            pixels = picture.width * picture.height
+        return pixels <= _MAX_PIXELS and has_mark(read_preview(path, 5 * CELLS))
+    return False
