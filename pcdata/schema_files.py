@@ -8,7 +8,7 @@ from pcdata.card_design.design import Design
 from pcdata.evaluation.results import Evaluation
 from pcdata.fiftyone_app.whereabouts import Place
 from pcdata.model import records
-from pcdata.model.events import JournalEntry
+from pcdata.model.events import JournalFile
 from pcdata.model.layout import Layout
 from pcdata.model.package_data import shipped_folder
 from pcdata.model.print_files import PrintedCards, Verifier
@@ -32,7 +32,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "store-name": records.NameRecord,
     "store-card": records.CardRecord,
     "store-source": records.SourceRecord,
-    "store-journal": JournalEntry,
+    "store-journal": JournalFile,
     "store-fiftyone": Place,
     "evaluation-result": Evaluation,
     "release-metadata": ReleaseRow,

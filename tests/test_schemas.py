@@ -24,7 +24,7 @@ def test_the_shipped_schemas_match_the_models():
         ("store-journal", "store/journal/*.json"),
         ("store-source", "store/sources/*/*.json"),
         *((f"store-{kind}", f"store/{kind}s/*.json") for kind in ("subject", "original", "layout")),
-        *((f"store-{kind}", f"store/{kind}s/*.json") for kind in ("run", "card")),
+        ("store-card", "store/cards/*.json"),
     ],
 )
 def test_a_datasets_files_follow_them(built_once, schema, pattern):

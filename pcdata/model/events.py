@@ -189,3 +189,9 @@ class JournalEntry(Frozen):
     follows: tuple[str, ...]
     """The names of the latest entries that its writer knew: several after copies were joined."""
     events: tuple[Event, ...]
+
+
+class JournalFile(Frozen):
+    checksum: str
+    """The start of the SHA-256 of the entry's bytes, as they stand in the file."""
+    entry: JournalEntry
