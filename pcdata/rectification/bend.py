@@ -49,7 +49,7 @@ class Bend:
 
     def homography(self, rect_mm: Rect) -> Homography:
         """The one that fits this part of the card best."""
-        points = _mesh(rect_mm, (6, 6)).reshape(-1, 2)
+        points = mesh(rect_mm, (6, 6)).reshape(-1, 2)
         return self.plane_to_photo @ cv2.findHomography(points, self.shifted(points))[0]
 
     def flattened(self, photo: Warper, size: tuple[int, int]) -> Image:
@@ -61,7 +61,7 @@ class Bend:
 
     def furthest_from(self, card_to_photo: Homography) -> float:
         """In millimetres."""
-        points = _mesh(self.card_mm, _MESH)
+        points = mesh(self.card_mm, _MESH)
         seen = project(np.linalg.inv(card_to_photo), self.to_photo(points))
         return float(np.linalg.norm(seen - points, axis=-1).max())
 
@@ -96,9 +96,9 @@ def _around(card_mm: Rect) -> Rect:
 
 
 def _unbent(seen: Image, mm_to_seen: Homography, bend: Bend, size: tuple[int, int]) -> Image:
-    mesh = _mesh(bend.card_mm, _MESH)
-    shift = cv2.resize((bend.shifted(mesh) - mesh).astype(np.float32), size)
-    places = cv2.transform(_mesh(bend.card_mm, size).astype(np.float32) + shift, mm_to_seen[:2])
+    grid = mesh(bend.card_mm, _MESH)
+    shift = cv2.resize((bend.shifted(grid) - grid).astype(np.float32), size)
+    places = cv2.transform(mesh(bend.card_mm, size).astype(np.float32) + shift, mm_to_seen[:2])
     return cv2.remap(seen, places, None, cv2.INTER_LINEAR)
 
 
@@ -119,7 +119,7 @@ def _terms(points_mm: Points, card_mm: Rect) -> Array:
     return np.prod(centred[..., None, :] ** _POWERS, axis=-1)
 
 
-def _mesh(rect_mm: Rect, size: tuple[int, int]) -> Array:
+def mesh(rect_mm: Rect, size: tuple[int, int]) -> Array:
     """The centres of the cells of a grid over the rectangle, as (rows, columns, 2)."""
     x, y, width, height = rect_mm
     across, down = ((np.arange(count) + 0.5) / count for count in size)

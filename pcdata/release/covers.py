@@ -49,7 +49,7 @@ def _covered(item: Item, cover: Covering) -> Item:
     if not (item.scene and cover.outlines):
         return item
     scene = item.scene._replace(covers=tuple(cover.outlines))
-    return replace(item, scene=scene)
+    return replace(item, scene=scene, row=item.row | {"covered": bool(cover.on_card)})
 
 
 def _compare(task: tuple[Stage, list[tuple[Scene, str]]]) -> list[Covering]:
