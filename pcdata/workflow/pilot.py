@@ -10,6 +10,7 @@ from pcdata.card_design.drawing import region
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.frames import read_frame
 from pcdata.imaging.geometry import MM_PER_INCH
+from pcdata.labelling.digital_copy import card_traces
 from pcdata.labelling.photo import Photo
 from pcdata.labelling.print_quality import colour_kept, dots_lost, grain
 from pcdata.labelling.quality import pose_measures
@@ -31,6 +32,7 @@ _DPI = 10 * MM_PER_INCH
 ADVICE = {
     "no-card": "No card could be read. Move closer, focus, and check that the print is crisp.",
     "foreign-card": "These cards belong to another dataset. Print this dataset's sheets.",
+    "digital-copy": "This is a digital copy of the sheet. Print it, and photograph the paper.",
     "too-far": "The phone is too far away. Move closer, until a card spans a third of the frame.",
     "grey-print": "The print is grey. Print in colour, and turn off toner saving.",
     "coarse-print": "The print is too coarse for the code. Print at 600 dpi or more, at best "
@@ -47,6 +49,7 @@ class PilotCard(Frozen):
     """The share of the code's lone dots that do not stand out."""
     grain: float
     colour_kept: float | None
+    is_digital_copy: bool
 
 
 class Pilot(Frozen):
@@ -96,11 +99,15 @@ def _judge(store: Store, photo: Photo, reading: Reading) -> PilotCard:
         dots_lost=dots_lost(*pair(layout.code.rect_mm), (columns * CELL_DOTS, rows * CELL_DOTS)),
         grain=grain(*pair(layout.portrait_mm)),
         colour_kept=colour_kept(*pair(layout.rect_mm)),
+        is_digital_copy=card_traces(photo, reading, artwork).are_absent(),
     )
 
 
 def _problems(cards: list[PilotCard]) -> Iterator[str]:
     """By the middle card, as those at a photo's edge are often softer."""
+    if any(card.is_digital_copy for card in cards):
+        yield "digital-copy"
+        return
     colours = [card.colour_kept for card in cards if card.colour_kept is not None]
     if colours and median(colours) < _LEAST_COLOUR:
         yield "grey-print"

@@ -36,3 +36,8 @@ def test_the_fault_is_named(issued_once, artwork, photograph, tmp_path, printer,
     (tmp_path / "pilot.jpg").write_bytes(jpeg_bytes(photograph([card], size=size)[0]))
     result = pcdata.pilot(issued_once, tmp_path / "pilot.jpg")
     assert (list(result.problems), result.passed) == (problems, not problems)
+
+
+def test_the_print_pdf_says_nothing_of_a_printer(issued_once):
+    result = pcdata.pilot(issued_once, issued_once / "print/sheets.pdf")
+    assert (list(result.problems), result.passed) == (["digital-copy"], False)
