@@ -89,11 +89,12 @@ def _shapes(photo: Warper, card: Reading, guide: Guide) -> Iterator[Bend]:
     """How the card may lie, the likeliest first. Its corners may be a person's rough ones."""
     rect_mm = card.layout.rect_mm
     flat = align(photo, card.part_to_photo(card.layout.portrait_mm), guide, rect_mm)
-    followed = follow_bend(photo, flat, guide, rect_mm)
-    yield followed[0] if followed else Bend.flat(flat.card_to_photo, rect_mm)
-    if fold := follow_fold(photo, flat, guide, rect_mm):
-        yield fold
-    if flat.support < MIN_SUPPORT:  # too blurred to follow
+    if flat.support >= MIN_SUPPORT / 2:  # below this, it is followed by chance
+        followed = follow_bend(photo, flat, guide, rect_mm)
+        yield followed[0] if followed else Bend.flat(flat.card_to_photo, rect_mm)
+        if fold := follow_fold(photo, flat, guide, rect_mm):
+            yield fold
+    if flat.support < MIN_SUPPORT:
         yield Bend.flat(card.card_to_photo, rect_mm)
 
 
