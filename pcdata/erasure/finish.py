@@ -1,6 +1,8 @@
 """Carrying out the withdrawals that the journal holds. Every step can be taken again."""
 
 from pcdata.erasure import files
+from pcdata.erasure.forgotten import finish_forgetting
+from pcdata.erasure.holders import erase_from_holders
 from pcdata.erasure.journal import scrub_journal, without_names
 from pcdata.erasure.search import Showing, Traces, left_on_shelf
 from pcdata.ingestion.batches import undone_sources
@@ -27,7 +29,11 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
 
     Call it after an update, which is what finds later photos of their cards.
     """
-    if not store.journal.ledger().withdrawn_subjects:
+    finish_forgetting(store, jobs=jobs, progress=progress)
+    withdrawn = store.journal.ledger().withdrawn_subjects
+    is_new = any(subject_id in store.subjects for subject_id in withdrawn)
+    erase_from_holders(store, "withdrawal" if is_new else None)  # first: it may add notes
+    if not withdrawn:
         return 0
     with store.exclusive(progress):
         traces = Traces(store)
