@@ -1,13 +1,16 @@
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+import pcdata
+from pcdata.erasure import forgotten
 from pcdata.evaluation.evaluate import evaluate
 from pcdata.forgetting import forget
 from pcdata.ingestion.batches import undo_batch
 from pcdata.ingestion.ingest import ingest
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import Curation, Decision, SourcesRemoved
+from pcdata.model.events import Curation, Decision
 from pcdata.store.store import Store
 from pcdata.workers.tasks import IN_PROCESS
 
@@ -60,12 +63,23 @@ def test_an_undone_batch_can_be_deleted(built):
     assert not Store(built).sources.keys() and not list(built.glob("samples/**/*.png"))
 
 
-def test_an_interrupted_forget_is_finished_by_the_next(built):
-    store = Store(built)
-    (private,) = store.index.samples(source="nothing.jpg")
-    store.journal.append(SourcesRemoved(why="forgotten", sources=[private.source_sha256]))
-    forget(built, ["nothing.jpg"])
+@pytest.mark.parametrize(
+    ("killed_at", "next_command"),
+    [
+        ("half_forgotten", lambda root: forget(root, "nothing.jpg")),
+        ("erase_previews", lambda root: pcdata.build(root, jobs=IN_PROCESS)),
+        ("update", lambda root: pcdata.build(root, jobs=IN_PROCESS)),
+        ("erase_from_holders", lambda root: pcdata.build(root, jobs=IN_PROCESS)),
+    ],
+)
+def test_a_killed_forget_is_finished_by_the_next_command(built, killed_at, next_command):
+    (private,) = Store(built).index.samples(source="nothing.jpg")
+    killed = patch.object(forgotten, killed_at, side_effect=KeyboardInterrupt)
+    with killed, pytest.raises(KeyboardInterrupt):
+        forget(built, "nothing.jpg")
+    next_command(built)
     assert not traces(built, "nothing.jpg")
+    assert not list(built.rglob(f"{private.source_sha256}*"))
 
 
 def test_evaluations_go_only_with_a_file_that_they_may_show(built):

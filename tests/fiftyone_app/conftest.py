@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from pcdata.fiftyone_app.connection import fiftyone_database
-from pcdata.fiftyone_app.database import URI_VARIABLE, find_mongod
+from pcdata.fiftyone_app.database import URI_VARIABLE, find_mongod, without_password
 from pcdata.fiftyone_app.whereabouts import Place, own_folder
 from pcdata.store.store import Store
 
@@ -39,7 +39,7 @@ def mirrored(mongod):
 
     @contextmanager
     def opened(root, **options):
-        store, address = Store(root), os.environ.get(URI_VARIABLE)
+        store, address = Store(root), without_password(os.environ.get(URI_VARIABLE, ""))
         with fiftyone_database(own_folder(store)):
             from pcdata.fiftyone_app.mirror import Mirror
 
