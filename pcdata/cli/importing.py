@@ -17,6 +17,7 @@ from pcdata.cli.common import (
     progress_bars,
     some,
 )
+from pcdata.cli.subjects import describe_doubts
 from pcdata.model.shell import quoted
 
 app = typer.Typer()
@@ -71,4 +72,5 @@ def import_portraits(
             for doubt in result.misfiled
         ]
         lines += [f"To check in `pcdata view {quoted(name)}`:", *some(doubts, 25)]
+    lines += describe_doubts(result.doubts)
     finish(result, as_json, [*lines, f"Next: `pcdata evaluate {quoted(name)}`."])

@@ -11,6 +11,8 @@ from pcdata.model.progress import Progress, track
 from pcdata.model.records import OriginalRecord
 from pcdata.model.terms import Point
 from pcdata.people.doubt import Doubt
+from pcdata.people.moved import moved_original, replaced_originals
+from pcdata.people.twins import find_twins, same_originals
 from pcdata.store.originals import add_original, original_id_of
 from pcdata.store.store import Store
 from pcdata.store.subject_table import facts_by_name
@@ -40,7 +42,7 @@ def take_originals(store: Store, jobs: int | None, progress: Progress) -> Intake
     intake = Intake()
     folder = store.resolve(store.recipe.originals) if store.recipe.originals else None
     if folder is None or (not folder.exists() and store.originals.keys()):
-        return intake  # the store has its own copies
+        return Intake(doubts=find_twins(store, jobs, progress))  # the store has its own copies
     files = group_pictures(folder, store.recipe).files
     facts, withdrawn = facts_by_name(store, files), store.journal.ledger().withdrawn_subjects
     for name in (name for name in files if not facts[name].consent):
@@ -56,11 +58,18 @@ def take_originals(store: Store, jobs: int | None, progress: Progress) -> Intake
     faults = {original_id: fault for original_id, fault in seen.values() if fault}
     new = {key: p for p, key in reversed(ids.items()) if key not in known and key not in faults}
     faults |= _store_new(store, new, known, jobs, progress)
+    subject_ids = {name: store.subject_id(name) for name in files}
+    in_folder, assigned = set(subject_ids.values()), store.people().assigned
     for picture, key in ids.items():
         if key in faults:
             intake.problems[picture.name] = faults[key]
-        elif known[key].subject_id != store.subject_id(picture.subject):
+        elif known[key].subject_id != subject_ids[picture.subject] and key not in assigned:
             intake.problems[picture.name] = f"stored already as another subject's {known[key].name}"
+            doubt = moved_original(store, known[key], picture.name, picture.subject, in_folder)
+            intake.doubts.append(doubt)
+    copies = same_originals(store, known, jobs, progress)
+    intake.doubts += replaced_originals(store, known, set(ids.values()), copies)
+    intake.doubts += find_twins(store, jobs, progress)
     with store.index.transaction():
         store.index.set_note(_SEEN, {p.stamp: (key, faults.get(key)) for p, key in ids.items()})
     return intake

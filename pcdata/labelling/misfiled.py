@@ -55,7 +55,7 @@ def check_filing(
 def face_detail(image: Image, landmarks: Points) -> Array:
     """The aligned face's detail, with no trace of the lighting."""
     to_chip = inner_face_alignment(landmarks, shape_at(_FACE_RADIUS_PX, _FACE_CENTRE))
-    return _detail(resample(grey(image), to_chip, _SIZE))
+    return without_lighting(resample(grey(image), to_chip, _SIZE))
 
 
 def likeness(original: Array, capture: Array) -> float:
@@ -76,7 +76,7 @@ def landmarks_by_likeness(portrait: Image, originals: Iterable[Array]) -> Points
         factor = _SIZE[0] / face_width / pixels.shape[1]
         size = [round(side * factor) for side in pixels.shape[::-1]]
         if size[0] >= _SIZE[0] and size[1] >= _SIZE[1]:
-            detail = _detail(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+            detail = without_lighting(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
             for inner in inners:
                 _, fit, _, at = cv2.minMaxLoc(
                     cv2.matchTemplate(detail, inner, cv2.TM_CCOEFF_NORMED)
@@ -97,7 +97,8 @@ def _ranked(originals: Mapping[str, Array], capture: Array) -> list[tuple[float,
     return sorted(((likeness(d, capture), key) for key, d in originals.items()), reverse=True)
 
 
-def _detail(pixels: Image) -> Array:
+def without_lighting(pixels: Image) -> Array:
+    """Fine detail at an even contrast, whatever the light and the tone curve."""
     light = np.log(pixels + np.float32(20))
     detail = cv2.GaussianBlur(light, (0, 0), _FINE_PX) - cv2.GaussianBlur(light, (0, 0), _COARSE_PX)
     contrast = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), _CONTRAST_PX))

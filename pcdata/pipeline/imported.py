@@ -10,6 +10,7 @@ import numpy as np
 from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.geometry import grey
+from pcdata.labelling.digital_copy import SmallOriginal
 from pcdata.labelling.misfiled import Filing, check_filing, face_detail, landmarks_by_likeness
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.events import Curation
@@ -25,12 +26,17 @@ class _Gallery:
     def __init__(self, store: Store) -> None:
         self._store, self.originals = store, store.originals.all()
         self._details: dict[str, Array] = {}
+        self._small: dict[str, SmallOriginal] = {}
         self.of_subject: dict[str | None, list[str]] = defaultdict(list)
         for original in self.originals.values():
             self.of_subject[original.subject_id].append(original.original_id)
 
     def details(self, original_ids: Iterable[str]) -> dict[str, Array]:
         return {original_id: self._detail(original_id) for original_id in original_ids}
+
+    def is_copy(self, original_id: str, pixels: Image, landmarks: Points | None) -> bool:
+        self._detail(original_id)
+        return self._small[original_id].is_copied_by(pixels, landmarks)
 
     def subject_name(self, original_id: str) -> str:
         return self._store.subjects[self.originals[original_id].subject_id].name
@@ -40,6 +46,7 @@ class _Gallery:
             original = self.originals[original_id]
             picture = read_image(self._store.original_path(original))
             self._details[original_id] = face_detail(picture, np.array(original.landmarks))
+            self._small[original_id] = SmallOriginal.of(picture, np.array(original.landmarks))
         return self._details[original_id]
 
 
@@ -50,8 +57,13 @@ def analyse_portrait(
     gallery = _gallery(store, originals_key)
     relabel = curation.original_id if curation.original_id in gallery.originals else None
     own = [relabel] if relabel else gallery.of_subject[source.subject_id]
-    if not own:
+    if not own and source.subject_id in store.people().withdrawn:
         return Finding(sample_id=sample_id, problem="withdrawn")
+    if not own:  # their originals were given to somebody else
+        detail = "The subject whom it is filed under has no original."
+        return Finding(
+            sample_id=sample_id, subject_id=source.subject_id, problem="misfiled", detail=detail
+        )
     portrait = read_image(store.source_path(source))
     pixels = grey(portrait)
     landmarks = portrait_landmarks(pixels)
@@ -62,6 +74,12 @@ def analyse_portrait(
     else:
         everybody = partial(gallery.details, gallery.originals)
         filing = check_filing(pixels, landmarks, gallery.details(own), everybody)
+    doubt = {} if relabel or filing.is_confirmed else _doubt(gallery, filing, landmarks)
+    simulated = source.origin == "simulated"
+    # A relabel says whose it is, not that it was photographed.
+    likely = {filing.original_id, *filing.candidates[:1], *gallery.of_subject[source.subject_id]}
+    if not simulated and any(gallery.is_copy(key, pixels, landmarks) for key in likely):
+        doubt = {"problem": "digital-copy"}
     return Finding(
         sample_id=sample_id,
         source_size=portrait.shape[1::-1],
@@ -70,9 +88,9 @@ def analyse_portrait(
         measures=Measures(
             likeness=round(filing.likeness, 3), brightness=_brightness(pixels, landmarks)
         ),
-        face=save_face(store, sample_id, portrait),
+        face=save_face(store, sample_id, portrait, simulated=simulated),
         **face_fields(pixels, landmarks),
-        **({} if relabel or filing.is_confirmed else _doubt(gallery, filing, landmarks)),
+        **doubt,
     )
 
 

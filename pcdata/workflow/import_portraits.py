@@ -14,6 +14,8 @@ from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent
 from pcdata.model.recipe import Recipe
 from pcdata.model.terms import Origin
+from pcdata.people.doubt import Doubt
+from pcdata.people.twins import find_twins
 from pcdata.store.store import Store
 from pcdata.workflow.import_layout import filed_subjects
 
@@ -38,6 +40,8 @@ class Imported(Frozen):
     misfiled: tuple[Misfiled, ...]
     left_out: dict[str, str]
     """Files or subjects, and why."""
+    doubts: list[Doubt]
+    """Subjects who may be one person."""
 
 
 def import_portraits(
@@ -60,9 +64,10 @@ def import_portraits(
     settings = batch_settings(store, {"device": device, "lighting": lighting})
     origin: Origin = "simulated" if simulated else "imported"
     request = digest("import", plain_name(str(folder.resolve())), origin, settings)
-    with closing(store):
+    with closing(store), store.exclusive(progress):
         with open_batch(store, request, settings, progress=progress) as batch:
             left_out = store_portraits(store, batch, subjects, origin, jobs=jobs, progress=progress)
+        doubts = find_twins(store, jobs, progress)
         bring_up_to_date(store, jobs=jobs, progress=progress)
         counts = store.index.count_by(["status"], role="portrait")
         return Imported(
@@ -70,6 +75,7 @@ def import_portraits(
             subjects=len(store.subjects.keys()),
             **{status: counts.get((status,), 0) for status in ("accepted", "review", "rejected")},
             misfiled=_misfiled(store),
+            doubts=doubts,
             left_out={plain_name(what): why for what, why in left_out.items()},
         )
 
