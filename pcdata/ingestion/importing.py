@@ -63,7 +63,7 @@ def store_portraits(
             captures += [(subject_id, path) for path in subject.captures]
         elif subject.captures:
             left_out[f"the captures of {subject.name}"] = (
-                "there is no original to check them by; if they are a twin, merge them and import again"
+                "there is no original to check them by; a twin needs merging first"
             )
     for subject_id, path in track(captures, "Copying captures", len(captures), progress):
         # With several originals, the build finds from the pixels which one was printed.

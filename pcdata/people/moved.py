@@ -17,13 +17,8 @@ def moved_original(
     answers = {}
     if original.subject_id not in in_folder:
         answers["One person"] = command(store, "rename" if new else "merge", owner, filed_as)
-    elif new:  # a copy of the file: the second name becomes another name of the one person
-        there, back = (
-            command(store, "rename", *names) for names in ((owner, filed_as), (filed_as, owner))
-        )
-        answers["One person"] = f"{there} && {back}"
     else:
-        answers["One person"] = command(store, "merge", filed_as, owner)
+        answers["One person"] = command(store, "merge", filed_as, owner, *new)
     answers[f"It shows {filed_as}"] = command(store, "give", original.original_id, filed_as, *new)
     answers[f"It shows {owner}"] = command(store, "give", original.original_id, owner)
     return Doubt(
