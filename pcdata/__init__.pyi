@@ -24,6 +24,12 @@ from .issuing.new_dataset import init as init
 from .model.errors import PcdataError as PcdataError
 from .rectification.reference import rectify as rectify
 from .release.export import export as export
+from .subjects import NeedsConfirming as NeedsConfirming
+from .subjects import give_picture as give_picture
+from .subjects import list_subjects as list_subjects
+from .subjects import merge_subjects as merge_subjects
+from .subjects import rename_subject as rename_subject
+from .subjects import tell_apart as tell_apart
 from .synthesis.calibrate import calibrate as calibrate
 from .synthesis.rigs import preview as preview
 from .synthesis.rigs import rigs as rigs

@@ -14,8 +14,8 @@ from pcdata.version import __version__
 
 # In the order of the work, which is the order of the help.
 COMMAND_MODULES = (
-    "prepare", "ingest", "build", "forget", "importing", "view", "curate", "evaluate", "docface",
-    "verify", "rectify", "export", "withdraw", "simulate", "maintain",
+    "prepare", "subjects", "ingest", "build", "forget", "importing", "view", "curate", "evaluate",
+    "docface", "verify", "rectify", "export", "withdraw", "simulate", "maintain",
 )  # fmt: skip
 
 _INTERRUPTED = 130

@@ -18,6 +18,7 @@ from pcdata.cli.common import (
     table,
 )
 from pcdata.cli.prepare import describe_cards, describe_new_dataset
+from pcdata.cli.subjects import describe_doubts
 from pcdata.cli.table_questions import describe_permissions, settle_subject_table
 from pcdata.model.shell import quoted
 
@@ -88,6 +89,7 @@ def _describe_build(name: Path, report: "BuildReport") -> list[str]:
     if report.erased:
         lines.append(f"Erased withdrawn cards from {counted(report.erased, 'file')}.")
     lines += _describe_counts(report.counts) + _describe_detached(report.detached_decisions)
+    lines += describe_doubts(report.doubts)
     look = f"look at {name / report.contact_sheet.name}, then " if report.contact_sheet else ""
     commands = (f"`pcdata {verb} {quoted(name)}`" for verb in ("status", "view", "evaluate"))
     return [*lines, f"Next: {look}{' or '.join(commands)}."]

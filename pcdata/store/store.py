@@ -21,7 +21,6 @@ from pcdata.model.records import (
     DatasetRecord,
     NameRecord,
     OriginalRecord,
-    RunRecord,
     SourceRecord,
     SubjectRecord,
 )
@@ -143,10 +142,6 @@ class Store:
 
     def artwork_path(self, card_id: str) -> Path:
         return self.cards.path(card_id, ".png")
-
-    @property
-    def runs(self) -> dict[str, RunRecord]:
-        return {f"{card.run:03d}": card.print_run for card in self.cards.all().values()}
 
     def people(self) -> People:
         return self.journal.ledger().people

@@ -11,6 +11,8 @@ from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.model.shell import quoted
+from pcdata.people.doubt import Doubt
+from pcdata.people.selfies import misfiled_selfies
 from pcdata.pipeline.run import update
 from pcdata.store.conflicts import conflicts
 from pcdata.store.store import Store
@@ -32,6 +34,8 @@ class BuildReport(Frozen):
     """Samples that people decided on, whose place in the photo holds no card any more."""
     conflicts: list[str]
     """What two joined copies of the dataset disagree on, each with its fix."""
+    doubts: list[Doubt]
+    """Selfies that look like somebody else."""
     contact_sheet: Path | None
 
 
@@ -72,6 +76,7 @@ def build(
             counts=count_samples(store),
             detached_decisions=done.detached,
             conflicts=conflicts(store),
+            doubts=misfiled_selfies(store, jobs=jobs, progress=progress),
             contact_sheet=update_contact_sheet(store, is_stale=bool(done.changed)),
         )
 
