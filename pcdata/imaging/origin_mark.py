@@ -19,8 +19,8 @@ from pcdata.model.arrays import Array, Image
 WORDS = b"pcdata origin: simulated"
 CELLS = 96  # a side, stretched over the whole picture
 # In standard deviations of an unmarked picture's score. Chance reaches the first once in 10⁹.
-_FOUND, _WRITTEN = 6.5, 14
-_MOST_LEVELS = 3
+_FOUND, _WRITTEN = 6.5, 20
+_MOST_STEPS = 6
 _XMP = (
     b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
     b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
@@ -31,14 +31,14 @@ _PNG_HEADER_BYTES = 33
 
 
 def with_mark(image: Image) -> Image:
-    """The picture with each cell a level lighter or darker, or more if its detail hides that."""
+    """The picture with half its cells one level lighter, or more apart if its detail hides that."""
     cells = (_pattern() > 0).astype(np.uint8)
     up = cv2.resize(cells, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     up = cv2.merge([up] * 3) if image.ndim == 3 else up
-    for _ in range(_MOST_LEVELS):
+    for step in range(_MOST_STEPS):
         if mark_score(image) >= _WRITTEN:
             break
-        image = cv2.subtract(cv2.add(image, up), 1 - up)
+        image = cv2.subtract(image, 1 - up) if step % 2 else cv2.add(image, up)
     return image
 
 

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pcdata.imaging.metadata import read_camera
-from pcdata.ingestion.simulated_files import is_simulated
+from pcdata.imaging.simulated_files import is_simulated
 from pcdata.model import events
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import BatchSettings

@@ -29,7 +29,8 @@ from pcdata.model.arrays import Array, Homography, Image, Points
 # In grey levels. A card has black, white and small print, which coarse JPEG moves; a bare portrait
 # has fewer tones, which a capture could keep by chance.
 _CARD_DRIFT, _PORTRAIT_DRIFT, _GRAIN = 4.0, 2.5, 1.0
-_TONES = (0, 50, 100, 150, 200, 248, 256)
+_BLACK, _WHITE = 10, 248
+_TONES = (50, 100, 150, 200, _WHITE)
 _CALM_LEVELS = 40  # from darkest to lightest nearby; edges are where resamplers differ
 _LEAST_PIXELS = 150
 _ORIGINAL_PX = 180  # a card's portrait is compared at this size too
@@ -51,14 +52,17 @@ def traces_in(seen: Image, source: Image, in_view: Array | bool = True) -> Trace
     """Both pictures are grey and on one grid, of about 5 pixels to a printed millimetre."""
     calm = _is_calm(source) & in_view
     tone, change = _tone_and_change(seen, source)
+    is_clipped = (tone < _BLACK) | (tone >= _WHITE)
+    change[is_clipped] /= 2  # JPEG's ripples are cut off there, which moves their mean
     bands = np.digitize(tone[calm], _TONES)
     by_tone = np.split(change[calm][np.argsort(bands)], np.bincount(bands).cumsum())
     drifts = [np.median(band) for band in by_tone if band.size >= _LEAST_PIXELS]
-    unclipped = calm & (tone > 10) & (tone < 245)
+    unclipped = calm & ~is_clipped
     if unclipped.sum() < _LEAST_PIXELS or not drifts:
         return Traces(np.inf, np.inf)  # nothing to tell by
     before, after = (_texture(image)[unclipped] for image in (source, seen))
-    smoothest = before <= np.percentile(before, 25)
+    both = before + after  # choosing by one alone would make the other seem rougher
+    smoothest = both <= np.percentile(both, 25)
     gained = np.median(after[smoothest]) - np.median(before[smoothest])
     return Traces(float(max(drifts)), float(np.sqrt(max(gained, 0))))
 
@@ -75,7 +79,7 @@ def card_traces(photo: Photo, reading: Reading, artwork: Image) -> Traces:
 def may_be_copy(seen: Image, source: Image) -> bool:
     """A quick first look, which few captures pass: much of the picture has kept its grey."""
     tone, change = _tone_and_change(seen, source)
-    unclipped = tone < _TONES[-2]
+    unclipped = tone < _WHITE
     return 3 * np.count_nonzero(unclipped & (change <= _CARD_DRIFT)) > np.count_nonzero(unclipped)
 
 

@@ -1,5 +1,6 @@
 """Finding any flat reference in a photo, or saying that it is not there."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -8,6 +9,8 @@ import numpy as np
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.imaging.geometry import area, grey, outline_of, project
+from pcdata.imaging.metadata import read_camera
+from pcdata.imaging.simulated_files import is_simulated
 from pcdata.model.arrays import Homography, Image
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -21,7 +24,11 @@ from pcdata.store.files import write_atomic
 _CANDIDATES = 4
 _MIN_PLACES = 20
 _MAX_DOUBT = 0.003
-_ENCODERS = {".png": png_bytes, ".jpg": jpeg_bytes, ".jpeg": jpeg_bytes}
+_ENCODERS: dict[str, Callable[..., bytes]] = {
+    ".png": png_bytes,
+    ".jpg": jpeg_bytes,
+    ".jpeg": jpeg_bytes,
+}
 
 
 class Rectified(Frozen):
@@ -47,7 +54,8 @@ def rectify(photo: str | Path, reference: str | Path, out: str | Path | None = N
         return Rectified(reference_features=finder.feature_count)
     if out is not None:
         straight = _straighten(pixels, found.reference_to_photo, pattern)
-        write_atomic(Path(out), _ENCODERS[Path(out).suffix.lower()](straight))
+        simulated = is_simulated(Path(photo), Path(photo).name, read_camera(Path(photo)))
+        write_atomic(Path(out), _ENCODERS[Path(out).suffix.lower()](straight, simulated=simulated))
     corners = project(found.reference_to_photo, outline_of(pattern))
     return Rectified(
         corners=corners.round(2).tolist(),

@@ -38,7 +38,8 @@ def contact_sheet(store: Store) -> bytes:
             if row == 0:
                 pen.text((x, _GAP + 2), title, INK, font(16, bold=True))
             x += width + _GAP
-    return jpeg_bytes(np.asarray(sheet), 88)
+    simulated = any(sample.origin == "simulated" for sample in first_of_each.values())
+    return jpeg_bytes(np.asarray(sheet), 88, simulated=simulated)
 
 
 def _pictures(store: Store, sample: Sample) -> list[Image]:
