@@ -26,9 +26,9 @@ from pcdata.labelling.portrait_check import CHECK_PX_PER_MM
 from pcdata.labelling.reader import Reading
 from pcdata.model.arrays import Array, Homography, Image, Points
 
-# In grey levels. A card has black, white and small print, which coarse JPEG moves; a bare portrait
-# has fewer tones, which a capture could keep by chance.
-_CARD_DRIFT, _PORTRAIT_DRIFT, _GRAIN = 4.0, 2.5, 1.0
+# The most drift and grain in a copy. A card has small print, whose greys coarse JPEG moves. A bare
+# portrait has fewer tones, which a capture could keep by chance, and is aligned less exactly.
+_IN_CARD, _IN_PORTRAIT = (4.0, 1.0), (2.5, 2.0)
 _BLACK, _WHITE = 10, 248
 _TONES = (50, 100, 150, 200, _WHITE)
 _CALM_LEVELS = 40  # from darkest to lightest nearby; edges are where resamplers differ
@@ -44,8 +44,8 @@ class Traces(NamedTuple):
     grain: float
     """The fine texture that the smoothest places gained."""
 
-    def are_absent(self, most_drift: float = _CARD_DRIFT) -> bool:
-        return self.drift <= most_drift and self.grain <= _GRAIN
+    def are_absent(self, most: tuple[float, float] = _IN_CARD) -> bool:
+        return self.drift <= most[0] and self.grain <= most[1]
 
 
 def traces_in(seen: Image, source: Image, in_view: Array | bool = True) -> Traces:
@@ -80,7 +80,7 @@ def may_be_copy(seen: Image, source: Image) -> bool:
     """A quick first look, which few captures pass: much of the picture has kept its grey."""
     tone, change = _tone_and_change(seen, source)
     unclipped = tone < _WHITE
-    return 3 * np.count_nonzero(unclipped & (change <= _CARD_DRIFT)) > np.count_nonzero(unclipped)
+    return 3 * np.count_nonzero(unclipped & (change <= _IN_CARD[0])) > np.count_nonzero(unclipped)
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class SmallOriginal:
         return cls(small, project(scaling(small.shape[1] / picture.shape[1]), landmarks))
 
     def is_copied_by(self, portrait: Image, landmarks: Points | None) -> bool:
-        return any(found.are_absent(_PORTRAIT_DRIFT) for found in self.traces(portrait, landmarks))
+        return any(found.are_absent(_IN_PORTRAIT) for found in self.traces(portrait, landmarks))
 
     def traces(self, portrait: Image, landmarks: Points | None) -> list[Traces]:
         """With the two laid frame on frame, and face on face."""
