@@ -1,7 +1,6 @@
 """`export` against copying and hashing the same pictures, on generated rows.
 
-python -m benchmarks.export                          # 3,000 and 30,000 samples; needs 20 GB
-python -m benchmarks.export --tiny 30000 300000      # 1 kB pictures, which leaves the rows' cost
+python -m benchmarks.export  # 3,000 and 30,000 samples; needs 20 GB
 """
 
 import argparse
@@ -23,13 +22,11 @@ for path in pathlib.Path(sys.argv[1]).glob("*/*/*.*"):
 """
 
 
-def compare(count, tiny):
+def compare(count):
     lab = generate(count)
     get_reusable_executor().shutdown()  # or its workers' time is counted when they end
     command("build", lab)
     pictures = list((lab / "samples").glob("*/*/*.*"))
-    for path in pictures if tiny else ():
-        os.truncate(path, 1000)
     size_gb = sum(map(os.path.getsize, pictures)) / 1e9
     del pictures
     plain = measure("-c", COPY_AND_HASH, lab / "samples", scratch("release"))
@@ -44,8 +41,6 @@ def compare(count, tiny):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("counts", type=int, nargs="*", default=[3_000, 30_000])
-    parser.add_argument("--tiny", action="store_true")
-    arguments = parser.parse_args()
-    for count in arguments.counts:
-        compare(count, arguments.tiny)
+    for count in parser.parse_args().counts:
+        compare(count)
     scratch("scale")

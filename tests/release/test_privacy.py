@@ -6,10 +6,12 @@ import pytest
 
 import pcdata
 from pcdata.card_design.house_style import DESIGN
+from pcdata.curation.verdicts import accept
 from pcdata.erasure.masks import BLANK
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.geometry import homography_between, outline_of
+from pcdata.ingestion.ingest import ingest
 from pcdata.release.export import export
 from pcdata.release.formats.registry import FORMATS
 from pcdata.store.store import Store
@@ -35,6 +37,10 @@ def part_of(card, rect_mm):
 def card_in(frame, corners, size=(856, 540)):
     to_photo = homography_between(outline_of(np.empty(size[::-1])), corners)
     return cv2.warpPerspective(frame, to_photo, size, flags=cv2.WARP_INVERSE_MAP)
+
+
+def printed(card):
+    return cv2.convertScaleAbs(cv2.resize(card, (856, 540), interpolation=3), alpha=0.8, beta=20)
 
 
 def test_nothing_planted_is_in_a_default_release(planted, tmp_path, rows_of):
@@ -87,14 +93,15 @@ def test_a_whole_frame_shows_nothing_but_its_card(released, rows_of):
         frame = read_image(row["file_name"])
         card = cv2.fillPoly(np.zeros(frame.shape[:2], np.uint8), [np.int32(row["corners"])], 1)
         outside = cv2.dilate(card, np.ones((33, 33))) == 0  # JPEG's blocks ring at the edge
-        assert (frame[outside] == BLANK).all()
+        mark = 6 * (row["origin"] == "simulated")  # it is faint, and all over the picture
+        assert abs(frame[outside].astype(int) - BLANK).max() <= mark
 
 
 @pytest.mark.parametrize("name", ["pile.jpg", "pile.mp4"])
 def test_a_card_that_lies_on_another_is_blanked_from_it(
     issued, artwork, add_photos, edit_recipe, rows_of, tmp_path, name
 ):
-    under, over = (cv2.resize(artwork(issued, n), (856, 540), interpolation=3) for n in (1, 2))
+    under, over = (printed(artwork(issued, n)) for n in (1, 2))
     photo = np.full((1080, 1920, 3), 90, np.uint8)
     photo[200:740, 200:1056], photo[260:800, 740:1596] = under, over
     (tmp_path / "pile.jpg").write_bytes(jpeg_bytes(photo))
@@ -133,7 +140,7 @@ def test_a_private_card_is_blanked_in_a_frame_that_was_not_chosen_for_it(
 ):
     (tmp_path / "subjects.csv").write_text("subject,publish\nsubject-a,yes\nsubject-b,no\n")
     edit_recipe(issued, frames_per_card=1, subjects=str(tmp_path / "subjects.csv"))
-    under, over = (cv2.resize(artwork(issued, n), (856, 540), interpolation=3) for n in (1, 2))
+    under, over = (printed(artwork(issued, n)) for n in (1, 2))
     alone, pile = np.full((2, 1080, 1920, 3), 90, np.uint8)
     alone[260:800, 740:1596], pile[200:740, 200:1056] = over, under
     pile[260:800, 740:1596] = cv2.GaussianBlur(over, (0, 0), 1.5)
@@ -145,3 +152,45 @@ def test_a_private_card_is_blanked_in_a_frame_that_was_not_chosen_for_it(
     assert [(sample.frame, sample.card_number) for sample in samples] == [(0, 2), (1, 1)]
     (row,) = rows_of(export(issued, tmp_path / "v1").folder)
     assert is_blank(part_of(read_image(row["card_file_name"]), (55, 7, 29, 46)))
+
+
+def test_a_face_laid_on_an_accepted_card_is_in_no_picture_of_any_format(
+    issued, faces, artwork, add_photos, rows_of, tmp_path
+):
+    card, other = (printed(artwork(issued, n)) for n in (1, 2))
+    card[90:450, 26:306] = other[90:450, 26:306]
+    photo = np.full((1080, 1920, 3), 90, np.uint8)
+    photo[200:740, 200:1056] = card
+    (sample,) = add_photos(issued, {"loose.jpg": jpeg_bytes(photo)})
+    assert sample.status == "review"
+    accept(issued, sample.sample_id)
+    (tmp_path / "selfies/subject-a").mkdir(parents=True)
+    selfie = jpeg_bytes(read_image(faces / "subject-a.jpg")[:, ::-1])
+    (tmp_path / "selfies/subject-a/me.jpg").write_bytes(selfie)
+    ingest(issued, tmp_path / "selfies", selfies=True)
+    face_mm = 9, 17, 15, 20
+    for format in FORMATS:
+        release = export(issued, tmp_path / format, format=format, jobs=IN_PROCESS).folder
+        pictures = [p for p in release.rglob("*") if p.suffix in (".png", ".jpg")]
+        pictures = [read_image(p) for p in pictures if not p.name.startswith("B0")]  # the selfie
+        assert pictures
+        for picture in pictures:
+            height, width = picture.shape[:2]
+            if height > width:
+                assert is_blank(picture[height // 3 : -height // 3, width // 3 : -width // 3])
+            else:
+                seen = card_in(picture, sample.corners) if format == "coco" else picture
+                assert is_blank(part_of(seen, face_mm))
+                assert not is_blank(part_of(seen, (50, 20, 30, 20)))
+    assert [row["covered"] for row in rows_of(tmp_path / "imagefolder")] == [True]
+
+
+def test_an_uncovered_card_goes_out_as_it_is(planted, released, rows_of):
+    samples = {sample.sample_id: sample for sample in pcdata.open(planted.root).samples()}
+    rows = [row for row in rows_of(released("imagefolder")) if row["role"] == "capture"]
+    assert rows and not any(row["covered"] for row in rows)
+    for row in rows:
+        sample = samples[row["sample_id"]]
+        assert row["file_name"].read_bytes() == (planted.root / sample.face).read_bytes()
+        is_copy = row["card_file_name"].read_bytes() == (planted.root / sample.card).read_bytes()
+        assert is_copy != row["masked"]
