@@ -27,6 +27,8 @@ _CONTENT_AT = len(_SEAL % (checksum(b"").encode(), b"")) - 1
 
 
 class Journal:
+    _marks: set[str] | None  # what `store/heads` held when it was last read
+
     def __init__(self, folder: Path, dataset_id: str, lock: FileLock) -> None:
         self.folder, self._heads_folder = folder, folder.with_name("heads")
         self.lock = lock
@@ -82,7 +84,7 @@ class Journal:
         self._ledger, self._last = Ledger(), ""
         self._taken: set[str] = set()
         self._heads: set[str] = set()  # the entries that no other follows
-        self._marks: set[str] | None = None  # what `store/heads` held when it was last read
+        self._marks = None
 
     def _catch_up(self) -> None:
         marks, names = self._marked(), self._names()

@@ -70,7 +70,11 @@ class Permissions(Frozen):
 
 def subject_facts(store: Store) -> dict[str, SubjectFacts]:
     """By subject id, for every recorded subject."""
-    return subject_table(store).lookup(_names_by_id(store))
+    facts, leader = subject_table(store).lookup(_names_by_id(store)), store.people().split_leader
+    # The suspected twin of a person who refuses is held back until somebody answers.
+    refusing = {leader(key) for key, each in facts.items() if not each.publish}
+    held_back = (key for key, each in facts.items() if each.publish and leader(key) in refusing)
+    return facts | {key: facts[key].model_copy(update={"publish": False}) for key in held_back}
 
 
 def facts_by_name(store: Store, names: Iterable[str]) -> dict[str, SubjectFacts]:

@@ -57,7 +57,7 @@ def fsck(name: str | Path, *, jobs: int | None = None, progress: Progress = sile
 
 
 def _failures(checks: list[Callable[[], Any]], progress: Progress) -> list[str]:
-    problems = {}
+    problems: dict[str, None] = {}
     for check in track(checks, "Checking files", len(checks), progress):
         try:
             check()
