@@ -106,7 +106,7 @@ def test_nothing_of_them_is_left_and_the_others_are_unchanged(built, tmp_path):
     assert [(file.name, file.other_samples) for file in done.replaced] == [("several.jpg", 2)]
     assert ([each.folder for each in done.releases], done.cards) == ([release], [2])
     after = frames_of(built, "several.jpg")[0].upright()
-    assert is_blank(after, shared[2].corners) and (before == after).all(axis=2).mean() > 0.8
+    assert is_blank(after, shared[2].corners) and 0.2 < (before == after).all(axis=2).mean() < 0.3
     for is_rebuilt in (False, True):
         if is_rebuilt:
             store.close()
@@ -214,6 +214,7 @@ def test_of_two_cards_in_a_pile_the_other_one_stays_as_it_was(issued, artwork, a
     under, over = (cv2.resize(artwork(issued, n), (856, 540), interpolation=3) for n in (1, 2))
     photo = np.full((1080, 1920, 3), 90, np.uint8)
     photo[200:740, 200:1056], photo[260:800, 740:1596] = under, over
+    photo = cv2.GaussianBlur(cv2.convertScaleAbs(photo, alpha=0.8, beta=20), (0, 0), 0.7)
     turned, exif = PIL.Image.fromarray(np.rot90(photo)), PIL.Image.Exif()
     exif[0x0112] = 6
     turned.save(content := io.BytesIO(), "JPEG", quality=95, exif=exif)
@@ -260,17 +261,17 @@ def test_imported_portraits_go_even_if_misfiled(built, tmp_path):
     ("module", "step"),
     [
         (erasure, "_give_up_sources"),
-        (erasure, "_replacement"),
+        (erasure, "SourceReplaced"),
         (erasure_files, "faces_within"),
         (erasure_files, "update_print_folder"),
         (Index, "compact"),
     ],
 )
 def test_the_next_build_finishes_an_interrupted_withdrawal(built, monkeypatch, module, step):
-    def killed(*args):
+    def killed(*args, **named):
         if Store(built).journal.ledger().withdrawn_subjects:
             raise KeyboardInterrupt
-        return working(*args)
+        return working(*args, **named)
 
     working, others = (
         getattr(module, step),

@@ -6,15 +6,20 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pcdata.erasure.masks import BEND_MM, blank, lying_on_top, mask_of, outline
+import cv2
+import numpy as np
+
+from pcdata.erasure.masks import BEND_MM, blank, mask_of, outline
 from pcdata.erasure.search import Showing
 from pcdata.imaging.frames import FRAMES_SUFFIX, Frame, is_video, read_frames, write_frames
-from pcdata.imaging.geometry import overlap
+from pcdata.imaging.geometry import area, overlap
+from pcdata.labelling.covering import covering
 from pcdata.labelling.photo import Photo
 from pcdata.labelling.reader import Reading
+from pcdata.labelling.strays import portrait_outline
 from pcdata.model.arrays import Points
 from pcdata.model.records import KeptCard, SourceRecord
-from pcdata.model.sample import Finding
+from pcdata.model.sample import Finding, Stray
 from pcdata.pipeline.card_finding import reading_at
 from pcdata.pipeline.catalogue import Catalogue, catalogue_of
 from pcdata.pipeline.job import Stage
@@ -23,6 +28,8 @@ from pcdata.store.store import Store
 
 _EDGE_MM = 1.0  # resampling a card's edge reads a little of what is around it
 _SAME_CARD = 0.8
+_TOUCHING = 0.002  # of a card: sharing less, two cards lie side by side
+_ON_TOP = 0.25  # of what two cards share: with more of one hidden there, the other lies on it
 
 
 def write_blanked_copy(task: tuple[Stage, Showing, str]) -> str:
@@ -62,24 +69,47 @@ def _kept_cards(showing: Showing) -> list[KeptCard]:
 
 
 def _blanked_frames(catalogue: Catalogue, showing: Showing) -> Iterator[Frame]:
-    """Frames and pages without a kept card are left out."""
+    """Of a frame that shows them only other people's cards stay; without any, it is left out."""
     path = catalogue.store.source_path(showing.source)
-    numbers = {finding.frame for finding in showing.others}
-    for frame in read_frames(path, [number for number in numbers if number is not None]):
+    is_clip = is_video(path)
+    for frame in read_frames(path, _frames_to_keep(showing) if is_clip else None):
+        kept, theirs = (
+            [finding for finding in findings if finding.frame == frame.number and finding.corners]
+            for findings in (showing.others, showing.theirs)
+        )
+        unnamed, other_unnamed = (
+            [_placed(catalogue, stray) for stray in strays if stray.frame == frame.number]
+            for strays in (showing.portraits + showing.unexplained, showing.other_portraits)
+        )
+        if showing.surely_shows(frame.number) and not (kept or other_unnamed):
+            continue
         photo, picture = Photo(frame), frame.upright().copy()
-        kept = [finding for finding in showing.others if finding.frame == frame.number]
-        theirs = [_card(catalogue, f) for f in showing.theirs if f.frame == frame.number]
-        if is_video(path):  # a frame's findings are only the cards that it was chosen for
-            cards = [_card(catalogue, finding) for finding in kept]
-            blank(picture, ~mask_of(picture, [outline(c, _EDGE_MM + c.bend_mm) for c in cards]))
-            theirs += other_cards_in(catalogue, photo, cards)
-        for card in theirs:
-            spared = list(_spared(catalogue, photo, kept, card))
-            blank(picture, mask_of(picture, [outline(card, BEND_MM + card.bend_mm)], spared))
+        cards = [_card(catalogue, finding) for finding in kept]
+        going = [_card(catalogue, finding) for finding in theirs] + unnamed
+        if is_clip:  # a frame's findings are only the cards that it was chosen for
+            going += _other_cards_in(catalogue, photo, cards + other_unnamed)
+        if showing.surely_shows(frame.number) or (is_clip and kept):
+            known = [outline(card, _EDGE_MM + card.bend_mm) for card in cards]
+            known += [outline(card, BEND_MM) for card in other_unnamed if not (is_clip and kept)]
+            blank(picture, ~mask_of(picture, known))
+        for card in going:
+            whole, spared = outline(card, BEND_MM + card.bend_mm), []
+            for finding in kept:
+                spared += _spared(catalogue, photo, finding, card)
+            faces = [portrait_outline(other) for other in other_unnamed]
+            blank(picture, mask_of(picture, [whole], spared + faces))
+            blank(picture, mask_of(picture, [portrait_outline(card)], spared))
         yield frame.with_picture(picture)
 
 
-def other_cards_in(catalogue: Catalogue, photo: Photo, known: Sequence[Reading]) -> list[Reading]:
+def _frames_to_keep(showing: Showing) -> set[int]:
+    """Of a clip: those of other people's samples, or else one of each other portrait."""
+    portraits = {stray.card_id: stray for stray in showing.other_portraits}
+    others = showing.others or (*portraits.values(), *showing.unexplained)
+    return {each.frame for each in others if each.frame is not None}
+
+
+def _other_cards_in(catalogue: Catalogue, photo: Photo, known: Sequence[Reading]) -> list[Reading]:
     return [
         found
         for found in catalogue.reader.read_all(photo.warper, with_code=False)
@@ -87,16 +117,30 @@ def other_cards_in(catalogue: Catalogue, photo: Photo, known: Sequence[Reading])
     ]
 
 
-def _spared(
-    catalogue: Catalogue, photo: Photo, kept: list[Finding], blanked: Reading
-) -> Iterator[Points]:
-    """The outlines of the kept cards that the blanked one does not lie on."""
-    for finding in kept:
-        card = _card(catalogue, finding)
-        likeliest = finding.card_id or next(iter(finding.candidates), None)
-        if not lying_on_top(catalogue.store, photo.warper, card, likeliest, [blanked]):
-            is_apart = overlap(outline(card, _EDGE_MM), blanked.corners) == 0
-            yield outline(card, _EDGE_MM if is_apart else 0)
+def _spared(catalogue: Catalogue, photo: Photo, kept: Finding, going: Reading) -> list[Points]:
+    """The outline of a kept card, unless the card that goes lies on it."""
+    card = _card(catalogue, kept)
+    if overlap(outline(card, _EDGE_MM), going.corners) == 0:
+        return [outline(card, _EDGE_MM + card.bend_mm)]
+    shared = _intersection(card.corners, going.corners)
+    if abs(area(shared)) < _TOUCHING * abs(area(card.corners)):
+        return [outline(card)]
+    likeliest = kept.card_id or next(iter(kept.candidates), None)
+    if not (reference := catalogue.reference(likeliest) if likeliest else None):
+        return []
+    things = covering(photo.warper, card, reference).on_card
+    hidden = sum(abs(area(_intersection(thing, shared))) for thing in things)
+    return [] if hidden > _ON_TOP * abs(area(shared)) else [outline(card)]
+
+
+def _intersection(first: Points, second: Points) -> Points:
+    hulls = (cv2.convexHull(np.float32(polygon)) for polygon in (first, second))
+    size, shared = cv2.intersectConvexConvex(*hulls)
+    return shared.reshape(-1, 2) if size > 0 else np.zeros((3, 2))
+
+
+def _placed(catalogue: Catalogue, stray: Stray) -> Reading:
+    return reading_at(catalogue.reader.layouts[stray.layout_id], stray.corners)
 
 
 def _card(catalogue: Catalogue, finding: Finding) -> Reading:

@@ -5,8 +5,7 @@ from pcdata.erasure.forgotten import finish_forgetting
 from pcdata.erasure.holders import erase_from_holders
 from pcdata.erasure.journal import scrub_journal, without_names
 from pcdata.erasure.search import Showing, Traces, left_on_shelf
-from pcdata.ingestion.batches import undone_sources
-from pcdata.model.events import Event, SourceReplaced, SourcesAdded, SourcesRemoved
+from pcdata.model.events import SourceReplaced, SourcesRemoved, Withdrawal
 from pcdata.model.progress import Progress, silent, track
 from pcdata.pipeline.job import Stage
 from pcdata.pipeline.run import Update, update
@@ -37,7 +36,8 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
         return 0
     with store.exclusive(progress):
         traces = Traces(store)
-        names = [subject.name for subject in traces.subjects]
+        names = [name for each in traces.subjects for name in store.names_of(each.subject_id)]
+        _journal_further_cards(traces)
         showings = traces.showings(jobs, progress)
         _give_up_sources(store, showings, names, jobs, progress)
         sources = left_on_shelf(store)
@@ -60,35 +60,34 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
     return len(sources)
 
 
+def _journal_further_cards(traces: Traces) -> None:
+    """Another copy of the dataset may have issued cards that the withdrawal knew nothing of."""
+    store = traces.store
+    further = [store.cards[key] for key in traces.card_ids - store.journal.ledger().withdrawn_cards]
+    for subject_id in sorted(traces.subject_ids):
+        if card_ids := sorted(card.card_id for card in further if subject_id in card.people):
+            store.journal.append(Withdrawal(subject_id=subject_id, card_ids=card_ids))
+
+
 def _give_up_sources(
     store: Store, showings: list[Showing], names: list[str], jobs: int | None, progress: Progress
 ) -> None:
     """Have the journal remove each source, or replace it if it shows other cards too."""
     if not showings:
         return
-    undone = undone_sources(store)
-    held = {*store.journal.ledger().sources, *undone}
+    ledger = store.journal.ledger()
+    held = {*ledger.sources, *ledger.undone}
     for showing in showings:
         if showing.source.sha256 not in held:  # of an ingest that never finished
             store.sources.erase(showing.source.sha256)
     showings = [showing for showing in showings if showing.source.sha256 in held]
-    if alone := [showing.source.sha256 for showing in showings if not showing.others]:
+    if alone := [showing.source.sha256 for showing in showings if not showing.stays]:
         store.journal.append(SourcesRemoved(why="withdrawn", sources=alone))
     stage = Stage.of(store)
-    shared = [(stage, s, without_names(s.source.name, names)) for s in showings if s.others]
+    shared = [(stage, s, without_names(s.source.name, names)) for s in showings if s.stays]
     if shared:
         from pcdata.erasure.copies import write_blanked_copy
 
         copies = map_tasks(write_blanked_copy, shared, jobs=workers_for(10 * len(shared), jobs))
         for (_, showing, _), new in track(copies, "Blanking their cards", len(shared), progress):
-            old = showing.source.sha256
-            store.journal.append(*_replacement(old, new, undone.get(old)))
-
-
-def _replacement(old: str, new: str, undone_batch: int | None) -> list[Event]:
-    """The copy of an undone file is undone as well, and comes back with its batch."""
-    replaced = SourceReplaced(old=old, new=new)
-    if undone_batch is None:
-        return [replaced]
-    restored = SourcesAdded(batch=undone_batch, sources=(old,))
-    return [restored, replaced, SourcesRemoved(why="undone", sources=(new,))]
+            store.journal.append(SourceReplaced(old=showing.source.sha256, new=new))

@@ -33,13 +33,26 @@ def scrub_journal(store: Store, names: list[str]) -> None:
     def scrub(event: Event) -> Event | None:
         if not isinstance(event, Decision):
             return event
-        if event.source in kept and event.sample_id not in kept[event.source]:
+        is_gone = event.source in kept and event.sample_id not in kept[event.source]
+        if is_gone and (event.outline or not _has_page(store, event)):
             return None
         changes = {"before": cleaned(event.before), "after": cleaned(event.after)}
         return event.model_copy(update=changes)
 
     if any(scrub(decision) != decision for decision in ledger.history):
         store.journal.erase(scrub)
+
+
+def _has_page(store: Store, decision: Decision) -> bool:
+    """Whether the page of a decision is still stored, in a blanked copy."""
+    ledger = store.journal.ledger()
+    copies = [copy for copy, first in ledger.identities.items() if first == decision.source]
+    held = [store.sources[key] for key in copies if key in ledger.sources or key in ledger.undone]
+    if not held or decision.frame is None or decision.after.corners:
+        return False
+    from pcdata.imaging.frames import read_frames
+
+    return any(True for _ in read_frames(store.source_path(held[0]), [decision.frame]))
 
 
 def _kept_samples(store: Store) -> dict[str, set[str]]:

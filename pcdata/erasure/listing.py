@@ -20,7 +20,11 @@ class AffectedFile(Frozen):
     by_looks: list[str]
     """Those of them that no code names as theirs, but that look most like them."""
     other_samples: int
-    """Other people's, which stay. A file that has any is replaced by a blanked copy."""
+    """Other people's, which stay in the blanked copy that replaces the file."""
+    portraits: int = 0
+    """How often their printed portrait was found where no code names it."""
+    unexplained: int = 0
+    """How often a printed portrait was found that is on no card of the dataset. It is blanked."""
 
 
 class EarlierRelease(Frozen):
@@ -45,7 +49,7 @@ class Withdrawn(Frozen):
     """Evaluations, and their pictures in a folder of originals that lies within the dataset."""
     releases: list[EarlierRelease]
     files_without_card: int
-    """Files in which no card could be found. They stay, and one may show theirs."""
+    """Files that stay as they are, with a page on which neither a card nor they were found."""
     yours_to_clear: list[Path]
     """The folder of originals, the subject table, and results that were saved elsewhere."""
 
@@ -66,22 +70,23 @@ def list_withdrawal(
     traces: Traces, subject_id: str, jobs: int | None, progress: Progress
 ) -> Withdrawn:
     store, ledger = traces.store, traces.store.journal.ledger()
-    files = [_affected(showing) for showing in traces.showings(jobs, progress)]
+    showings = traces.showings(jobs, progress)
+    cardless = {key for (key,) in store.index.count_by(["source_sha256"], reason="no-card")}
     derived = [*faces_within(traces), *evaluations(store)]
     return Withdrawn(
         subject_id=subject_id,
         already_withdrawn=subject_id in ledger.withdrawn_subjects,
         originals=sorted(original.name for original in traces.originals),
         cards=sorted(card_number(key) for key in traces.card_ids if key in store.cards),
-        deleted=[file for file in files if not file.other_samples],
-        replaced=[file for file in files if file.other_samples],
+        deleted=[_affected(showing) for showing in showings if not showing.stays],
+        replaced=[_affected(showing) for showing in showings if showing.stays],
         other_files=derived if traces.subjects else [],
         releases=[
             EarlierRelease(folder=store.root / r.folder, when=r.when, checksum=r.checksum)
             for r in ledger.releases
             if subject_id in r.subject_ids
         ],
-        files_without_card=len(store.index.count_by(["source_sha256"], reason="no-card")),
+        files_without_card=len(cardless - {showing.source.sha256 for showing in showings}),
         yours_to_clear=_users_own(store),
     )
 
@@ -93,6 +98,8 @@ def _affected(showing: Showing) -> AffectedFile:
         samples=[finding.sample_id for finding in showing.theirs],
         by_looks=[finding.sample_id for finding in showing.guessed],
         other_samples=len(showing.others),
+        portraits=len(showing.portraits),
+        unexplained=len(showing.unexplained),
     )
 
 

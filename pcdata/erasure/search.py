@@ -8,7 +8,7 @@ from pcdata.labelling.verdict import fault_in
 from pcdata.model.ids import sample_id_of
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.records import OriginalRecord, SourceRecord, SubjectRecord
-from pcdata.model.sample import Analysis, Finding
+from pcdata.model.sample import Analysis, Finding, Stray
 from pcdata.pipeline.job import Job, Stage, analyse
 from pcdata.store.store import Store
 from pcdata.workers.tasks import Crashed, run_tasks, workers_for
@@ -26,6 +26,24 @@ class Showing:
     """Those of `theirs` that are known by their looks alone."""
     others: tuple[Finding, ...]
     """The other cards in it."""
+    portraits: tuple[Stray, ...]
+    """Theirs, where no code names them."""
+    unexplained: tuple[Stray, ...]
+    """Portraits that are on no card of the dataset, and so may be theirs."""
+    other_portraits: tuple[Stray, ...]
+    cardless: frozenset[int | None]
+    """The pages on which no card was found."""
+
+    def surely_shows(self, frame: int | None) -> bool:
+        doubtful = {stray.sample_id for stray in self.unexplained}
+        sure = [finding for finding in self.theirs if finding.sample_id not in doubtful]
+        return any(each.frame == frame for each in (*sure, *self.portraits))
+
+    @property
+    def stays(self) -> bool:
+        """Whether some of it is, or may be, somebody else's, so that a copy takes its place."""
+        frames = self.cardless | {stray.frame for stray in self.unexplained}
+        return bool(self.others or self.other_portraits) or not all(map(self.surely_shows, frames))
 
 
 class Traces:
@@ -62,7 +80,9 @@ class Traces:
             sources = list(index.sources())
             yield from self._set_aside(jobs, progress)
         else:  # only later photos of their cards can be new
-            sources = [key for (key,) in index.count_by(["source_sha256"], reason="withdrawn")]
+            named = {key for (key,) in index.count_by(["source_sha256"], reason="withdrawn")}
+            unnamed = {key for key, card in index.strays() if not card or card in self.card_ids}
+            sources = sorted(named | unnamed)
         watcher = progress if len(sources) > 1000 else silent
         for source in track(sources, "Searching the sources", len(sources), watcher):
             if source in live:
@@ -88,11 +108,30 @@ class Traces:
         rest = [finding for finding in findings if finding not in named]
         # In a clip that shows their card, an unnamed card is quite likely the same one again.
         likeliest = None if any(finding.frame is not None for finding in named) else 1
-        guessed = [f for f in rest if self._pictures.intersection(self._looks(f)[:likeliest])]
-        if not named and not guessed:
+        strays = analysis.strays
+        portraits = [stray for stray in strays if stray.card_id in self.card_ids]
+        unexplained = [stray for stray in strays if not stray.card_id]
+        other_portraits = [s for s in strays if s.card_id and s.card_id not in self.card_ids]
+        placed = {stray.sample_id: stray not in other_portraits for stray in strays}
+        guessed = [
+            finding
+            for finding in rest
+            if placed.get(finding.sample_id, self._pictures & {*self._looks(finding)[:likeliest]})
+        ]
+        if not (named or guessed or portraits or unexplained):
             return None
         others = [finding for finding in rest if finding.corners and finding not in guessed]
-        return Showing(source, (*named, *guessed), tuple(guessed), tuple(others))
+        is_scan = len(findings) > 1
+        return Showing(
+            source,
+            (*named, *guessed),
+            tuple(guessed),
+            tuple(others),
+            tuple(portraits),
+            tuple(unexplained),
+            tuple(other_portraits),
+            frozenset(f.frame for f in rest if is_scan and f.problem == "no-card"),
+        )
 
     def _names_them(self, source: SourceRecord, finding: Finding) -> bool:
         if finding.problem == "withdrawn" or finding.subject_id in self.subject_ids:

@@ -41,6 +41,8 @@ class Stray(Frozen):
     """Of its whole card, most of which may be hidden."""
     card_id: str | None
     """The card whose portrait it is. Null for a clear face that is on no card of the dataset."""
+    sample_id: str | None = None
+    """The finding that it belongs to, if its card was found but not read."""
 
 
 class Finding(Frozen):

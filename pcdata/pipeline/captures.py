@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pcdata.imaging.frames import is_video, read_frame, read_frames
 from pcdata.imaging.geometry import overlap
@@ -12,10 +13,11 @@ from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import sample_id_of
 from pcdata.model.recipe import OutputSettings
 from pcdata.model.records import SourceRecord
-from pcdata.model.sample import Finding
-from pcdata.pipeline.card_finding import card_finding, reading_at, rounded
+from pcdata.model.sample import Finding, Stray
+from pcdata.pipeline.card_finding import all_copies_if_one, card_finding, reading_at, rounded
 from pcdata.pipeline.catalogue import Catalogue
 from pcdata.pipeline.places import attach
+from pcdata.pipeline.strays import strays_in
 from pcdata.pipeline.video_frames import choose_frames
 
 _SAME_OUTLINE = 0.99
@@ -30,36 +32,57 @@ def capture_findings(
     output: OutputSettings,
     frames_per_card: int,
 ) -> list[Finding]:
-    findings: list[Finding] = []
+    """Find a source's cards. Each page gives at least one finding, and so does a whole clip."""
+    path, findings = catalogue.store.source_path(source), []
+    strays: list[Stray] = []
     size = None
     try:
-        for photo, spots in _spots(catalogue, source, corrections, frames_per_card):
-            size = size or photo.frame.size
-            here = [decision for decision in corrections if decision.frame == photo.frame.number]
-            findings += _findings(catalogue, photo, spots, here, output)
+        if is_clip := is_video(path):
+            chosen, strays = choose_frames(catalogue, path, frames_per_card)
+            frames = _chosen_spots(catalogue, source, corrections, chosen)
+        else:
+            frames = _page_spots(catalogue, source)
+        for photo, spots in frames:
+            number, size = photo.frame.number, photo.frame.size
+            here = [decision for decision in corrections if decision.frame == number]
+            found = all_copies_if_one(_findings(catalogue, source, photo, spots, here, output))
+            findings += found
+            if not is_clip:
+                strays += strays_in(catalogue, photo, [r for _, r in spots], found, slanted=True)
+                findings += [] if found else [_no_card(source, number, size)]
+        # A clip, or a scan of one page, is a single file with no card, as a photo is.
+        if not findings or (len(findings) == 1 == findings[0].frame and not findings[0].corners):
+            findings = [_no_card(source, None, size)]
     except UnreadableFile as error:
         whole_file = sample_id_of(source.identity)
-        return [*findings, Finding(sample_id=whole_file, problem=error.reason, detail=str(error))]
-    nothing = Finding(sample_id=sample_id_of(source.identity), source_size=size, problem="no-card")
-    return findings or [nothing]
+        findings.append(Finding(sample_id=whole_file, problem=error.reason, detail=str(error)))
+    return [findings[0].model_copy(update={"strays": tuple(strays)}), *findings[1:]]
 
 
-def _spots(
-    catalogue: Catalogue, source: SourceRecord, corrections: Sequence[Decision], per_card: int
+def _no_card(source: SourceRecord, frame: int | None, size: tuple[int, int] | None) -> Finding:
+    sample_id = sample_id_of(source.identity, *([] if frame is None else [frame]))
+    return Finding(sample_id=sample_id, frame=frame, source_size=size, problem="no-card")
+
+
+def _page_spots(catalogue: Catalogue, source: SourceRecord) -> Iterator[tuple[Photo, list[Spot]]]:
+    for photo in map(Photo, read_frames(catalogue.store.source_path(source))):
+        if source.first_sha256:
+            yield photo, list(_kept_spots(catalogue, source, photo))
+        else:
+            yield photo, _with_ids(source, photo, catalogue.reader.read_all(photo.warper))
+
+
+def _chosen_spots(
+    catalogue: Catalogue,
+    source: SourceRecord,
+    corrections: Sequence[Decision],
+    chosen: dict[int, list[Reading]],
 ) -> Iterator[tuple[Photo, list[Spot]]]:
     path, reader = catalogue.store.source_path(source), catalogue.reader
-    if source.kept:
-        for photo in map(Photo, read_frames(path)):
-            yield photo, list(_kept_spots(catalogue, source, photo))
-    elif is_video(path):
-        chosen = choose_frames(catalogue, path, per_card)
-        wanted = {*chosen, *(d.frame for d in corrections if d.frame is not None)}
-        for photo in map(Photo, read_frames(path, wanted) if wanted else [read_frame(path)]):
-            readings = [reader.with_code(photo.warper, r) for r in chosen[photo.frame.number or 0]]
-            yield photo, _with_ids(source, photo, readings)
-    else:
-        for photo in map(Photo, read_frames(path)):
-            yield photo, _with_ids(source, photo, reader.read_all(photo.warper))
+    wanted = {*chosen, *(d.frame for d in corrections if d.frame is not None)}
+    for photo in map(Photo, read_frames(path, wanted) if wanted else [read_frame(path)]):
+        readings = [reader.with_code(photo.warper, r) for r in chosen[photo.frame.number or 0]]
+        yield photo, _with_ids(source, photo, readings)
 
 
 def _kept_spots(catalogue: Catalogue, source: SourceRecord, photo: Photo) -> Iterator[Spot]:
@@ -86,11 +109,13 @@ def _with_ids(source: SourceRecord, photo: Photo, readings: list[Reading]) -> li
 
 def _findings(
     catalogue: Catalogue,
+    source: SourceRecord,
     photo: Photo,
     spots: list[Spot],
     corrections: list[Decision],
     output: OutputSettings,
 ) -> Iterator[Finding]:
+    finding_of = partial(card_finding, catalogue, photo, simulated=source.origin == "simulated")
     attached = attach(corrections, [(photo.frame.number, rounded(r.corners)) for _, r in spots])
     for at, (sample_id, reading) in enumerate(spots):
         decision = attached.get(at)
@@ -98,14 +123,12 @@ def _findings(
         if curation.corners:  # what was unreadable may be readable now
             reading = _read_again(catalogue, photo, reading, curation)
         own_id = decision.sample_id if decision else sample_id
-        yield card_finding(catalogue, photo, reading, own_id, curation, output)
+        yield finding_of(reading, own_id, curation, output)
     for decision in corrections:  # cards that only a person has seen
         if decision not in attached.values() and (corners := decision.after.corners):
             for layout in list(catalogue.reader.layouts.values())[:1]:
                 reading = _read_again(catalogue, photo, reading_at(layout, corners), decision.after)
-                found = card_finding(
-                    catalogue, photo, reading, decision.sample_id, decision.after, output
-                )
+                found = finding_of(reading, decision.sample_id, decision.after, output)
                 yield found.model_copy(update={"outline": decision.outline})
 
 

@@ -1,13 +1,15 @@
 """What a worker keeps warm about a dataset's cards."""
 
+from collections import defaultdict
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from pcdata.issuing.keys import public_key
 from pcdata.issuing.references import load_reference
-from pcdata.labelling.portrait_check import appearance
+from pcdata.labelling.portrait_check import PrintedPortrait, appearance
 from pcdata.labelling.reader import CardReader
+from pcdata.labelling.strays import PortraitFinder
 from pcdata.model.arrays import Array, Image
 from pcdata.store.store import Store
 
@@ -28,6 +30,24 @@ class Catalogue:
     @cached_property
     def withdrawn(self) -> set[str]:
         return self.store.journal.ledger().withdrawn_cards
+
+    @cached_property
+    def portrait_finders(self) -> list[PortraitFinder]:
+        """One for each design. A swapped face counts as that of the card that it came from."""
+        designs = defaultdict(list)
+        for card in self.store.cards.all().values():
+            if card.kind != "swap":
+                designs[self.reader.layouts[card.layout_id].blank_png].append(card)
+        layouts = self.reader.layouts
+        return [
+            PortraitFinder(layouts[cards[0].layout_id], [c.card_id for c in cards], self._portrait)
+            for cards in designs.values()
+        ]
+
+    def _portrait(self, card_id: str) -> PrintedPortrait:
+        reference = self.reference(card_id)
+        assert reference
+        return reference.portrait
 
     def likeliest(self, portrait: Image) -> tuple[str, ...]:
         """The cards that a grey portrait looks most like. A hint for a curator, never a label."""

@@ -12,7 +12,9 @@ from pcdata.labelling.quality import measure
 from pcdata.labelling.reader import Reading
 from pcdata.labelling.verdict import fault_in
 from pcdata.model.recipe import Thresholds
+from pcdata.model.sample import Stray
 from pcdata.pipeline.catalogue import Catalogue
+from pcdata.pipeline.strays import strays_in
 
 _LOOKS_PER_SECOND = 4
 _SHARP_ENOUGH = 0.7  # of the card's best
@@ -27,15 +29,23 @@ class _Look:
     sharpness: float
 
 
-def choose_frames(catalogue: Catalogue, path: Path, per_card: int) -> dict[int, list[Reading]]:
-    """The cards to keep in each frame. A card that is never seen well keeps its best frame."""
+def choose_frames(
+    catalogue: Catalogue, path: Path, per_card: int
+) -> tuple[dict[int, list[Reading]], list[Stray]]:
+    """Choose the cards to keep in each frame, and note the strays of every frame looked at.
+
+    A card that is never seen well keeps its best frame.
+    """
+    strays: list[Stray] = []
     looks: dict[str | None, list[_Look]] = defaultdict(list)
     for frame in sweep(path, _LOOKS_PER_SECOND):
-        photo = Photo(frame)
+        photo, cards = Photo(frame), []
         for reading in catalogue.reader.read_all(photo.warper, with_code=False):
             if not reading.qr_id and _is_whole(photo, reading):
                 reading = catalogue.reader.read(photo.warper, reading)
             looks[next(iter(reading.card_ids), None)].append(_look(catalogue, photo, reading))
+            cards.append(reading)
+        strays += strays_in(catalogue, photo, cards)
     # Most cards are unreadable as they enter or leave the view; only one seen whole is of note.
     unnamed = [look for look in looks.pop(None, []) if look.is_whole or not looks]
     chosen = defaultdict(list)
@@ -44,7 +54,7 @@ def choose_frames(catalogue: Catalogue, path: Path, per_card: int) -> dict[int, 
     if unnamed:
         best = max(unnamed, key=lambda look: look.reading.support)
         chosen[best.frame] += [look.reading for look in unnamed if look.frame == best.frame]
-    return chosen
+    return chosen, strays
 
 
 def _look(catalogue: Catalogue, photo: Photo, reading: Reading) -> _Look:

@@ -1,0 +1,42 @@
+"""Noting the printed portraits in a frame that no code names, so that erasure reads no photo."""
+
+from collections.abc import Iterator, Sequence
+
+from pcdata.imaging.geometry import overlap
+from pcdata.labelling.photo import Photo
+from pcdata.labelling.reader import Reading
+from pcdata.labelling.strays import portrait_outline
+from pcdata.model.sample import Finding, Stray
+from pcdata.pipeline.card_finding import reading_at, rounded
+from pcdata.pipeline.catalogue import Catalogue
+
+_SAME_PORTRAIT = 0.6
+
+
+def strays_in(
+    catalogue: Catalogue,
+    photo: Photo,
+    cards: list[Reading],
+    findings: Sequence[Finding] = (),
+    *,
+    slanted: bool = False,
+) -> Iterator[Stray]:
+    """Find the frame's strays. A card that a curator has named is none."""
+    places = [
+        (finding, portrait_outline(reading_at(catalogue.reader.layouts[design], finding.corners)))
+        for finding in findings
+        if (design := finding.layout_id) and finding.corners
+    ]
+    for finder in catalogue.portrait_finders:
+        for sighting in finder.find(photo.warper, photo.frame.size, cards, slanted=slanted):
+            card = Reading(finder.layout, sighting.card_to_photo)
+            outline = portrait_outline(card)
+            own = next((f for f, place in places if overlap(place, outline) > _SAME_PORTRAIT), None)
+            if not (own and own.card_id):
+                yield Stray(
+                    frame=photo.frame.number,
+                    layout_id=finder.layout.layout_id,
+                    corners=rounded(card.corners),
+                    card_id=sighting.card_id,
+                    sample_id=own.sample_id if own else None,
+                )
