@@ -10,6 +10,7 @@ from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Withdrawal
 from pcdata.model.progress import Progress, silent
+from pcdata.people.twins import find_twins
 from pcdata.store.store import Store
 from pcdata.workflow.demo import update_contact_sheet
 
@@ -30,9 +31,10 @@ def withdraw(
     """
     with closing(Store(name)) as store, store.exclusive(progress):
         subject_id = find_subject(store, subject)
+        twins = find_twins(store, jobs, progress)
         bring_up_to_date(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
         traces = Traces(store, [subject_id])
-        plan = list_withdrawal(traces, subject_id, jobs, progress)
+        plan = list_withdrawal(traces, subject_id, twins, jobs, progress)
         if dry_run:
             return plan
         if as_listed not in (None, plan):

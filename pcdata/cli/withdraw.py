@@ -18,6 +18,7 @@ from pcdata.cli.common import (
     progress_bars,
     some,
 )
+from pcdata.cli.subjects import describe_doubts
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
@@ -44,7 +45,9 @@ def withdraw(
         plan = withdraw(name, subject, dry_run=True, jobs=jobs, progress=progress)
     if dry_run:
         next_step = "Nothing was erased. Next: run it without --dry-run."
-        return finish(plan, as_json, [*_describe_plan(plan), next_step])
+        return finish(
+            plan, as_json, [*_describe_plan(plan), *_describe_lookalikes(plan), next_step]
+        )
     if not plan.already_withdrawn:
         typer.echo("\n".join(_describe_plan(plan)), err=True)
         confirm(f"Erase {subject}? This cannot be undone.", yes)
@@ -63,6 +66,12 @@ def _describe_plan(plan: "Withdrawn") -> list[str]:
         "Files to replace by a copy with their card blanked": [
             f"{file.name} (keeps {counted(file.other_samples, 'sample')})" for file in plan.replaced
         ],
+        "Of these, with their portrait where no code names it": [
+            file.name for file in files if file.portraits
+        ],
+        "Of these, with a portrait that is on no card, and may be theirs": [
+            file.name for file in files if file.unexplained
+        ],
         "Other files to delete": list(map(str, plan.other_files)),
         "Releases that hold them, which stay": [str(each.folder) for each in plan.releases],
     }
@@ -76,6 +85,11 @@ def _describe_plan(plan: "Withdrawn") -> list[str]:
     return lines + some(guessed, len(guessed))
 
 
+def _describe_lookalikes(plan: "Withdrawn") -> list[str]:
+    heading = "Under another name, and not erased unless you say that it is them:"
+    return [heading, *describe_doubts(plan.lookalikes)] if plan.lookalikes else []
+
+
 def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
     gone = [counted(len(done.originals), "original"), counted(len(done.cards), "card")]
     gone.append(counted(len(done.deleted), "file"))
@@ -84,15 +98,16 @@ def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
         lines = [f"{subject} had withdrawn already, and is erased."]
     if done.replaced:
         lines.append(f"Blanked their card in {counted(len(done.replaced), 'shared file')}.")
-    lines.append("Each build erases any later photo of their cards.")
+    lines.append("Each build erases any later photo of their cards, read or not.")
     if done.releases:
         lines.append(f"These releases hold them as {done.subject_id}. Recall and replace them:")
         lines += [f"  {release.folder} ({release.when[:10]})" for release in done.releases]
     if done.files_without_card:
         lines.append(
-            f"No card was found in {counted(done.files_without_card, 'file')}, which may still "
-            f"show them: see `pcdata forget {quoted(name)} --no-card`."
+            f"Kept {counted(done.files_without_card, 'file')} with no card, in which their "
+            f"portrait was not found. `pcdata forget {quoted(name)} --no-card` deletes such files."
         )
+    lines += _describe_lookalikes(done)
     paper = [f"the paper cards numbered {', '.join(map(str, done.cards))}"] * bool(done.cards)
     own = [*map(str, done.yours_to_clear), *paper, "the phones and folders that you ingested from"]
     own.append("backups and copies")

@@ -9,6 +9,8 @@ from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import card_number
 from pcdata.model.progress import Progress
+from pcdata.people.doubt import Doubt
+from pcdata.people.selfies import selfies_like
 from pcdata.store.store import Store
 
 
@@ -50,6 +52,8 @@ class Withdrawn(Frozen):
     releases: list[EarlierRelease]
     files_without_card: int
     """Files that stay as they are, with a page on which neither a card nor they were found."""
+    lookalikes: list[Doubt]
+    """Selfies and subjects under another name that may be them. They stay until one answers."""
     yours_to_clear: list[Path]
     """The folder of originals, the subject table, and results that were saved elsewhere."""
 
@@ -67,12 +71,15 @@ def find_subject(store: Store, subject: str) -> str:
 
 
 def list_withdrawal(
-    traces: Traces, subject_id: str, jobs: int | None, progress: Progress
+    traces: Traces, subject_id: str, twins: list[Doubt], jobs: int | None, progress: Progress
 ) -> Withdrawn:
     store, ledger = traces.store, traces.store.journal.ledger()
     showings = traces.showings(jobs, progress)
     cardless = {key for (key,) in store.index.count_by(["source_sha256"], reason="no-card")}
     derived = [*faces_within(traces), *evaluations(store)]
+    alike = [d for d in twins if subject_id in map(store.subject_id, (d.subject, d.other or ""))]
+    if subject_id in store.subjects:
+        alike += selfies_like(store, subject_id, jobs=jobs, progress=progress)
     return Withdrawn(
         subject_id=subject_id,
         already_withdrawn=subject_id in ledger.withdrawn_subjects,
@@ -87,6 +94,7 @@ def list_withdrawal(
             if subject_id in r.subject_ids
         ],
         files_without_card=len(cardless - {showing.source.sha256 for showing in showings}),
+        lookalikes=alike,
         yours_to_clear=_users_own(store),
     )
 
