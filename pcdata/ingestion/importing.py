@@ -147,6 +147,10 @@ def _store_originals(
     known = store.originals.all()
     files = [(subject, path) for subject in subjects for path in subject.originals]
     left_out |= {str(path): face for _, path in files if isinstance(face := faces.get(path), str)}
+    people = store.people()
+    for _, path in files:
+        if people.assigned.get(ids[path]) in people.withdrawn:
+            left_out[str(path)] = "it shows somebody who has withdrawn"
     usable = [(subject, path) for subject, path in files if str(path) not in left_out]
     records = store.add_subjects({subject.name: subject.split for subject, _ in usable})
     for subject, path in usable:
@@ -154,7 +158,7 @@ def _store_originals(
         if key not in known and isinstance(face, tuple):
             name = plain_name(f"{subject.name}/{path.name}")
             known[key] = add_original(store, key, path, name, subject_id, face[0])
-        elif known[key].subject_id != subject_id and key not in store.people().assigned:
+        elif known[key].subject_id != subject_id and key not in people.assigned:
             left_out[str(path)] = f"the same picture as {known[key].name}"
             suspect_twins(store, {subject_id, known[key].subject_id})
 

@@ -55,11 +55,13 @@ def take_originals(store: Store, jobs: int | None, progress: Progress) -> Intake
     ]
     known, seen = store.originals.all(), store.index.note(_SEEN) or {}
     ids = {p: seen[p.stamp][0] if p.stamp in seen else original_id_of(p.path) for p in pictures}
+    assigned = store.people().assigned
+    ids = {p: key for p, key in ids.items() if assigned.get(key) not in withdrawn}  # it was erased
     faults = {original_id: fault for original_id, fault in seen.values() if fault}
     new = {key: p for p, key in reversed(ids.items()) if key not in known and key not in faults}
     faults |= _store_new(store, new, known, jobs, progress)
     subject_ids = {name: store.subject_id(name) for name in files}
-    in_folder, assigned = set(subject_ids.values()), store.people().assigned
+    in_folder = set(subject_ids.values())
     for picture, key in ids.items():
         if key in faults:
             intake.problems[picture.name] = faults[key]

@@ -29,6 +29,10 @@ class Looks:
     unlike: float
     """Further than this, they are two people's."""
 
+    def is_nearer(self, other: Array | float, own: Array | float) -> Array:
+        """Whether, by these distances, a face is likely another's and not the claimed person's."""
+        return other < np.minimum(self.alike, own - self.margin)
+
 
 def best_looks() -> Looks:
     """dlib's ResNet if it is installed, and else the template: a warning is worth no download."""

@@ -64,6 +64,6 @@ def _fit(inner: Array, detail: Array) -> float:
     _, fit, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(detail, inner, cv2.TM_CCOEFF_NORMED))
     start = np.array([[1, 0, x], [0, 1, y]], np.float32)
     try:
-        return cv2.findTransformECC(inner, detail, start, cv2.MOTION_AFFINE, _ECC_STOP, None, 1)[0]  # type: ignore[call-overload]
+        return cv2.findTransformECC(inner, detail, start, cv2.MOTION_AFFINE, _ECC_STOP, None, 1)[0]
     except cv2.error:  # it diverges on unlike faces
         return fit

@@ -34,7 +34,7 @@ def misfiled_selfies(
         is_placed = ledger.identity(each.selfie.source_sha256) in ledger.people.assigned
         if is_placed or (each.selfie.decided and each.selfie.status == "rejected"):
             continue
-        if each.from_nearest < min(each.looks.alike, each.from_own - each.looks.margin):
+        if each.looks.is_nearer(each.from_nearest, each.from_own):
             doubts.append(_doubt(store, each, each.nearest))
         elif each.looks.unlike < each.from_own < float("inf"):
             doubts.append(_doubt(store, each, None))
