@@ -47,6 +47,8 @@ class Covering(NamedTuple):
     on_card: list[Points]
     beyond_edge: list[Points]
     """The room, where a bent card does not fill the outline of its corners."""
+    astray_mm: float = 0
+    """The furthest that print was seen to lie from where the corners put it."""
 
     @property
     def outlines(self) -> list[Points]:
@@ -77,7 +79,8 @@ def covering(photo: Warper, card: Reading, reference: CardReference) -> Covering
     look = min(looks, key=lambda each: each.different.sum())
     to_mm = pixels_to_mm(rect_mm, printed.shape[::-1])
     on_card = [look.shape.to_photo(project(to_mm, thing)) for thing in _things(look)]
-    return Covering(on_card, list(_room(look.shape, card)))
+    astray_mm = look.shape.furthest_from(card.card_to_photo)
+    return Covering(on_card, list(_room(look.shape, card)), astray_mm)
 
 
 def _is_plainly_the_same(seen: Image, printed: Image) -> bool:

@@ -27,12 +27,12 @@ def with_covers(
     stage: Stage, items: list[Item], jobs: int | None, progress: Progress
 ) -> list[Item]:
     """The items, each knowing which parts of its card are not its own artwork."""
-    cards = [(item.scene, item.card) for item in items if item.scene]
+    cards = [(item.scene, item.card) for item in items if item.scene and item.card]
     tasks = [(stage, cards[at : at + _CARDS_A_TASK]) for at in range(0, len(cards), _CARDS_A_TASK)]
     done = map_in_order(_compare, tasks, jobs=workers_for(len(tasks), jobs))
     found = (each for _, some in done for each in some)
     covers = iter(list(track(found, "Comparing cards with their artwork", len(cards), progress)))
-    return [_covered(item, next(covers)) if item.scene else item for item in items]
+    return [_covered(item, next(covers)) if item.card else item for item in items]
 
 
 def card_of(stage: Stage, scene: Scene) -> Reading:
@@ -46,10 +46,10 @@ def photo_to_crop(card: Reading, rect_mm: Rect, crop: Image) -> Homography:
 
 
 def _covered(item: Item, cover: Covering) -> Item:
-    if not (item.scene and cover.outlines):
-        return item
-    scene = item.scene._replace(covers=tuple(cover.outlines))
-    return replace(item, scene=scene, row=item.row | {"covered": bool(cover.on_card)})
+    assert item.scene
+    scene = item.scene._replace(covers=tuple(cover.outlines), astray_mm=cover.astray_mm)
+    row = item.row | {"covered": True} if cover.on_card else item.row
+    return replace(item, scene=scene, row=row)
 
 
 def _compare(task: tuple[Stage, list[tuple[Scene, str]]]) -> list[Covering]:

@@ -6,7 +6,7 @@ from pcdata.erasure.masks import BEND_MM, blank, mask_of, place
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.imaging.frames import read_frame
-from pcdata.imaging.geometry import project
+from pcdata.imaging.geometry import overlap, project
 from pcdata.labelling.reader import Reading
 from pcdata.model.arrays import Image, Points
 from pcdata.model.terms import Rect
@@ -39,6 +39,10 @@ def face_pixels(stage: Stage, scene: Scene | None, crop: str) -> Image:
 
 
 def face_png(stage: Stage, scene: Scene, crop: str) -> bytes:
+    card = card_of(stage, scene)
+    portrait = place(card.part_to_photo(card.layout.portrait_mm), card.layout.portrait_mm, 1)
+    if not any(overlap(portrait, cover) for cover in scene.covers):
+        return Path(stage.root, crop).read_bytes()
     return png_bytes(face_pixels(stage, scene, crop), simulated=scene.simulated)
 
 
@@ -58,10 +62,9 @@ def _blanked(crop: Image, card: Reading, rect_mm: Rect, hidden: list[Points]) ->
 def _hidden(scene: Scene, card: Reading) -> list[Points]:
     """Outlines in the photo."""
     hidden, layout = list(scene.covers), card.layout
+    astray_mm = max(card.bend_mm, scene.astray_mm)
     if scene.has_text:
-        hidden.append(
-            place(card.card_to_photo, layout.code.rect_mm, _CODE_MARGIN_MM + card.bend_mm)
-        )
+        hidden.append(place(card.card_to_photo, layout.code.rect_mm, _CODE_MARGIN_MM + astray_mm))
     if scene.has_text and layout.text_mm:
-        hidden.append(place(card.card_to_photo, layout.text_mm, BEND_MM + card.bend_mm))
+        hidden.append(place(card.card_to_photo, layout.text_mm, BEND_MM + astray_mm))
     return hidden

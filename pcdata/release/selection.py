@@ -35,6 +35,8 @@ class Scene(NamedTuple):
     simulated: bool
     covers: tuple[Points, ...] = ()
     """Outlines in the photo of what is not the card's artwork, once `with_covers` has looked."""
+    astray_mm: float = 0
+    """How far a crease or rough corners put the print from its place."""
 
 
 @dataclass(frozen=True, slots=True)

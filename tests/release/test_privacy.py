@@ -194,3 +194,22 @@ def test_an_uncovered_card_goes_out_as_it_is(planted, released, rows_of):
         assert row["file_name"].read_bytes() == (planted.root / sample.face).read_bytes()
         is_copy = row["card_file_name"].read_bytes() == (planted.root / sample.card).read_bytes()
         assert is_copy != row["masked"]
+
+
+def test_a_name_stays_masked_on_the_flap_of_a_creased_card(
+    issued, artwork, add_photos, rows_of, tmp_path
+):
+    store = Store(issued)
+    (record,) = (card for card in store.cards.all().values() if card.number == 1)
+    store.cards.put(record.card_id, record.model_copy(update={"has_text": True}))
+    x, y = np.meshgrid(np.arange(1920, dtype=np.float32), np.arange(1080, dtype=np.float32))
+    lift = (x - 750).clip(0) * 0.2  # 4 mm at the end of the text
+    photo = cv2.remap(
+        printed(artwork(issued, 1)), x - 200, y - 200 - lift, 1, borderValue=(90,) * 3
+    )
+    add_photos(issued, {"creased.jpg": jpeg_bytes(photo)})
+    (row,) = rows_of(export(issued, tmp_path / "v1", format="coco", jobs=IN_PROCESS).folder)
+    left, top, width, height = np.multiply(DESIGN.text_mm, 10)
+    across, down = x - 200 - left, y - 200 - lift - top
+    text = (across > 0) & (across < width) & (down > 0) & (down < height)
+    assert is_blank(read_image(row["file_name"])[text]) and not row["covered"]
