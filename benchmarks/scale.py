@@ -57,6 +57,7 @@ if __name__ == "__main__":
             "build, nothing to do": ["build"],
             "status": ["status"],
             "evaluate": ["evaluate"],
+            "withdraw": ["withdraw", "face-000", "--yes"],
         }.items():
             print(f"{count:7,} {title:24}", command(words[0], lab, *words[1:]), flush=True)
     if not sys.argv[1:]:

@@ -197,14 +197,14 @@ class PortraitFinder:
     ) -> tuple[float, Homography]:
         """How well the panel correlates with the photo near this place, and where it does."""
         (seen, shown), to_mm = self._seen(scene, place), self._to_mm
-        if only is not None:
-            seen, panel = seen * only, panel * only
+        shown = shown if only is None else shown * only
+        seen, panel = seen * shown, panel * shown  # given a mask instead, ECC often diverges
         if roughly:
-            (seen, shown, panel), to_mm = map(halved, (seen, shown, panel)), to_mm @ scaling(2)
+            seen, panel, to_mm = halved(seen), halved(panel), to_mm @ scaling(2)
         stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 5e-4)
-        start, mask = np.eye(2, 3, dtype=np.float32), (shown > 0.5).view(np.uint8)
+        start = np.eye(2, 3, dtype=np.float32)
         try:
-            fit, move = cv2.findTransformECC(panel, seen, start, cv2.MOTION_AFFINE, stop, mask, 3)
+            fit, move = cv2.findTransformECC(panel, seen, start, cv2.MOTION_AFFINE, stop, None, 3)
         except cv2.error:  # it does not converge
             return 0, place
         return fit, place @ to_mm @ np.vstack([move, [0, 0, 1]]) @ np.linalg.inv(to_mm)
@@ -217,7 +217,8 @@ class PortraitFinder:
                 continue
             likeness, where = self._likeness(seen, part), self._inside & (part > 0)
             card_id = self._card_ids[likeness.argmax()]
-            span = np.linalg.qr(_variants(self._detail_of(card_id))[:, where].T)[0]
+            own = _detail(self._printed(card_id), shown, 4)  # cut off as the seen one is
+            span = np.linalg.qr(_variants(own)[:, where].T)[0]
             explained = np.linalg.norm(seen[where] @ span) / (np.linalg.norm(seen[where]) + 1e-6)
             if any(likeness.max() >= alike and explained >= share for alike, share in bars):
                 return card_id
@@ -235,17 +236,17 @@ class PortraitFinder:
         """The detail of the panel of a card in this place, and what of it shows."""
         twice = (2 * self._size[0], 2 * self._size[1])
         pixels = halved(grey(scene.photo.warp(place @ pixels_to_mm(self._panel, twice), twice)))
-        shown = scene.shown(place @ self._to_mm, self._size)
+        shown = cv2.erode(scene.shown(place @ self._to_mm, self._size), np.ones((3, 3)))
         return _detail(pixels, shown, 4), shown
 
-    def _detail_of(
-        self, card_id: str, size: tuple[int, int] | None = None, radius: int = 4
-    ) -> Array:
-        """Of a card's panel as it was printed."""
+    def _printed(self, card_id: str) -> Image:
+        """A card's panel."""
         panel = self._blank.copy()
         panel[self._box] = _resized(self._portrait_of(card_id).pixels, panel[self._box].shape[::-1])
-        panel = _resized(panel, size or self._size)
-        return _detail(panel, np.ones(panel.shape, np.float32), radius)
+        return panel
+
+    def _detail_of(self, card_id: str) -> Array:
+        return _detail(self._printed(card_id), np.ones(self._size[::-1], np.float32), 4)
 
     @cached_property
     def _blank(self) -> Image:
@@ -290,7 +291,8 @@ class PortraitFinder:
     def _turned(self) -> list[tuple[Array, Homography]]:
         """The coarse average at each turn, with the map from a card to its centred pixels."""
         size = size_at(self._panel, _COARSE_PX / self.layout.portrait_mm[3])
-        panel = np.mean([self._detail_of(k, size, 2) for k in self._card_ids[:_AVERAGED]], axis=0)
+        smalls = (_resized(self._printed(key), size) for key in self._card_ids[:_AVERAGED])
+        panel = np.mean([_detail(s, np.ones(s.shape, np.float32), 2) for s in smalls], axis=0)
         half, turned = int(np.hypot(*size) / 2), []
         for degrees in np.arange(_TURNS) * 360 / _TURNS:
             turn = _turn(degrees) @ translation(*(1 - np.array(size)) / 2)
