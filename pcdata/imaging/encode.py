@@ -2,7 +2,8 @@
 
 import cv2
 
-from pcdata.imaging.origin_mark import jpeg_with_words, png_with_words, with_mark
+from pcdata.imaging.origin_mark import with_mark
+from pcdata.imaging.origin_words import jpeg_with_words, png_with_words
 from pcdata.model.arrays import Image
 
 

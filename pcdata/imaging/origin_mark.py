@@ -1,33 +1,23 @@
-"""How a simulated picture says so: in words in its file, and faintly in its pixels.
+"""The faint pattern in a simulated picture's pixels. Releases carry it, so never change it.
 
-Editors keep the words when they crop. The pixels' mark outlasts the loss of all metadata, another
-format, a new size, a quarter turn and mirroring. Released pictures carry both: never change them.
+It outlasts the loss of all metadata, another format, a new size, a quarter turn and mirroring.
 """
 
 import hashlib
-import struct
-import zlib
 from functools import cache
 
 import cv2
 import numpy as np
 
 from pcdata.imaging.geometry import grey
+from pcdata.imaging.origin_words import WORDS
 from pcdata.imaging.warp import halved
 from pcdata.model.arrays import Array, Image
 
-WORDS = b"pcdata origin: simulated"
 CELLS = 96  # a side, stretched over the whole picture
 # In standard deviations of an unmarked picture's score. Chance reaches the first once in 10⁹.
 _FOUND, _WRITTEN = 6.5, 20
 _MOST_STEPS = 6
-_XMP = (
-    b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
-    b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-    b'<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" dc:source="%s"/>'
-    b"</rdf:RDF></x:xmpmeta>" % WORDS
-)
-_PNG_HEADER_BYTES = 33
 
 
 def with_mark(image: Image) -> Image:
@@ -59,19 +49,6 @@ def mark_score(image: Image) -> float:
     # The same filter again makes the score a sum over the pattern's independent signs.
     votes = cv2.sepFilter2D(votes, -1, bend, bend).ravel()
     return float((_turned_patterns() @ votes).max() / (np.linalg.norm(votes) + 1e-6))
-
-
-def png_with_words(png: bytes) -> bytes:
-    chunks = b"tEXtComment\0" + WORDS, b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + _XMP
-    added = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
-    return b"".join([png[:_PNG_HEADER_BYTES], *added, png[_PNG_HEADER_BYTES:]])
-
-
-def jpeg_with_words(jpeg: bytes) -> bytes:
-    segments = {0xFFE1: b"http://ns.adobe.com/xap/1.0/\0" + _XMP, 0xFFFE: WORDS}
-    added = (struct.pack(">HH", marker, len(body) + 2) + body for marker, body in segments.items())
-    after_jfif = 4 + int.from_bytes(jpeg[4:6])
-    return b"".join([jpeg[:after_jfif], *added, jpeg[after_jfif:]])
 
 
 @cache

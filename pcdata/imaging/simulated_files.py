@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from pcdata.imaging.formats import decoding, format_of
-from pcdata.imaging.frames import read_preview
 from pcdata.imaging.headers import open_picture
-from pcdata.imaging.origin_mark import CELLS, WORDS, has_mark
+from pcdata.imaging.origin_words import WORDS
 from pcdata.model.errors import UnreadableFile
 from pcdata.model.records import Camera
 
 _HEADER_BYTES = 1 << 18
+_MIN_PIXELS = 1_000  # fewer cannot hold the pattern
 _MAX_PIXELS = 25_000_000  # `simulate` writes none larger
 # Files without a mark, as the first release named them: by `simulate`, `build` and `export`.
 _UNMARKED_NAME = re.compile(
@@ -38,5 +38,9 @@ def _has_marked_pixels(path: Path) -> bool:
     with suppress(UnreadableFile), decoding():  # the build says what is wrong with it
         with open_picture(path, format) as picture:
             pixels = picture.width * picture.height
-        return pixels <= _MAX_PIXELS and has_mark(read_preview(path, 5 * CELLS))
+        if _MIN_PIXELS <= pixels <= _MAX_PIXELS:
+            from pcdata.imaging.frames import read_preview  # a camera's photos need no OpenCV
+            from pcdata.imaging.origin_mark import CELLS, has_mark
+
+            return has_mark(read_preview(path, 5 * CELLS))
     return False
