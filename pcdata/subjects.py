@@ -1,7 +1,7 @@
 """`subjects`: list the people of a dataset, and correct who is who."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,8 +48,8 @@ class Subjects(Frozen):
 
 
 class Corrected(Frozen):
-    subject_id: str
-    """Of the subject who has the name or the pictures now."""
+    subject_id: str | None
+    """Of the subject who has the name or the pictures now, if there is just one."""
     done: str
     notes: list[str]
     """What else follows from it."""
@@ -114,7 +114,7 @@ def rename_subject(
                 f"Another subject has or had the name '{new_name}'. Choose another, or if they "
                 f"are one person, run `{merge}`."
             )
-        work.check_consent(who.name, who.names, [*who.names, new_name])
+        work.check_consent([(who.name, who.names, [*who.names, new_name])])
         work.ask()
         store.rename_subject(who.subject_id, _checked(new_name))
         if any(c.has_text and c.subject_id == who.subject_id for c in store.cards.all().values()):
@@ -149,8 +149,8 @@ def merge_subjects(
                 f"{gone.name} has withdrawn, so {here.name} is withdrawn too and erased for good."
             )
         elif not gone.has_withdrawn:
-            for who in (former, kept):
-                work.check_consent(who.name, who.names, [*former.names, *kept.names])
+            names = [*former.names, *kept.names]
+            work.check_consent((who.name, who.names, names) for who in (former, kept))
         work.ask()
         work.record(former)
         work.note_move(former, kept)
@@ -163,6 +163,40 @@ def merge_subjects(
         return work.finish(
             kept.subject_id, done + (", and erased." if erases else f": {kept.name}.")
         )
+
+
+def merge_twins(
+    name: str | Path,
+    *,
+    confirmed: bool = False,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Corrected:
+    """Merge every unanswered twin into the subject who came first with their picture.
+
+    Namesakes stay apart. A no that would become a yes raises `NeedsConfirming` unless `confirmed`.
+    """
+    with _correcting(name, confirmed, jobs, progress) as work:
+        store, into = work.store, {}
+        for doubt in find_twins(store, jobs, progress):
+            newcomer, twin = store.subject_id(doubt.subject), store.subject_id(str(doubt.other))
+            if doubt.kind == "twin" and store.people().suspected.get(newcomer) == twin:
+                into[newcomer] = twin
+        groups = defaultdict(list)
+        for subject_id in sorted({*into, *into.values()}):
+            first = subject_id
+            while first in into:
+                first = into[first]
+            groups[first].append(_Who(subject_id, store.names_of(subject_id)))
+        work.check_consent(
+            (who.name, who.names, [name for each in group for name in each.names])
+            for group in groups.values()
+            for who in group
+        )
+        work.ask()
+        if into:
+            store.journal.append(*(SubjectsMerged(subject_id=a, into=b) for a, b in into.items()))
+        return work.finish(None, f"Twins merged: {len(into):,}.")
 
 
 def give_picture(
@@ -196,15 +230,18 @@ def give_picture(
         ):
             raise PcdataError(f"{to.name} has no original to check it by. Give them one first.")
         else:
-            work.check_consent(found.name, owner.names, to.names)
+            work.check_consent([(found.name, owner.names, to.names)])
         work.ask()
         # A subject of the picture's own can be withdrawn like any other.
         holder = work.find(f"picture {found.keys[0]}", may_be_new=True) if to.has_withdrawn else to
         work.record(holder)
         work.note_move(owner, to)
+        shared = work.sharing_pictures()
         store.journal.append(
             *(PictureAssigned(picture=key, subject_id=holder.subject_id) for key in found.keys)
         )
+        for first, second in shared - work.sharing_pictures():  # it was all that made them twins
+            store.journal.append(SubjectsDiffer(subject_id=first, twin_id=second))
         if to.has_withdrawn:
             work.erase(holder.subject_id)
             store.journal.append(SubjectsMerged(subject_id=holder.subject_id, into=to.subject_id))
@@ -279,6 +316,14 @@ class _Correction:
             return _Who(subject_id, [name], has_withdrawn=True)
         return _Who(subject_id, store.names_of(subject_id))
 
+    def sharing_pictures(self) -> set[frozenset[str]]:
+        store = self.store
+        return {
+            frozenset({store.subject_id(doubt.subject), store.subject_id(str(doubt.other))})
+            for doubt in find_twins(store, self._jobs, self._progress)
+            if doubt.pictures
+        }
+
     def record(self, who: _Who) -> None:
         if who.is_new:
             self.store.add_subjects({who.name: None})
@@ -287,26 +332,31 @@ class _Correction:
         if who.has_withdrawn:
             raise PcdataError(f"{who.name} has withdrawn, and is erased. Name another subject.")
 
-    def check_consent(self, what: str, names: Sequence[str], names_after: Sequence[str]) -> None:
-        """Compare what the subject table allows under the names before and after."""
-        store, table = self.store, subject_table(self.store)
+    def check_consent(self, changes: Iterable[tuple[str, list[str], list[str]]]) -> None:
+        """For each person or picture, compare what is allowed under its names before and after."""
+        store, table, changes = self.store, subject_table(self.store), list(changes)
         everybody = {key: store.names_of(key) for key in store.subjects.all()}
 
-        def allowed(names: Sequence[str]) -> dict[str, bool]:
-            ids = set(map(store.subject_id, names))
-            others = {key: theirs for key, theirs in everybody.items() if key not in ids}
-            facts = table.lookup({**others, "": names})[""]
-            return {"printed": facts.consent, "published": facts.publish}
+        def allowed(groups: list[list[str]]) -> list[dict[str, bool]]:
+            asked = {store.subject_id(names[0]): names for names in groups}
+            ids = {store.subject_id(name) for names in groups for name in names}
+            facts = table.lookup({k: v for k, v in everybody.items() if k not in ids} | asked)
+            found = (facts[store.subject_id(names[0])] for names in groups)
+            return [{"printed": each.consent, "published": each.publish} for each in found]
 
-        before, after = allowed(names), allowed(names_after)
-        if gained := [use for use in after if after[use] and not before[use]]:
-            self.questions.append(
-                f"{what} may not be {' or '.join(gained)} now. The subject table allows it under "
-                f"the name {' or '.join(n for n in names_after if n not in names)}, so that no "
-                "would become a yes."
-            )
-        if lost := [use for use in after if before[use] and not after[use]]:
-            self.notes.append(f"By the subject table, {what} may no longer be {' or '.join(lost)}.")
+        sides = (
+            allowed([change[1] for change in changes]),
+            allowed([change[2] for change in changes]),
+        )
+        for (what, names, names_after), before, after in zip(changes, *sides, strict=True):
+            if gained := [use for use in after if after[use] and not before[use]]:
+                other = " or ".join(name for name in names_after if name not in names)
+                self.questions.append(
+                    f"{what} may not be {' or '.join(gained)} now. The subject table allows it "
+                    f"under the name {other}, so that no would become a yes."
+                )
+            if lost := " or ".join(use for use in after if before[use] and not after[use]):
+                self.notes.append(f"By the subject table, {what} may no longer be {lost}.")
 
     def ask(self) -> None:
         if self.questions and not self._confirmed:
@@ -327,7 +377,7 @@ class _Correction:
         self.notes += [f"Recall and replace the release {each.folder}." for each in gone.releases]
         self.notes += [f"Clear them from {path} yourself." for path in gone.yours_to_clear]
 
-    def finish(self, subject_id: str, done: str) -> Corrected:
+    def finish(self, subject_id: str | None, done: str) -> Corrected:
         store = self.store
         find_twins(store, self._jobs, self._progress)
         bring_up_to_date(store, jobs=self._jobs, progress=self._progress)
@@ -371,10 +421,9 @@ def _find_picture(store: Store, given: str) -> _Picture:
 
     for key, original in store.originals.all().items():
         if key == given or is_named(original.name):
-            made = store.index.select(
-                ["source_sha256"], role="portrait", original_id=key, status="accepted"
-            )
-            keys = [key, *(ledger.identity(source) for (source,) in made)]
+            rows = store.index.select(["source_sha256", "reason"], role="portrait", original_id=key)
+            made = [source for source, reason in rows if reason not in ("misfiled", "no-face")]
+            keys = [key, *map(ledger.identity, made)]
             found[key] = _Picture(original.name, original.subject_id, keys)
     columns = ["sample_id", "source_sha256", "source", "role"]
     for sample_id, source, name, role in store.index.select(columns, role=["selfie", "portrait"]):
@@ -382,7 +431,13 @@ def _find_picture(store: Store, given: str) -> _Picture:
             owner, keys = str(store.sources[source].subject_id), [ledger.identity(source)]
             found[sample_id] = _Picture(name, owner, keys, role == "portrait")
     if len(found) == 1:
-        return found.popitem()[1]
+        key, picture = found.popitem()
+        if key in ledger.decisions and ledger.decisions[key].after.original_id:
+            raise PcdataError(
+                f"A curator has relabelled {picture.name}, which stands over its folder. Relabel "
+                f"it again in `pcdata view {store.argument}`."
+            )
+        return picture
     if not found:
         raise PcdataError(
             f"{store.root.name} has no original, selfie or imported portrait '{given}'. Give its "

@@ -31,6 +31,7 @@ app = typer.Typer()
 _FORMS = {
     "rename": "rename OLD NEW",
     "merge": "merge SUBJECT INTO",
+    "merge-twins": "merge-twins",
     "give": "give PICTURE SUBJECT",
     "differ": "differ SUBJECT OTHER",
 }
@@ -60,7 +61,7 @@ def subjects(
         with progress_bars() as progress:
             listed = library.list_subjects(name, jobs=jobs, progress=progress)
         return finish(listed, as_json, _describe_subjects(name, listed))
-    if action not in _FORMS or len(given) != 2:
+    if action not in _FORMS or len(given) != _FORMS[action].count(" "):
         forms = _FORMS.get(action) or f"list, {', '.join(_FORMS.values())}"
         raise PcdataError(
             f"`pcdata subjects NAME` is followed by: {forms}. Quote a name that has spaces."
@@ -69,6 +70,8 @@ def subjects(
     def correct(confirmed: bool) -> "Corrected":
         with progress_bars() as progress:
             shared: dict[str, Any] = {"jobs": jobs, "progress": progress}
+            if action == "merge-twins":
+                return library.merge_twins(name, confirmed=confirmed, **shared)
             if action == "differ":
                 return library.tell_apart(name, *given, **shared)
             if action == "rename":
@@ -76,8 +79,9 @@ def subjects(
             verb = library.merge_subjects if action == "merge" else library.give_picture
             return verb(name, *given, new=new, confirmed=confirmed, **shared)
 
-    if action == "merge" and on_terminal():
-        confirm(f"Make {given[0]} and {given[1]} one person? This cannot be undone.", yes)
+    if action.startswith("merge") and on_terminal():
+        who = " and ".join(given) or "each pair of twins"
+        confirm(f"Make {who} one person? This cannot be undone.", yes)
     try:
         result = correct(yes)
     except library.NeedsConfirming as question:
@@ -96,18 +100,21 @@ def describe_doubts(doubts: Sequence["Doubt"], most: int = 5) -> list[str]:
         lines += [f"Check: {doubt.text}", *(f"  {if_}: {do}" for if_, do in doubt.answers.items())]
     if more := doubts[most:]:
         lines.append(f"Check these {len(more):,} in the same way:")
-    return lines + [f"  {doubt.text}" for doubt in more]
+    lines += [f"  {doubt.text}" for doubt in more]
+    if sum(doubt.kind == "twin" for doubt in doubts) > 1:
+        lines.append("To merge every pair that shares a picture: pcdata subjects NAME merge-twins")
+    return lines
 
 
 def _describe_subjects(name: Path, listed: "Subjects") -> list[str]:
     if not listed.subjects:
         return [f"{name} has no subjects yet. Next: `pcdata cards {quoted(name)}`."]
-    header = ("subject", "split", "consent", "originals", "cards", "samples", "selfies", "also")
+    header = ("subject", "split", "may be", "originals", "cards", "samples", "selfies", "also")
     rows = [
         (
             each.name,
             each.split,
-            "yes" if each.publish else "not to publish" if each.consent else "no",
+            "published" if each.publish else "printed only" if each.consent else "neither",
             len(each.originals),
             len(each.cards),
             each.samples,

@@ -1,6 +1,5 @@
 """Subjects who may be one person: twins, who share a picture, and namesakes, who share a name."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
@@ -37,8 +36,9 @@ def find_twins(store: Store, jobs: int | None, progress: Progress) -> list[Doubt
     pairs = {frozenset(pair): pair for pair in people.suspected.items()}
     for unlinked in shared.keys() - pairs.keys() - people.different:
         pairs[unlinked] = (min(unlinked), max(unlinked))
+    with_originals = {original.subject_id for original in originals.values()}
     doubts = [
-        _doubt(store, newcomer, twin, shared.get(key, []))
+        _doubt(store, newcomer, twin, shared.get(key, []), with_originals)
         for key, (newcomer, twin) in pairs.items()
         if newcomer in store.subjects and twin in store.subjects and not key & people.withdrawn
     ]
@@ -85,14 +85,17 @@ def original_chips(
     return described(store, "chips", face_chip, faces_of(store, originals.values()), jobs, progress)
 
 
-def _doubt(store: Store, newcomer: str, twin: str, pictures: list[OriginalRecord]) -> Doubt:
+def _doubt(
+    store: Store, newcomer: str, twin: str, pictures: list[OriginalRecord], with_originals: set[str]
+) -> Doubt:
     name, other = store.subjects[newcomer].name, store.subjects[twin].name
     files = tuple(each.name for each in sorted(pictures, key=lambda o: o.subject_id == twin))
-    is_namesake = not files and bool(re.fullmatch(r".+~\d+", store.names_of(newcomer)[-1]))
+    # A file that is stored already is not stored again, which leaves its newcomer with none.
+    is_namesake = not files and newcomer in with_originals
     if files:
         finding = f"{name} and {other} have the same picture ({' and '.join(files)})"
     elif is_namesake:
-        finding = f"{name} came under the name of {other}, with another picture, and is kept apart"
+        finding = f"{name} may be {other}, but came with another picture and is kept apart"
     else:
         finding = f"{name} and {other} came with the same picture"
     split = store.subjects[newcomer].split(store.recipe.split)

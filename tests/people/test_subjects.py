@@ -20,6 +20,7 @@ from pcdata.subjects import (
     give_picture,
     list_subjects,
     merge_subjects,
+    merge_twins,
     rename_subject,
     tell_apart,
 )
@@ -110,6 +111,24 @@ def test_a_partners_copy_waits_in_its_twins_split(first_import, tmp_path, choice
     answer(doubt, choice)
     assert not pcdata.import_portraits(first_import, files, jobs=0).doubts
     assert labels(first_import)["b-x.jpg"] == (*label, "accepted")
+
+
+def test_all_twins_merge_at_once_and_namesakes_stay(first_import, tmp_path):
+    files = folder_to_import(tmp_path / "b", "train", quality=70, x=1, y=2, s02=3)
+    shutil.copy(tmp_path / "a/train/originals/s01/1.jpg", files / "train/originals/x/1.jpg")
+    pcdata.import_portraits(first_import, files, jobs=0)
+    merge_twins(first_import, jobs=0)
+    (doubt,) = pcdata.import_portraits(first_import, files, jobs=0).doubts
+    found = labels(first_import)
+    assert [found[f"b-{name}.jpg"][0] for name in ("x", "y", "s02")] == ["s01", "s02", "s02~2"]
+    assert doubt.kind == "namesake"
+
+
+def test_giving_the_shared_picture_back_ends_the_doubt(first_import, tmp_path):
+    pcdata.import_portraits(first_import, folder_to_import(tmp_path / "b", "test", 70, x=2), jobs=0)
+    give_picture(first_import, "x/1.jpg", "s02", jobs=0)
+    assert labels(first_import)["b-x.jpg"] == ("s02", "train", "accepted")
+    assert not list_subjects(first_import).doubts
 
 
 def test_a_namesake_is_kept_apart(first_import, tmp_path):
