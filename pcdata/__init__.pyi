@@ -28,6 +28,7 @@ from .subjects import NeedsConfirming as NeedsConfirming
 from .subjects import give_picture as give_picture
 from .subjects import list_subjects as list_subjects
 from .subjects import merge_subjects as merge_subjects
+from .subjects import merge_twins as merge_twins
 from .subjects import rename_subject as rename_subject
 from .subjects import tell_apart as tell_apart
 from .synthesis.calibrate import calibrate as calibrate
