@@ -327,3 +327,25 @@ def test_it_needs_no_mongod_though_the_dataset_was_viewed_elsewhere(issued, monk
     database.mkdir(parents=True)
     (database / "WiredTiger").write_text("subject-b")
     assert leave(issued, "subject-b").erased and not database.exists()
+
+
+def test_a_card_that_another_copy_issued_goes_when_the_copies_are_joined(issued, tmp_path):
+    laptop = shutil.copytree(issued, tmp_path / "laptop")
+    pcdata.cards(laptop, reprint=[1])
+    theirs = {c.card_id for c in Store(laptop).cards.all().values() if c.number in (1, 11)}
+    leave(issued, "subject-a")
+    shutil.copytree(laptop / "store", issued / "store", dirs_exist_ok=True)
+    rebuild(issued)
+    store = Store(issued)
+    assert len(theirs) == 2 and store.journal.ledger().withdrawn_cards == theirs
+    assert not [path for path in files_of(issued) if path.name.startswith(tuple(theirs))]
+
+
+def test_their_selfie_under_another_name_is_listed_and_stays(issued, faces, tmp_path):
+    (tmp_path / "selfies/subject-b").mkdir(parents=True)
+    (tmp_path / "selfies/subject-b/me.jpg").write_bytes(
+        jpeg_bytes(read_image(faces / "subject-a.jpg")[:, ::-1].copy())
+    )
+    ingest(issued, tmp_path / "selfies", selfies=True)
+    done = leave(issued, "subject-a")
+    assert [doubt.subject for doubt in done.lookalikes] == ["subject-b"] and not done.deleted

@@ -7,6 +7,7 @@ No face matcher is involved, and nothing is needed of a card that has left the d
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -33,6 +34,7 @@ _AROUND = 0.25  # of the portrait's height: how much print around it is part of 
 _COARSE_PX, _FINE_PX = 17, 54  # the portrait's height, in the search and in the comparison
 _AVERAGED = 32
 _TURNS = 24
+_CANVASES = (32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384)
 _SIZE_STEP = 1.22
 _SIZES_BESIDE_A_CARD = range(-3, 2)  # steps from the size of a card that was found
 _SIZES_ALONE = range(-7, 5)  # steps from a portrait that is a third of the photo's length
@@ -42,7 +44,7 @@ _SLANT = 0.7  # how much a card is foreshortened in the slanted searches
 _WHOLE_SUPPORT = 0.85  # with this much of its print in place, nothing large lies on a card
 _LEAST_FACE = 0.4  # the share of a face that must show
 _RIVALS, _MOST_MISSES = 3, 3
-_LIKELY, _POSSIBLE, _PRINTED = 0.21, 0.45, 0.62  # correlations: searched, roughly aligned, aligned
+_LIKELY, _POSSIBLE, _PRINTED = 0.22, 0.5, 0.62  # correlations: searched, roughly aligned, aligned
 # The least likeness, and share of the detail explained. A smear lowers one, a poor print the other.
 _SAME, _HALF = ((0.55, 0.92), (0.83, 0.85)), ((0.85, 0.94),)
 _FLOOR = 0.06  # of the brightest part: fainter detail is not made up to full contrast
@@ -61,7 +63,7 @@ class _Scene(NamedTuple):
     def shown(self, to_photo: Homography, size: tuple[int, int]) -> Array:
         """1 for each pixel that lies in the photo and outside the known parts, and else 0."""
         scale = 200 / max(self.size)
-        mask = np.ones(size_at(self.size, scale)[::-1], np.float32)
+        mask = np.ones(np.maximum(size_at(self.size, scale)[::-1], 1), np.float32)
         for part in self.known:
             cv2.fillConvexPoly(mask, (project(scaling(scale), part) * 16).astype("i4"), 0, shift=4)
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
@@ -133,15 +135,20 @@ class PortraitFinder:
         if min(width, height) < _COARSE_PX / 2:  # nothing has the contrast of print
             return
         # Few sizes, so that the panel's spectra are seldom made again.
-        shape = tuple(cv2.getOptimalDFTSize(length // 16 + 1) * 16 for length in (height, width))
+        shape = tuple(next((n for n in _CANVASES if n >= side), side) for side in (height, width))
         padded = np.zeros(shape, np.float32)
         padded[:height, :width] = detail[top : top + height, left : left + width]
         spectrum, flags = cv2.dft(padded), cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE
-        for (_, to_centred), panel in zip(self._turned, self._spectra(shape), strict=True):
-            scores = cv2.idft(cv2.mulSpectrums(spectrum, panel, 0, conjB=True), flags=flags)
+        panels = zip(self._turned, self._spectra(shape), strict=True)
+        for ((_, to_centred), panel), sign in product(panels, (1, -1)):
+            # The conjugate spectrum is that of the panel turned by half a circle.
+            scores = cv2.idft(cv2.mulSpectrums(spectrum, panel, 0, conjB=sign > 0), flags=flags)
             while (best := cv2.minMaxLoc(scores))[1] > _LIKELY:
                 x, y = best[3]
-                yield best[1], translation(left + x, top + y) @ to_centred
+                yield (
+                    best[1],
+                    translation(left + x, top + y) @ np.diag([sign, sign, 1]) @ to_centred,
+                )
                 cv2.circle(scores, (x, y), _COARSE_PX // 2, 0, -1)
 
     def _sightings(
@@ -170,7 +177,7 @@ class PortraitFinder:
             for start, part in ((near, None), (rough, ~self._inside), (near, ~self._inside))
         ]
         fit, best = max(fits, key=lambda each: each[0])
-        if self._seen(scene, best)[1][self._face].mean() < _LEAST_FACE:
+        if fit < _POSSIBLE or self._seen(scene, best)[1][self._face].mean() < _LEAST_FACE:
             return None
         for places in ([best, fits[0][1]], [best @ self._mirror]):
             likeness = np.array([self._likeness(*self._seen(scene, place)) for place in places])
@@ -201,7 +208,7 @@ class PortraitFinder:
         seen, panel = seen * shown, panel * shown  # given a mask instead, ECC often diverges
         if roughly:
             seen, panel, to_mm = halved(seen), halved(panel), to_mm @ scaling(2)
-        stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 5e-4)
+        stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 2e-3 if roughly else 5e-4)
         start = np.eye(2, 3, dtype=np.float32)
         try:
             fit, move = cv2.findTransformECC(panel, seen, start, cv2.MOTION_AFFINE, stop, None, 3)
@@ -289,12 +296,12 @@ class PortraitFinder:
 
     @cached_property
     def _turned(self) -> list[tuple[Array, Homography]]:
-        """The coarse average at each turn, with the map from a card to its centred pixels."""
+        """The coarse average at half of the turns, with the map from a card to its centre."""
         size = size_at(self._panel, _COARSE_PX / self.layout.portrait_mm[3])
         smalls = (_resized(self._printed(key), size) for key in self._card_ids[:_AVERAGED])
         panel = np.mean([_detail(s, np.ones(s.shape, np.float32), 2) for s in smalls], axis=0)
         half, turned = int(np.hypot(*size) / 2), []
-        for degrees in np.arange(_TURNS) * 360 / _TURNS:
+        for degrees in np.arange(_TURNS // 2) * 360 / _TURNS:
             turn = _turn(degrees) @ translation(*(1 - np.array(size)) / 2)
             pixels = cv2.warpAffine(
                 panel, (translation(half, half) @ turn)[:2], (2 * half + 1,) * 2
