@@ -39,7 +39,7 @@ def piles(hidden, readable):
     """Each photo, with the place of the hidden card's face."""
     card = (readable, (400, 400), 0, 0)
     return {
-        "fan.jpg": (desk((hidden, (170, 410), 2, 0), card), (170, 410)),
+        "fan.jpg": (desk((hidden, (200, 410), 2, 0), card), (200, 410)),
         "edge.jpg": (desk(card, (hidden, (1100, 880), -70, 0)), (1100, 880)),
         "on-top.jpg": (desk(card, (hidden, (820, 410), -3, 2)), (820, 410)),
     }

@@ -100,7 +100,10 @@ def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
         lines.append(f"Blanked their card in {counted(len(done.replaced), 'shared file')}.")
     lines.append("Each build erases any later photo of their cards, read or not.")
     if done.releases:
-        lines.append(f"These releases hold them as {done.subject_id}. Recall and replace them:")
+        lines.append(
+            f"These releases hold them as {done.subject_id}, or under a subject whom they were "
+            "filed as then. Recall and replace them:"
+        )
         lines += [f"  {release.folder} ({release.when[:10]})" for release in done.releases]
     if done.files_without_card:
         lines.append(

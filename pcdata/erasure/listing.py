@@ -9,8 +9,10 @@ from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import card_number
 from pcdata.model.progress import Progress
+from pcdata.model.records import OriginalRecord, SourceRecord
 from pcdata.people.doubt import Doubt
 from pcdata.people.selfies import selfies_like
+from pcdata.store.shelf import Shelf
 from pcdata.store.store import Store
 
 
@@ -76,6 +78,7 @@ def list_withdrawal(
     store, ledger = traces.store, traces.store.journal.ledger()
     showings = traces.showings(jobs, progress)
     cardless = {key for (key,) in store.index.count_by(["source_sha256"], reason="no-card")}
+    pseudonyms = _pseudonyms(store, subject_id)
     derived = [*faces_within(traces), *evaluations(store)]
     alike = [d for d in twins if subject_id in map(store.subject_id, (d.subject, d.other or ""))]
     if subject_id in store.subjects:
@@ -91,12 +94,23 @@ def list_withdrawal(
         releases=[
             EarlierRelease(folder=store.root / r.folder, when=r.when, checksum=r.checksum)
             for r in ledger.releases
-            if subject_id in r.subject_ids
+            if pseudonyms.intersection(r.subject_ids)
         ],
         files_without_card=len(cardless - {showing.source.sha256 for showing in showings}),
         lookalikes=alike,
         yours_to_clear=_users_own(store),
     )
+
+
+def _pseudonyms(store: Store, subject_id: str) -> set[str]:
+    """Theirs, and those under which their pictures were filed before a merge or a correction."""
+    people = store.people()
+    given = {key for key, owner in people.assigned.items() if owner == subject_id}
+    originals = Shelf(store.originals.folder, OriginalRecord)  # as they were first recorded
+    sources = Shelf(store.sources.folder, SourceRecord, fan_out=True)
+    first = [originals[key].subject_id for key in given if key in originals]
+    first += filter(None, (sources[key].subject_id for key in given if key in sources))
+    return {subject_id, *people.former_ids(subject_id), *first}
 
 
 def _affected(showing: Showing) -> AffectedFile:

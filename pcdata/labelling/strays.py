@@ -47,6 +47,8 @@ _RIVALS, _MOST_MISSES = 3, 3
 _LIKELY, _POSSIBLE, _PRINTED = 0.22, 0.5, 0.62  # correlations: searched, roughly aligned, aligned
 # The least likeness, and share of the detail explained. A smear lowers one, a poor print the other.
 _SAME, _HALF = ((0.55, 0.92), (0.83, 0.85)), ((0.85, 0.94),)
+_IN_A_PILE = 0.06  # is added for a place of the found card's own size, which is the likeliest
+_A_HEAD = 0.78  # this close to somebody's card, it is a portrait though no face is detected
 _FLOOR = 0.06  # of the brightest part: fainter detail is not made up to full contrast
 
 
@@ -93,18 +95,36 @@ class PortraitFinder:
 
         `slanted` looks at a photo with no card from four more sides, if it shows nothing head-on.
         """
-        cards = [card for card in cards if card.card_ids or card.support >= MIN_SUPPORT]
         named = [card for card in cards if card.card_ids]
-        known = [c.corners if c.support >= _WHOLE_SUPPORT else portrait_outline(c) for c in named]
+        unnamed = [card for card in cards if not card.card_ids and card.support >= MIN_SUPPORT]
+        found = self._search(photo, size, named, unnamed, slanted)
+        if found and not named:  # now that their size and slant are known, look beside them
+            placed = [Reading(self.layout, sighting.card_to_photo) for sighting in found]
+            found += self._search(photo, size, placed, [], False)
+        return found
+
+    def _search(
+        self,
+        photo: Warper,
+        size: tuple[int, int],
+        named: list[Reading],
+        unnamed: list[Reading],
+        slanted: bool,
+    ) -> list[Sighting]:
+        panel = rectangle(*self._panel)
+        known = [
+            card.corners if card.support >= _WHOLE_SUPPORT else project(card.card_to_photo, panel)
+            for card in named
+        ]
         scene, height = _Scene(photo, size, known), self.layout.portrait_mm[3]
-        if cards:  # the others lie as that one does
+        if cards := named + unnamed:  # the others lie as that one does
             plane = max(cards, key=lambda card: card.support).card_to_photo
             rect = _in_sight(plane, size, _REACH * height)
             pixels = rect[2] * rect[3] * (_COARSE_PX / height) ** 2
             least = min(-1, np.log(pixels / _MOST_PX) / np.log(_SIZE_STEP**2))
             places = self._places(scene, plane, [n for n in _SIZES_BESIDE_A_CARD if n >= least])
-            unnamed = [card.card_to_photo for card in cards if not card.card_ids]
-            return self._sightings(scene, [*unnamed, *places], named, _MOST_MISSES + len(unnamed))
+            places = [card.card_to_photo for card in unnamed] + places
+            return self._sightings(scene, places, named, _MOST_MISSES + len(unnamed))
         level = scaling(max(size) / 3 / height)
         slants = [_turn(degrees) @ scaling(_SLANT, 1) for degrees in (0, 45, 90, 135) if slanted]
         for slant in (np.eye(3), *slants):
@@ -123,8 +143,8 @@ class PortraitFinder:
         to_photo = plane @ pixels_to_mm(rect, sizes[0])
         whole = grey(scene.photo.warp(to_photo, sizes[0])), scene.shown(to_photo, sizes[0])
         peaks = [
-            (score, plane @ pixels_to_mm(rect, size) @ to_small)
-            for size in sizes
+            (score + _IN_A_PILE * (step == 0), plane @ pixels_to_mm(rect, size) @ to_small)
+            for step, size in zip(steps, sizes, strict=False)
             for score, to_small in self._peaks(_detail(*(_resized(a, size) for a in whole), 2))
         ]
         return [place for _, place in sorted(peaks, key=lambda peak: -peak[0])]
@@ -179,11 +199,13 @@ class PortraitFinder:
         fit, best = max(fits, key=lambda each: each[0])
         if fit < _POSSIBLE or self._seen(scene, best)[1][self._face].mean() < _LEAST_FACE:
             return None
-        for places in ([best, fits[0][1]], [best @ self._mirror]):
+        closest = 0.0
+        for places in ([best, fits[0][1], near, rough], [best @ self._mirror]):
             likeness = np.array([self._likeness(*self._seen(scene, place)) for place in places])
             for at in np.argsort(-likeness.max(axis=0))[:_RIVALS]:
                 own, start = self._detail_of(self._card_ids[at]), places[likeness[:, at].argmax()]
                 own_fit, place = self._aligned(scene, start, own)
+                closest = max(closest, own_fit)
                 if own_fit >= _PRINTED and (card_id := self._whose(*self._seen(scene, place))):
                     return Sighting(place, card_id)
         if fit < _PRINTED:
@@ -191,7 +213,7 @@ class PortraitFinder:
         rect = self.layout.portrait_mm
         size = size_at(rect, 180 / rect[3])
         face = portrait_landmarks(scene.photo.warp(best @ pixels_to_mm(rect, size), size))
-        return None if face is None else Sighting(best, None)
+        return Sighting(best, None) if face is not None or closest >= _A_HEAD else None
 
     def _aligned(
         self,

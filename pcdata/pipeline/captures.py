@@ -17,7 +17,7 @@ from pcdata.model.sample import Finding, Stray
 from pcdata.pipeline.card_finding import all_copies_if_one, card_finding, reading_at, rounded
 from pcdata.pipeline.catalogue import Catalogue
 from pcdata.pipeline.places import attach
-from pcdata.pipeline.strays import strays_in
+from pcdata.pipeline.strays import read_cards, strays_in
 from pcdata.pipeline.video_frames import choose_frames
 
 _SAME_OUTLINE = 0.99
@@ -69,7 +69,7 @@ def _page_spots(catalogue: Catalogue, source: SourceRecord) -> Iterator[tuple[Ph
         if source.first_sha256:
             yield photo, list(_kept_spots(catalogue, source, photo))
         else:
-            yield photo, _with_ids(source, photo, catalogue.reader.read_all(photo.warper))
+            yield photo, _with_ids(source, photo, read_cards(catalogue, photo))
 
 
 def _chosen_spots(

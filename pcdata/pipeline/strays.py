@@ -4,13 +4,26 @@ from collections.abc import Iterator, Sequence
 
 from pcdata.imaging.geometry import overlap
 from pcdata.labelling.photo import Photo
-from pcdata.labelling.reader import Reading
+from pcdata.labelling.reader import MIN_SUPPORT, Reading
 from pcdata.labelling.strays import portrait_outline
 from pcdata.model.sample import Finding, Stray
 from pcdata.pipeline.card_finding import reading_at, rounded
 from pcdata.pipeline.catalogue import Catalogue
 
 _SAME_PORTRAIT = 0.6
+
+
+def read_cards(catalogue: Catalogue, photo: Photo) -> list[Reading]:
+    """Read a photo's cards. Where fanned cards' marks mislead the reader, portraits guide it."""
+    cards = catalogue.reader.read_all(photo.warper)
+    if not cards or any(card.card_ids or card.support >= MIN_SUPPORT for card in cards):
+        return cards
+    again = (
+        catalogue.reader.read(photo.warper, Reading(finder.layout, sighting.card_to_photo))
+        for finder in catalogue.portrait_finders
+        for sighting in finder.find(photo.warper, photo.frame.size, [])
+    )
+    return [card for card in again if card.card_ids] or cards
 
 
 def strays_in(
