@@ -105,8 +105,9 @@ def _blanked_frames(catalogue: Catalogue, showing: Showing) -> Iterator[Frame]:
 def _frames_to_keep(showing: Showing) -> set[int]:
     """Of a clip: those of other people's samples, or else one of each other portrait."""
     portraits = {stray.card_id: stray for stray in showing.other_portraits}
-    others = showing.others or (*portraits.values(), *showing.unexplained)
-    return {each.frame for each in others if each.frame is not None}
+    unnamed = [stray.frame for stray in (*portraits.values(), *showing.unexplained)]
+    frames = [finding.frame for finding in showing.others] or unnamed
+    return {frame for frame in frames if frame is not None}
 
 
 def _other_cards_in(catalogue: Catalogue, photo: Photo, known: Sequence[Reading]) -> list[Reading]:

@@ -37,7 +37,7 @@ class Showing:
     def surely_shows(self, frame: int | None) -> bool:
         doubtful = {stray.sample_id for stray in self.unexplained}
         sure = [finding for finding in self.theirs if finding.sample_id not in doubtful]
-        return any(each.frame == frame for each in (*sure, *self.portraits))
+        return frame in {f.frame for f in sure} | {stray.frame for stray in self.portraits}
 
     @property
     def stays(self) -> bool:

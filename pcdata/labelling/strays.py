@@ -6,7 +6,7 @@ No face matcher is involved, and nothing is needed of a card that has left the d
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -49,6 +49,7 @@ _LIKELY, _POSSIBLE, _PRINTED = 0.22, 0.5, 0.62  # correlations: searched, roughl
 _SAME, _HALF = ((0.55, 0.92), (0.83, 0.85)), ((0.85, 0.94),)
 _IN_A_PILE = 0.06  # is added for a place of the found card's own size, which is the likeliest
 _A_HEAD = 0.78  # this close to somebody's card, it is a portrait though no face is detected
+_FREEDOM = 0.06  # what a fit gains by chance from being free to stretch and lean
 _FLOOR = 0.06  # of the brightest part: fainter detail is not made up to full contrast
 
 
@@ -141,11 +142,13 @@ class PortraitFinder:
         if not (sizes := [size for size in sizes if min(size) >= _COARSE_PX / 2]):
             return []
         to_photo = plane @ pixels_to_mm(rect, sizes[0])
-        whole = grey(scene.photo.warp(to_photo, sizes[0])), scene.shown(to_photo, sizes[0])
+        seen, shown = grey(scene.photo.warp(to_photo, sizes[0])), scene.shown(to_photo, sizes[0])
         peaks = [
             (score + _IN_A_PILE * (step == 0), plane @ pixels_to_mm(rect, size) @ to_small)
             for step, size in zip(steps, sizes, strict=False)
-            for score, to_small in self._peaks(_detail(*(_resized(a, size) for a in whole), 2))
+            for score, to_small in self._peaks(
+                _detail(_resized(seen, size), _resized(shown, size), 2)
+            )
         ]
         return [place for _, place in sorted(peaks, key=lambda peak: -peak[0])]
 
@@ -192,15 +195,16 @@ class PortraitFinder:
         if fit < _POSSIBLE:
             return None
         # The print around it places a face that is unlike the average, unless it is hidden.
-        fits = [
-            self._aligned(scene, start, self._average, only=part)
-            for start, part in ((near, None), (rough, ~self._inside), (near, ~self._inside))
-        ]
+        align = partial(self._aligned, scene, panel=self._average)
+        fits = [align(near), align(rough, only=~self._inside), align(near, only=~self._inside)]
         fit, best = max(fits, key=lambda each: each[0])
+        rigid_fit, rigid = align(rough, only=~self._inside, motion=cv2.MOTION_EUCLIDEAN)
+        if rigid_fit > fit - _FREEDOM:
+            fit, best = max(fit, rigid_fit), rigid
         if fit < _POSSIBLE or self._seen(scene, best)[1][self._face].mean() < _LEAST_FACE:
             return None
         closest = 0.0
-        for places in ([best, fits[0][1], near, rough], [best @ self._mirror]):
+        for places in ([best, *(place for _, place in fits)], [best @ self._mirror]):
             likeness = np.array([self._likeness(*self._seen(scene, place)) for place in places])
             for at in np.argsort(-likeness.max(axis=0))[:_RIVALS]:
                 own, start = self._detail_of(self._card_ids[at]), places[likeness[:, at].argmax()]
@@ -223,6 +227,7 @@ class PortraitFinder:
         *,
         roughly: bool = False,
         only: Array | None = None,
+        motion: int = cv2.MOTION_AFFINE,
     ) -> tuple[float, Homography]:
         """How well the panel correlates with the photo near this place, and where it does."""
         (seen, shown), to_mm = self._seen(scene, place), self._to_mm
@@ -233,7 +238,7 @@ class PortraitFinder:
         stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 2e-3 if roughly else 5e-4)
         start = np.eye(2, 3, dtype=np.float32)
         try:
-            fit, move = cv2.findTransformECC(panel, seen, start, cv2.MOTION_AFFINE, stop, None, 3)
+            fit, move = cv2.findTransformECC(panel, seen, start, motion, stop, None, 3)
         except cv2.error:  # it does not converge
             return 0, place
         return fit, place @ to_mm @ np.vstack([move, [0, 0, 1]]) @ np.linalg.inv(to_mm)
@@ -245,7 +250,7 @@ class PortraitFinder:
             if part[self._face].mean() < _LEAST_FACE:
                 continue
             likeness, where = self._likeness(seen, part), self._inside & (part > 0)
-            card_id = self._card_ids[likeness.argmax()]
+            card_id = self._card_ids[int(likeness.argmax())]
             own = _detail(self._printed(card_id), shown, 4)  # cut off as the seen one is
             span = np.linalg.qr(_variants(own)[:, where].T)[0]
             explained = np.linalg.norm(seen[where] @ span) / (np.linalg.norm(seen[where]) + 1e-6)
