@@ -191,11 +191,13 @@ class PortraitFinder:
 
     def _examined(self, scene: _Scene, rough: Homography) -> Sighting | None:
         """The portrait at about this place, if there is one and enough of its face shows."""
-        fit, near = self._aligned(scene, rough, self._average, roughly=True)
-        if fit < _POSSIBLE:
-            return None
-        # The print around it places a face that is unlike the average, unless it is hidden.
         align = partial(self._aligned, scene, panel=self._average)
+        fit, near = align(rough, roughly=True)
+        # The print around it places a face that is unlike the average, unless it is hidden.
+        if fit < _POSSIBLE:
+            fit, near = align(rough, roughly=True, only=~self._inside, motion=cv2.MOTION_EUCLIDEAN)
+            if fit < _PRINTED:
+                return None
         fits = [align(near), align(rough, only=~self._inside), align(near, only=~self._inside)]
         fit, best = max(fits, key=lambda each: each[0])
         rigid_fit, rigid = align(rough, only=~self._inside, motion=cv2.MOTION_EUCLIDEAN)
