@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 import pcdata
 from benchmarks.measure import cpu_ms, measure
 from benchmarks.workspace import TOOLS, kept, london, scratch, shoot, truth_of
-from pcdata.card_design.drawing import font
+from pcdata.card.design.drawing import font
 
 ATTACKS = {"swap": 34, "warp": 17, "morph": 17, "foreign-signature": 8}
 

@@ -14,17 +14,17 @@ from pathlib import Path
 import pcdata
 from benchmarks.measure import command
 from pcdata.biometrics.landmarks import find_faces
-from pcdata.card_design.portrait import passport_crop
-from pcdata.curation.verdicts import accept
+from pcdata.card.design.portrait import passport_crop
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.issuing.grouping import group_pictures
+from pcdata.lab.curation.verdicts import accept
+from pcdata.lab.importing import import_portraits
+from pcdata.lab.issuing.grouping import group_pictures
 from pcdata.model.recipe import Recipe
 from pcdata.simulation.picture import simulate_picture
 from pcdata.simulation.rig import Rig, load_rig
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
-from pcdata.workflow.import_portraits import import_portraits
 
 CAPTURES_EACH, PORTRAIT_SIZE, JPEG_QUALITY = 10, (224, 288), [10, 25]
 

@@ -10,11 +10,11 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from benchmarks.workspace import SEED
-from pcdata.card_design.house_style import code_picture
-from pcdata.graphic_code.cells import halftone
-from pcdata.graphic_code.decode import PX_PER_DOT, decode
-from pcdata.graphic_code.encode import encode
-from pcdata.graphic_code.message import Message, message_size, parse, sign
+from pcdata.card.code.cells import halftone
+from pcdata.card.code.decode import PX_PER_DOT, decode
+from pcdata.card.code.encode import encode
+from pcdata.card.code.message import Message, message_size, parse, sign
+from pcdata.card.design.house_style import code_picture
 from pcdata.model.ids import new_card_id
 from pcdata.model.layout import CodeField
 

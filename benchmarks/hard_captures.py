@@ -11,10 +11,10 @@ from scipy.interpolate import griddata
 
 import pcdata
 from benchmarks.workspace import SEED, TOOLS, kept, london, scratch
+from pcdata.card.reading.portrait_check import compare
 from pcdata.imaging.geometry import grey, project
-from pcdata.labelling.portrait_check import compare
-from pcdata.pipeline.card_finding import reading_at
-from pcdata.pipeline.catalogue import Catalogue
+from pcdata.lab.pipeline.card_finding import reading_at
+from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.store.store import Store
 
 FRAME = (2016, 1512)

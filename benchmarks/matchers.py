@@ -21,16 +21,16 @@ from threadpoolctl import threadpool_limits
 
 from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.biometrics.template import extract_template
-from pcdata.card_design.portrait import passport_crop
-from pcdata.evaluation.evaluate import evaluate
-from pcdata.evaluation.tables import percent
+from pcdata.card.design.portrait import passport_crop
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.lab.evaluation.evaluate import evaluate
+from pcdata.lab.evaluation.tables import percent
+from pcdata.lab.importing import import_portraits
 from pcdata.model.ids import digest
 from pcdata.model.records import OriginalRecord
 from pcdata.model.sample import Finding, Measures, Sample
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.store import Store
-from pcdata.workflow.import_portraits import import_portraits
 
 MOVED = 20
 

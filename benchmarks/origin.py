@@ -15,13 +15,13 @@ import PIL.Image
 
 from benchmarks.workspace import SEED, TEST_DATA
 from pcdata.biometrics.landmarks import portrait_landmarks
+from pcdata.card.reading.digital_copy import SmallOriginal, card_traces
+from pcdata.card.reading.photo import Photo
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.frames import Frame, read_frame
 from pcdata.imaging.geometry import grey
-from pcdata.labelling.digital_copy import SmallOriginal, card_traces
-from pcdata.labelling.photo import Photo
-from pcdata.pipeline.card_finding import _is_copy
-from pcdata.pipeline.catalogue import Catalogue
+from pcdata.lab.pipeline.card_finding import _is_copy
+from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.simulation.photo import simulate_photo
 from pcdata.simulation.rig import load_rig
 from pcdata.store.store import Store

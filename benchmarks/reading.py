@@ -19,7 +19,7 @@ import pillow_heif
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.frames import read_frame, read_preview, sweep
 from pcdata.imaging.geometry import outline_of, project
-from pcdata.ingestion.ingest import ingest
+from pcdata.lab.ingestion.ingest import ingest
 from pcdata.rectification.reference import rectify
 from pcdata.store.store import Store
 

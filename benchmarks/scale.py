@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.measure import command
 from benchmarks.workspace import SEED, edit_recipe, scratch, simulated
+from pcdata.lab.pipeline.job import Stage
 from pcdata.model import events
 from pcdata.model.ids import digest, sample_id_of
-from pcdata.pipeline.job import Stage
 from pcdata.store.store import Store
 
 

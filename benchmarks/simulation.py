@@ -22,9 +22,11 @@ import yaml
 from threadpoolctl import threadpool_limits
 
 import pcdata
-from pcdata.evaluation.evaluate import evaluate
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import png_bytes
+from pcdata.lab.calibration.simulate import simulate
+from pcdata.lab.evaluation.evaluate import evaluate
+from pcdata.lab.importing import import_portraits
 from pcdata.model.package_data import preset_names
 from pcdata.simulation.photo import simulate_photo
 from pcdata.simulation.picture import simulate_picture
@@ -32,8 +34,6 @@ from pcdata.simulation.portraits import draw_portrait
 from pcdata.simulation.rig import load_rig
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
-from pcdata.synthesis.simulate import simulate
-from pcdata.workflow.import_portraits import import_portraits
 
 CARD_MM = (85.6, 54.0)
 VERSIONS = 20

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pcdata.curation.queue import restore_index
+from pcdata.lab.curation.queue import restore_index
 from pcdata.model.arrays import Image
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import silent

@@ -6,12 +6,12 @@ python scripts/draw_rigs.py
 from pathlib import Path
 
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.lab.calibration.rigs import preview_row
+from pcdata.lab.calibration.sheet import draw_sheet
 from pcdata.model.package_data import preset_names
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.simulation.rig import load_rig
 from pcdata.store.files import write_atomic
-from pcdata.synthesis.rigs import preview_row
-from pcdata.synthesis.sheet import draw_sheet
 
 IMAGES = Path(__file__).parent.parent / "docs/images"
 

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import find_faces
-from pcdata.card_design.portrait import passport_crop
+from pcdata.biometrics.same_person import best_looks
+from pcdata.biometrics.same_picture import face_chip, same_pictures
+from pcdata.card.design.portrait import passport_crop
 from pcdata.imaging.decode import read_image
-from pcdata.labelling.same_person import best_looks
-from pcdata.labelling.same_picture import face_chip, same_pictures
 
 
 def faces_in(folder):

@@ -14,11 +14,11 @@ import pcdata
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.geometry import homography_between, outline_of
-from pcdata.ingestion.sources import open_batch
+from pcdata.lab.ingestion.sources import open_batch
 from pcdata.model.events import BatchSettings
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 NAMES = [f"subject-{letter}" for letter in "abcdefghij"]
 

@@ -4,15 +4,15 @@ from unittest.mock import patch
 import pytest
 
 import pcdata
-from pcdata.erasure import forgotten
-from pcdata.evaluation.evaluate import evaluate
-from pcdata.forgetting import forget
-from pcdata.ingestion.batches import undo_batch
-from pcdata.ingestion.ingest import ingest
+from pcdata.lab.erasure import forgotten
+from pcdata.lab.evaluation.evaluate import evaluate
+from pcdata.lab.ingestion.batches import undo_batch
+from pcdata.lab.ingestion.ingest import ingest
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation, Decision
+from pcdata.removal import forget
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 
 def traces(root, *texts):

@@ -3,9 +3,9 @@ import json
 import jsonschema
 import pytest
 import yaml
+from pcdata.schema_files import schema_files
 
 from pcdata.model.package_data import shipped_folder
-from pcdata.schema_files import schema_files
 
 
 def test_the_shipped_schemas_match_the_models():

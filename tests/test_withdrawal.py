@@ -8,35 +8,35 @@ import PIL.Image
 import pytest
 
 import pcdata
-from pcdata.curation.corners import correct_corners
-from pcdata.curation.labels import relabel
-from pcdata.curation.marks import annotate
-from pcdata.curation.verdicts import reject
-from pcdata.erasure import files as erasure_files
-from pcdata.erasure import finish as erasure
-from pcdata.erasure.finish import finish_erasures
-from pcdata.erasure.journal import without_names
-from pcdata.erasure.masks import BLANK
-from pcdata.evaluation.evaluate import evaluate
+from pcdata.card.reading.photo import Photo
 from pcdata.fiftyone_app.previews import make_previews, preview_name
 from pcdata.fiftyone_app.whereabouts import own_folder, sole_viewer
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.frames import read_frames
-from pcdata.ingestion.batches import restore_batch, undo_batch
-from pcdata.ingestion.ingest import ingest
-from pcdata.labelling.photo import Photo
+from pcdata.lab.curation.corners import correct_corners
+from pcdata.lab.curation.labels import relabel
+from pcdata.lab.curation.marks import annotate
+from pcdata.lab.curation.verdicts import reject
+from pcdata.lab.demo import CONTACT_SHEET
+from pcdata.lab.erasure import files as erasure_files
+from pcdata.lab.erasure import finish as erasure
+from pcdata.lab.erasure.finish import finish_erasures
+from pcdata.lab.erasure.journal import without_names
+from pcdata.lab.erasure.masks import BLANK
+from pcdata.lab.evaluation.evaluate import evaluate
+from pcdata.lab.importing import import_portraits
+from pcdata.lab.ingestion.batches import restore_batch, undo_batch
+from pcdata.lab.ingestion.ingest import ingest
+from pcdata.lab.pipeline.catalogue import Catalogue
+from pcdata.lab.release.export import export
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import silent
-from pcdata.pipeline.catalogue import Catalogue
-from pcdata.release.export import export
+from pcdata.removal import withdraw
 from pcdata.store.files import sha256_of
 from pcdata.store.index import Index
 from pcdata.store.store import Store
-from pcdata.withdrawal import withdraw
-from pcdata.workers.tasks import IN_PROCESS
-from pcdata.workflow.demo import CONTACT_SHEET
-from pcdata.workflow.import_portraits import import_portraits
+from pcdata.workers import IN_PROCESS
 
 
 def rebuild(root):

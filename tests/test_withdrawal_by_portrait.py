@@ -9,13 +9,13 @@ import PIL.Image
 import pytest
 
 import pcdata
-from pcdata.curation.marks import annotate
-from pcdata.erasure.masks import BLANK
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.frames import read_frames
+from pcdata.lab.curation.marks import annotate
+from pcdata.lab.erasure.masks import BLANK
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 PX_PER_MM, FACE_MM = 8, (16.6, 27)
 

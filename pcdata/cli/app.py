@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from pcdata.model.errors import PcdataError
-from pcdata.version import __version__
+from pcdata.model.version import __version__
 
 # In the order of the work, which is the order of the help.
 COMMAND_MODULES = (

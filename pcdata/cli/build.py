@@ -23,8 +23,8 @@ from pcdata.cli.table_questions import describe_permissions, settle_subject_tabl
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.workflow.build import BuildReport
-    from pcdata.workflow.status import Counts, Status
+    from pcdata.lab.building import BuildReport
+    from pcdata.lab.status import Counts, Status
 
 app = typer.Typer()
 
@@ -40,7 +40,7 @@ def build(
     as_json: Json = False,
 ) -> None:
     """Bring cards, samples and manifest up to date. Try: pcdata build demo."""
-    from pcdata.workflow.build import build
+    from pcdata.lab.building import build
 
     settle_subject_table(name)
     with progress_bars() as progress:
@@ -57,7 +57,7 @@ def build(
 @app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata status lab")
 def status(name: Name, as_json: Json = False) -> None:
     """Show counts and coverage, and write the list of cards to reshoot."""
-    from pcdata.workflow.status import status
+    from pcdata.lab.status import status
 
     now = status(name)
     sizes = (

@@ -10,7 +10,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.curation.recording import Outcome, Standing
+    from pcdata.lab.curation.recording import Outcome, Standing
 
 app = typer.Typer()
 
@@ -24,7 +24,7 @@ Samples = Annotated[list[str], typer.Argument(metavar="SAMPLE...", help="Sample 
 @app.command(rich_help_panel=CURATE, epilog="Example: pcdata review lab")
 def review(name: Name, as_json: Json = False) -> None:
     """List the samples that need a person's decision."""
-    from pcdata.curation.queue import review
+    from pcdata.lab.curation.queue import review
 
     with progress_bars() as progress:
         queue = review(name, progress=progress)
@@ -41,7 +41,7 @@ def review(name: Name, as_json: Json = False) -> None:
 @app.command(rich_help_panel=CURATE, epilog="Example: pcdata accept lab 3f9c0a1e5b7d2c48")
 def accept(name: Name, samples: Samples, who: Who = None, as_json: Json = False) -> None:
     """Accept samples under the label that they have."""
-    from pcdata.curation.verdicts import accept
+    from pcdata.lab.curation.verdicts import accept
 
     _report(name, accept(name, samples, who=who), as_json)
 
@@ -57,7 +57,7 @@ def reject(
     as_json: Json = False,
 ) -> None:
     """Reject samples, with a reason."""
-    from pcdata.curation.verdicts import reject
+    from pcdata.lab.curation.verdicts import reject
 
     _report(name, reject(name, samples, reason, who=who), as_json)
 
@@ -74,7 +74,7 @@ def relabel(
     as_json: Json = False,
 ) -> None:
     """Name the card that samples show, and accept them. Without --to, list the likeliest."""
-    from pcdata.curation.labels import labels, relabel
+    from pcdata.lab.curation.labels import labels, relabel
 
     if to is not None:
         return _report(name, relabel(name, samples, to, who=who), as_json)
@@ -106,7 +106,7 @@ def corners(
     as_json: Json = False,
 ) -> None:
     """Correct a card's corners, and rectify it again."""
-    from pcdata.curation.corners import correct_corners
+    from pcdata.lab.curation.corners import correct_corners
 
     try:
         points = [[float(number) for number in corner.split(",")] for corner in at.split()]
@@ -128,7 +128,7 @@ def annotate(
     as_json: Json = False,
 ) -> None:
     """Tag samples, or write a note on them."""
-    from pcdata.curation.marks import annotate
+    from pcdata.lab.curation.marks import annotate
 
     _report(
         name,
@@ -147,7 +147,7 @@ def undo(
     as_json: Json = False,
 ) -> None:
     """Take back the last decision on these samples or, with none, the last of all."""
-    from pcdata.curation.history import undo
+    from pcdata.lab.curation.history import undo
 
     _report(name, undo(name, samples or (), who=who), as_json)
 
@@ -155,7 +155,7 @@ def undo(
 @app.command(rich_help_panel=CURATE, epilog="Example: pcdata history lab 3f9c0a1e5b7d2c48")
 def history(name: Name, sample: Sample, as_json: Json = False) -> None:
     """Show who decided what about a sample, and when."""
-    from pcdata.curation.history import describe, history
+    from pcdata.lab.curation.history import describe, history
 
     past = history(name, sample)
     rows = table(("when", "who", "what"), [(s.when, s.who, describe(s)) for s in past.steps])
@@ -164,7 +164,7 @@ def history(name: Name, sample: Sample, as_json: Json = False) -> None:
 
 
 def _report(name: Path, outcome: "Outcome", as_json: bool) -> None:
-    from pcdata.curation.recording import WHEN_BUSY
+    from pcdata.lab.curation.recording import WHEN_BUSY
 
     done = f"Changed {counted(outcome.changed, 'sample')}. Next: `pcdata review {quoted(name)}`."
     busy = f"{WHEN_BUSY} Next: `pcdata build {quoted(name)}`."

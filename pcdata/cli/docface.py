@@ -55,7 +55,7 @@ def pretrain(
     as_json: Json = False,
 ) -> None:
     """Train DocFace's Face-ResNet on a folder of faces. Run it again to resume."""
-    from pcdata.evaluation.docface.pretrain import pretrain
+    from pcdata.lab.evaluation.docface.pretrain import pretrain
 
     settings = given(
         steps=steps,

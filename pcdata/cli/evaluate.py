@@ -19,7 +19,7 @@ from pcdata.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from pcdata.evaluation.results import Evaluation
+    from pcdata.lab.evaluation.results import Evaluation
 
 app = typer.Typer()
 Origins = Literal["real", "simulated", "all"]
@@ -78,7 +78,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Train a matcher on the train subjects, score the test subjects, and write a report."""
-    from pcdata.evaluation.evaluate import evaluate
+    from pcdata.lab.evaluation.evaluate import evaluate
 
     options = docface.given(
         backbone=backbone, layers=layers, loss=loss, margin=margin, shared=shared or None,
@@ -108,8 +108,8 @@ def evaluate(
 
 
 def describe_evaluation(result: "Evaluation") -> list[str]:
-    from pcdata.evaluation import tables
-    from pcdata.evaluation.docface.tables import docface_tables
+    from pcdata.lab.evaluation import tables
+    from pcdata.lab.evaluation.docface.tables import docface_tables
 
     shown = [tables.rates_table(result), *tables.further_tables(result)]
     shown += docface_tables(result.docface)

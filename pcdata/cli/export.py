@@ -17,11 +17,11 @@ from pcdata.cli.common import (
     progress_bars,
 )
 from pcdata.cli.table_questions import describe_permissions, settle_subject_table
+from pcdata.lab.release.formats.registry import DEFAULT_FORMAT, FORMATS
 from pcdata.model.shell import quoted
-from pcdata.release.formats.registry import DEFAULT_FORMAT, FORMATS
 
 if TYPE_CHECKING:
-    from pcdata.release.export import Exported
+    from pcdata.lab.release.export import Exported
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a release of the accepted samples, under pseudonyms."""
-    from pcdata.release.export import export, objection
+    from pcdata.lab.release.export import export, objection
 
     settle_subject_table(name)
     if terms := objection(name):
@@ -68,7 +68,7 @@ def export(
 
 
 def _describe_release(name: Path, out: Path, done: "Exported") -> list[str]:
-    from pcdata.release.export import SELFIES
+    from pcdata.lab.release.export import SELFIES
 
     parts = ", ".join(f"{count:,} {part}" for part, count in done.parts.items())
     samples, subjects = counted(done.samples, "sample"), counted(done.subjects, "subject")

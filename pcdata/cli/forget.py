@@ -19,7 +19,7 @@ from pcdata.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from pcdata.forgetting import Forgotten
+    from pcdata.removal import Forgotten
 
 app = typer.Typer()
 
@@ -40,7 +40,7 @@ def forget(
     as_json: Json = False,
 ) -> None:
     """Delete ingested files, such as private photos, from the dataset for good."""
-    from pcdata.forgetting import forget
+    from pcdata.removal import forget
 
     def ask(plan: "Forgotten") -> None:
         listed = "\n".join(_forgotten_files(plan))

@@ -45,7 +45,7 @@ def import_portraits(
     as_json: Json = False,
 ) -> None:
     """Make a dataset of portraits that are rectified already, or add them to one."""
-    from pcdata.workflow.import_portraits import import_portraits
+    from pcdata.lab.importing import import_portraits
 
     with progress_bars() as progress:
         result = import_portraits(

@@ -25,9 +25,9 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.ingestion.batches import BatchSummary
-    from pcdata.ingestion.request import Ingested
-    from pcdata.workflow.watch import Arrival
+    from pcdata.lab.ingestion.batches import BatchSummary
+    from pcdata.lab.ingestion.request import Ingested
+    from pcdata.lab.watching import Arrival
 
 app = typer.Typer()
 
@@ -69,12 +69,12 @@ def ingest(
     if watch and dry_run:
         raise PcdataError("--watch stores what arrives. Leave out either it or --dry-run.")
     if watch:
-        from pcdata.workflow.watch import watch as watch_folders
+        from pcdata.lab.watching import watch as watch_folders
 
         show = partial(_show_arrival, err=as_json)
         result = watch_folders(name, paths, show, progress=say, **options)
     else:
-        from pcdata.ingestion.ingest import ingest
+        from pcdata.lab.ingestion.ingest import ingest
 
         with progress_bars() as progress:
             result = ingest(name, paths, dry_run=dry_run, progress=progress, **options)
@@ -100,7 +100,7 @@ def batches(
     as_json: Json = False,
 ) -> None:
     """List the ingests, or amend, undo or restore one."""
-    from pcdata.ingestion import batches as library
+    from pcdata.lab.ingestion import batches as library
 
     settings = {"rig": rig, "device": device, "operator": operator, "lighting": lighting}
     if [amend, undo, restore].count(None) < 2 or (amend is None and any(settings.values())):

@@ -11,7 +11,7 @@ app = typer.Typer()
 @app.command(rich_help_panel=MAINTAIN, epilog="Example: pcdata doctor")
 def doctor(as_json: Json = False) -> None:
     """Check the installation, and name the fix for whatever is missing."""
-    from pcdata.installation import doctor
+    from pcdata.cli.installation import doctor
 
     found, lines = doctor(), []
     for part in found.parts:
@@ -30,7 +30,7 @@ def doctor(as_json: Json = False) -> None:
 @app.command(rich_help_panel=MAINTAIN, epilog="Example: pcdata fsck lab")
 def fsck(name: Name, jobs: Jobs = None, as_json: Json = False) -> None:
     """Check every precious file against its hash, and rebuild what is disposable."""
-    from pcdata.workflow.fsck import fsck
+    from pcdata.lab.checks import fsck
 
     with progress_bars() as progress:
         check = fsck(name, jobs=jobs, progress=progress)

@@ -11,8 +11,8 @@ from pcdata.cli.table_questions import describe_permissions, settle_subject_tabl
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.issuing.cards import IssuedCards
-    from pcdata.issuing.new_dataset import NewDataset
+    from pcdata.lab.issuing.cards import IssuedCards
+    from pcdata.lab.issuing.new_dataset import NewDataset
 
 app = typer.Typer()
 
@@ -34,7 +34,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Make a dataset's folder and its commented recipe."""
-    from pcdata.issuing.new_dataset import init
+    from pcdata.lab.issuing.new_dataset import init
     from pcdata.store.store import Store
     from pcdata.store.subject_table import permissions
 
@@ -68,7 +68,7 @@ def cards(
     as_json: Json = False,
 ) -> None:
     """Issue the cards that are missing, and write the sheets to print."""
-    from pcdata.issuing.cards import cards
+    from pcdata.lab.issuing.cards import cards
 
     settle_subject_table(name)
     with progress_bars() as progress:
@@ -96,7 +96,7 @@ def pilot(
     as_json: Json = False,
 ) -> None:
     """Check that your printer and phone resolve the cards, before you print them all."""
-    from pcdata.workflow.pilot import pilot
+    from pcdata.lab.pilot import pilot
 
     result = pilot(name, photos)
     read = sum(card.graphic_code_read for card in result.cards)

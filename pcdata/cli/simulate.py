@@ -47,7 +47,7 @@ def simulate(
     as_json: Json = False,
 ) -> None:
     """Make printed and captured versions of each picture in a folder."""
-    from pcdata.synthesis.simulate import simulate
+    from pcdata.lab.calibration.simulate import simulate
 
     with progress_bars() as progress:
         made = simulate(
@@ -87,7 +87,7 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Fit a rig to the real captures of a dataset's train subjects."""
-    from pcdata.synthesis.calibrate import calibrate
+    from pcdata.lab.calibration.calibrate import calibrate
 
     with progress_bars() as progress:
         done = calibrate(
@@ -119,7 +119,7 @@ def calibrate(
 @app.command(rich_help_panel=SIMULATE, epilog="Example: pcdata rigs")
 def rigs(as_json: Json = False) -> None:
     """List the rigs that come with pcdata."""
-    from pcdata.synthesis.rigs import rigs
+    from pcdata.lab.calibration.rigs import rigs
 
     found = rigs()
     rows = [(rig.name, rig.basis, rig.description) for rig in found.rigs]
@@ -140,7 +140,7 @@ def preview(
     as_json: Json = False,
 ) -> None:
     """Write a sheet that shows what a rig does."""
-    from pcdata.synthesis.rigs import preview
+    from pcdata.lab.calibration.rigs import preview
 
     made = preview(rig, out, picture=picture, seed=seed)
     next_step = f"Next: look at it, then `pcdata simulate DIR --rig {quoted(rig)} --out DIR2`."

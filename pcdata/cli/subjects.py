@@ -23,8 +23,8 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.people.doubt import Doubt
-    from pcdata.subjects import Corrected, Subjects
+    from pcdata.lab.people.doubt import Doubt
+    from pcdata.lab.subjects import Corrected, Subjects
 
 app = typer.Typer()
 

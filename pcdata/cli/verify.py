@@ -20,7 +20,7 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check a card's portrait against its own signed code, offline."""
-    from pcdata.verification.verify import verify
+    from pcdata.card.verify import verify
 
     result = verify(photos, verifier)
     lines = [f"{result.verdict}: {result.reason or 'The portrait matches the signed code.'}"]

@@ -22,7 +22,7 @@ from pcdata.cli.subjects import describe_doubts
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.erasure.listing import Withdrawn
+    from pcdata.lab.erasure.listing import Withdrawn
 
 app = typer.Typer()
 
@@ -39,7 +39,7 @@ def withdraw(
     as_json: Json = False,
 ) -> None:
     """Erase a person who takes back consent, for good."""
-    from pcdata.withdrawal import withdraw
+    from pcdata.removal import withdraw
 
     with progress_bars() as progress:
         plan = withdraw(name, subject, dry_run=True, jobs=jobs, progress=progress)

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 from bson import ObjectId
 
-from pcdata.evaluation.sample_scores import SampleScore
 from pcdata.fiftyone_app.previews import preview_folder, preview_name
 from pcdata.fiftyone_app.schema import (
     CARD,
@@ -21,6 +20,7 @@ from pcdata.fiftyone_app.schema import (
     SELFIE,
     attribute_fields,
 )
+from pcdata.lab.evaluation.sample_scores import SampleScore
 from pcdata.model.ids import digest
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store

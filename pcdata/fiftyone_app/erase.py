@@ -1,13 +1,12 @@
 """Removing a dataset, or samples of it, from every database that holds it. Imports no FiftyOne.
 
-`pcdata.erasure.holders` calls these functions by name.
+`pcdata.lab.erasure.holders` calls these functions by name.
 """
 
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pcdata.curation.queue import restore_index
 from pcdata.fiftyone_app.database import client_of, find_mongod, running_in
 from pcdata.fiftyone_app.deletion import Deletion
 from pcdata.fiftyone_app.unsaved import save_marks
@@ -20,6 +19,7 @@ from pcdata.fiftyone_app.whereabouts import (
     places,
     sole_viewer,
 )
+from pcdata.lab.curation.queue import restore_index
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import silent
 from pcdata.store.store import Store

@@ -13,13 +13,13 @@ import fiftyone as fo
 from bson import ObjectId
 from fiftyone.core.odm import get_db_conn
 
-from pcdata.curation.queue import restore_index
-from pcdata.curation.recording import Outcome, apply_waiting, curator
 from pcdata.fiftyone_app.saved_views import save_views
 from pcdata.fiftyone_app.schema import add_indexes
 from pcdata.fiftyone_app.sync import sync
 from pcdata.fiftyone_app.unsaved import save_marks
 from pcdata.fiftyone_app.whereabouts import INFO_KEY, Place, copies_in, is_of_this_folder, remember
+from pcdata.lab.curation.queue import restore_index
+from pcdata.lab.curation.recording import Outcome, apply_waiting, curator
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store

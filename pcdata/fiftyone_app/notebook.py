@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from pcdata.erasure.finish import finish_erasures
 from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured, connected
 from pcdata.fiftyone_app.database import (
     check_answers,
@@ -19,6 +18,7 @@ from pcdata.fiftyone_app.database import (
 )
 from pcdata.fiftyone_app.previews import make_previews
 from pcdata.fiftyone_app.whereabouts import Place, own_folder
+from pcdata.lab.erasure.finish import finish_erasures
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store
 

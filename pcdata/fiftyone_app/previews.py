@@ -19,7 +19,7 @@ from pcdata.model.errors import UnreadableFile
 from pcdata.model.progress import Progress, track
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
-from pcdata.workers.tasks import map_tasks, workers_for
+from pcdata.workers import map_tasks, workers_for
 
 _LONGEST_PX = 1600
 _QUALITY = 85

@@ -9,11 +9,11 @@ from typing import Any
 import orjson
 from pymongo import DeleteOne, InsertOne, UpdateOne
 
-from pcdata.evaluation.sample_scores import sample_scores
 from pcdata.fiftyone_app.documents import Document, GroupMaker
 from pcdata.fiftyone_app.previews import make_previews, preview_folder, preview_name
 from pcdata.fiftyone_app.schema import declare
 from pcdata.fiftyone_app.unsaved import ALL_SAVED
+from pcdata.lab.evaluation.sample_scores import sample_scores
 from pcdata.model.progress import Progress, silent, track
 from pcdata.store.store import Store
 

@@ -6,9 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pcdata.curation.marks import Marks
-from pcdata.curation.queue import restore_index
-from pcdata.curation.recording import apply, new_step, record
+from pcdata.lab.curation.marks import Marks
+from pcdata.lab.curation.queue import restore_index
+from pcdata.lab.curation.recording import apply, new_step, record
 from pcdata.model.progress import silent
 from pcdata.store.store import Store
 

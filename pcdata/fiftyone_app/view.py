@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from pcdata.erasure.finish import finish_erasures
 from pcdata.fiftyone_app.connection import fiftyone_database
 from pcdata.fiftyone_app.database import LOOPBACK, users_uri, without_password
 from pcdata.fiftyone_app.whereabouts import Place, own_folder, sole_viewer
+from pcdata.lab.erasure.finish import finish_erasures
+from pcdata.lab.pipeline.run import pending_sources
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
-from pcdata.pipeline.run import pending_sources
 from pcdata.store.store import Store
 from pcdata.token_guard import opened_in_browser
 

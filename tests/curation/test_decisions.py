@@ -9,18 +9,18 @@ import pytest
 import yaml
 
 import pcdata
-from pcdata.curation.corners import correct_corners
-from pcdata.curation.history import history, undo
-from pcdata.curation.labels import labels, relabel
-from pcdata.curation.marks import annotate
-from pcdata.curation.overview import overview
-from pcdata.curation.queue import review
-from pcdata.curation.recording import apply_waiting
-from pcdata.curation.verdicts import accept, reject
+from pcdata.lab.curation.corners import correct_corners
+from pcdata.lab.curation.history import history, undo
+from pcdata.lab.curation.labels import labels, relabel
+from pcdata.lab.curation.marks import annotate
+from pcdata.lab.curation.overview import overview
+from pcdata.lab.curation.queue import review
+from pcdata.lab.curation.recording import apply_waiting
+from pcdata.lab.curation.verdicts import accept, reject
+from pcdata.lab.importing import import_portraits
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
-from pcdata.workflow.import_portraits import import_portraits
+from pcdata.workers import IN_PROCESS
 
 
 def row(dataset, source):

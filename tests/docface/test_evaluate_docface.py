@@ -13,14 +13,14 @@ from typer.testing import CliRunner
 import pcdata
 from pcdata.cli.app import app
 from pcdata.docface.model import DocFace
-from pcdata.evaluation.docface import folds as docface_folds
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.lab.evaluation.docface import folds as docface_folds
 from pcdata.model.errors import PcdataError
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 pytestmark = pytest.mark.usefixtures("dlib_weights")
 QUICK = {"steps": 20}
@@ -232,7 +232,7 @@ def test_a_dataset_without_selfies_is_told_how_to_add_them(lab):
 def test_without_torch_the_other_matchers_work_and_docface_names_the_extra(lab):
     script = (
         "import sys; sys.modules['torch'] = None; import pcdata; from pcdata.cli.app import main\n"
-        "from pcdata.evaluation.docface.pretrain import pretrain\n"
+        "from pcdata.lab.evaluation.docface.pretrain import pretrain\n"
         "pcdata.evaluate(sys.argv[2], 'l1'); main()"
     )
     words = [sys.executable, "-c", script, "evaluate", str(lab), "--matcher", "docface"]

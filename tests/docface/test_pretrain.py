@@ -10,8 +10,8 @@ from pcdata.docface import descent
 from pcdata.docface.backbones import load_backbone
 from pcdata.docface.pretraining import pretrain_face_resnet
 from pcdata.docface.settings import Pretraining
-from pcdata.evaluation.docface.pretrain import pretrain
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.lab.evaluation.docface.pretrain import pretrain
 from pcdata.model.errors import PcdataError
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.files import write_atomic

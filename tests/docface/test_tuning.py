@@ -10,7 +10,7 @@ from pcdata.docface.losses import mps_loss
 from pcdata.docface.settings import Tuning
 from pcdata.docface.siblings import Inputs, Siblings, WholeNetwork, fused
 from pcdata.docface.tuning import _DROPS, PairSampler, tune
-from pcdata.evaluation.metrics import ErrorCurve
+from pcdata.lab.evaluation.metrics import ErrorCurve
 from pcdata.model.errors import PcdataError
 
 SIZE, WIDTH = 16, 20

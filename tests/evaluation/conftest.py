@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.lab.importing import import_portraits
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.files import write_atomic
-from pcdata.workers.tasks import IN_PROCESS
-from pcdata.workflow.import_portraits import import_portraits
+from pcdata.workers import IN_PROCESS
 
 
 @cache

@@ -13,15 +13,15 @@ from pcdata.biometrics.matcher import Matcher
 from pcdata.biometrics.matchers.l1 import L1Matcher
 from pcdata.biometrics.matchers.learned import LearnedMatcher
 from pcdata.cli.app import app
-from pcdata.evaluation import template_sizes
-from pcdata.evaluation.dataset_corpus import load_corpus
-from pcdata.evaluation.evaluate import evaluate
-from pcdata.evaluation.forgeries import forged_pairs, forgery_results
-from pcdata.evaluation.sample_scores import det_points, sample_scores
-from pcdata.evaluation.scoring import score_folds
+from pcdata.lab.evaluation import template_sizes
+from pcdata.lab.evaluation.dataset_corpus import load_corpus
+from pcdata.lab.evaluation.evaluate import evaluate
+from pcdata.lab.evaluation.forgeries import forged_pairs, forgery_results
+from pcdata.lab.evaluation.protocols.folds import make_folds
+from pcdata.lab.evaluation.sample_scores import det_points, sample_scores
+from pcdata.lab.evaluation.scoring import score_folds
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import silent
-from pcdata.protocols.folds import make_folds
 from pcdata.store.store import Store
 
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from pcdata.evaluation.evaluate import evaluate
-from pcdata.workflow.import_portraits import import_portraits
+from pcdata.lab.evaluation.evaluate import evaluate
+from pcdata.lab.importing import import_portraits
 
 CAPTURES_EACH = 3  # benchmarks/matchers.py uses them all
 

@@ -15,14 +15,14 @@ import requests
 from playwright.sync_api import expect, sync_playwright
 
 import pcdata
-from pcdata.curation.verdicts import reject
 from pcdata.fiftyone_app.database import client_of, running_in
 from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.fiftyone_app.whereabouts import own_folder
+from pcdata.lab.curation.verdicts import reject
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
 from pcdata.token_guard import opened_in_browser
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 PATIENCE_S = 120
 GUARDED = [("GET", path) for path in ("/", "/?token=old", "/media?filepath=x", "/plugins")]

@@ -16,7 +16,7 @@ from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.fiftyone_app.whereabouts import own_folder, places
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 
 @contextmanager

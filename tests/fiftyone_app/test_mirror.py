@@ -11,16 +11,16 @@ import pillow_heif
 import yaml
 
 import pcdata
-from pcdata.curation.corners import correct_corners
-from pcdata.curation.labels import relabel
-from pcdata.curation.marks import annotate
 from pcdata.fiftyone_app.previews import make_preview, preview_folder, preview_name
-from pcdata.forgetting import forget
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.geometry import homography_between, outline_of
-from pcdata.ingestion.sources import open_batch
+from pcdata.lab.curation.corners import correct_corners
+from pcdata.lab.curation.labels import relabel
+from pcdata.lab.curation.marks import annotate
+from pcdata.lab.ingestion.sources import open_batch
+from pcdata.removal import forget
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 
 def row(dataset, source):

@@ -11,10 +11,10 @@ from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.imaging.origin_mark import has_mark, with_mark
 from pcdata.imaging.origin_words import WORDS
-from pcdata.ingestion.sources import open_batch
+from pcdata.lab.ingestion.sources import open_batch
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 
 def saved_again(content, format="JPEG", change=lambda picture: picture):

@@ -11,9 +11,9 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from pcdata.ingestion import sources
-from pcdata.ingestion.batches import amend_batch, list_batches, restore_batch, undo_batch
-from pcdata.ingestion.ingest import ingest
+from pcdata.lab.ingestion import sources
+from pcdata.lab.ingestion.batches import amend_batch, list_batches, restore_batch, undo_batch
+from pcdata.lab.ingestion.ingest import ingest
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import SourcesRemoved, Withdrawal
 from pcdata.store.files import sha256_of
@@ -209,7 +209,7 @@ def test_selfies(tmp_path, zipped):
 
 
 def test_ingest_loads_no_heavy_library(lab, camera):
-    script = "import sys; from pcdata.ingestion.ingest import ingest; ingest(*sys.argv[1:])"
+    script = "import sys; from pcdata.lab.ingestion.ingest import ingest; ingest(*sys.argv[1:])"
     script += "; assert not {'cv2', 'av', 'openpyxl'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", script, lab, camera]).returncode == 0
 

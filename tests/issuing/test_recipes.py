@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 import pcdata
-from pcdata.issuing.collections import COLLECTIONS
-from pcdata.issuing.recipe_file import recipe_text
+from pcdata.lab.issuing.collections import COLLECTIONS
+from pcdata.lab.issuing.recipe_file import recipe_text
 from pcdata.model.recipe import Recipe
 
 

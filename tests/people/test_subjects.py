@@ -11,11 +11,7 @@ from typer.testing import CliRunner
 import pcdata
 from pcdata.cli.app import app
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.model.errors import PcdataError
-from pcdata.simulation.portraits import draw_portrait
-from pcdata.store.files import write_atomic
-from pcdata.store.store import Store
-from pcdata.subjects import (
+from pcdata.lab.subjects import (
     NeedsConfirming,
     give_picture,
     list_subjects,
@@ -24,6 +20,10 @@ from pcdata.subjects import (
     rename_subject,
     tell_apart,
 )
+from pcdata.model.errors import PcdataError
+from pcdata.simulation.portraits import draw_portrait
+from pcdata.store.files import write_atomic
+from pcdata.store.store import Store
 
 drawn = cache(draw_portrait)
 
@@ -230,10 +230,10 @@ def test_what_goes_to_a_withdrawn_person_is_erased(built, verb, what):
 
 
 def test_a_misfiled_selfie_is_named_and_stays_until_given(issued, tmp_path, monkeypatch):
-    from pcdata.people.selfies import selfies_like
+    from pcdata.lab.people.selfies import selfies_like
 
     # Drawn faces are alike to a network that learned on photos.
-    monkeypatch.setattr("pcdata.labelling.same_person.installed_model", lambda name: None)
+    monkeypatch.setattr("pcdata.biometrics.same_person.installed_model", lambda name: None)
     save(tmp_path / "selfies/subject-a/right.jpg", drawn(0, 1))
     save(tmp_path / "selfies/subject-a/wrong.jpg", drawn(1, 1))
     pcdata.ingest(issued, tmp_path / "selfies", selfies=True)

@@ -11,7 +11,7 @@ from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.model.errors import PcdataError
 from pcdata.simulation.photo import simulate_photo
 from pcdata.simulation.rig import load_rig
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 
 def screenshot(root, dpi):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import pcdata
-from pcdata.card_design.drawing import region
+from pcdata.card.design.drawing import region
 from pcdata.imaging.encode import png_bytes
 from pcdata.store.store import Store
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import pcdata
+from pcdata.lab.pipeline import captures
+from pcdata.lab.pipeline.places import attach
 from pcdata.model.events import Curation, Decision
-from pcdata.pipeline import captures
-from pcdata.pipeline.places import attach
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 
 def build(root):

@@ -8,10 +8,10 @@ import PIL.Image
 import pytest
 
 import pcdata
+from pcdata.card.reading import qr
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.imaging.frames import read_frames
 from pcdata.imaging.geometry import homography_between, outline_of, project
-from pcdata.labelling import qr
 
 
 def test_each_photo_gets_the_status_that_it_deserves(built):

@@ -10,14 +10,14 @@ import pytest
 from PIL.ExifTags import GPS, IFD, Base
 
 import pcdata
-from pcdata.curation.marks import annotate
-from pcdata.curation.verdicts import reject
 from pcdata.imaging.decode import read_image
-from pcdata.ingestion.ingest import ingest
-from pcdata.ingestion.sources import open_batch
-from pcdata.release.export import export
+from pcdata.lab.curation.marks import annotate
+from pcdata.lab.curation.verdicts import reject
+from pcdata.lab.ingestion.ingest import ingest
+from pcdata.lab.ingestion.sources import open_batch
+from pcdata.lab.release.export import export
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 PEOPLE = ["Amarante", "Bellweather", "Cisneros", "Dragomir", "Eisenhardt", "Fairweather"]
 PRIVATE = "Fairweather"  # gives no consent to publish

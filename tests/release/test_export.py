@@ -5,15 +5,15 @@ import shutil
 import pytest
 
 import pcdata
-from pcdata.curation.verdicts import reject
+from pcdata.lab.curation.verdicts import reject
+from pcdata.lab.release import folder
+from pcdata.lab.release.export import export
+from pcdata.lab.release.formats.registry import FORMATS
+from pcdata.lab.release.rows import ReleaseRow
 from pcdata.model.errors import PcdataError
-from pcdata.release import folder
-from pcdata.release.export import export
-from pcdata.release.formats.registry import FORMATS
-from pcdata.release.rows import ReleaseRow
 from pcdata.store.files import sha256_of
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 
 def test_a_release_holds_the_accepted_samples_with_their_checksums(built, tmp_path, rows_of):

@@ -13,9 +13,9 @@ from pcdata.fiftyone_app.connection import fiftyone_database
 from pcdata.fiftyone_app.database import find_mongod
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.release.export import export
-from pcdata.workers.tasks import IN_PROCESS
-from pcdata.workflow.import_portraits import import_portraits
+from pcdata.lab.importing import import_portraits
+from pcdata.lab.release.export import export
+from pcdata.workers import IN_PROCESS
 
 
 @pytest.fixture

@@ -5,17 +5,17 @@ import PIL.Image
 import pytest
 
 import pcdata
-from pcdata.card_design.house_style import DESIGN
-from pcdata.curation.verdicts import accept
-from pcdata.erasure.masks import BLANK
+from pcdata.card.design.house_style import DESIGN
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.geometry import homography_between, outline_of
-from pcdata.ingestion.ingest import ingest
-from pcdata.release.export import export
-from pcdata.release.formats.registry import FORMATS
+from pcdata.lab.curation.verdicts import accept
+from pcdata.lab.erasure.masks import BLANK
+from pcdata.lab.ingestion.ingest import ingest
+from pcdata.lab.release.export import export
+from pcdata.lab.release.formats.registry import FORMATS
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 
 def leaks(release, secrets):

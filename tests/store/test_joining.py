@@ -13,7 +13,7 @@ import pcdata
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.model import events
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 NAMES = [f"subject-{letter}" for letter in "abcd"]
 

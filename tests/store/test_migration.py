@@ -7,7 +7,7 @@ import pytest
 
 import pcdata
 from pcdata.store.store import Store
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 FORMAT_1 = Path(__file__).parent.parent / "stored/format-1/dataset"
 

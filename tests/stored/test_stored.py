@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import pcdata
-from pcdata.workers.tasks import IN_PROCESS
+from pcdata.workers import IN_PROCESS
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)

@@ -10,7 +10,7 @@ import pytest
 
 import pcdata
 from pcdata.store.store import Store
-from pcdata.workers.tasks import Crashed, map_in_order, run_tasks
+from pcdata.workers import Crashed, map_in_order, run_tasks
 
 
 def test_an_item_that_kills_its_worker_is_singled_out():
@@ -70,7 +70,7 @@ def test_a_worker_that_cannot_see_the_folder_is_named(cluster, tmp_path):
 
 
 def test_a_worker_of_another_version_is_named(cluster, monkeypatch):
-    monkeypatch.setattr("pcdata.workers.cluster.__version__", "99")
+    monkeypatch.setattr("pcdata.workers.__version__", "99")
     with pytest.raises(pcdata.PcdataError, match=r"runs pcdata .*, not 99"):
         list(run_tasks(abs, [1], scheduler=cluster[0]))
 
@@ -101,7 +101,7 @@ def test_simulate_gives_the_same_pixels_on_dask(cluster, faces, tmp_path):
 
 @pytest.mark.parametrize("lost", ["no workers", "went away"])
 def test_a_cluster_that_is_lost_midway_is_reported(tmp_path, monkeypatch, lost):
-    monkeypatch.setattr("pcdata.workers.cluster._WAIT_FOR_WORKERS_S", 1)
+    monkeypatch.setattr("pcdata.workers._WAIT_FOR_WORKERS_S", 1)
     with started(tmp_path) as (address, workers, scheduler):
         results = run_tasks(time.sleep, [0.05] * 1000, scheduler=address)
         next(results)

@@ -5,9 +5,9 @@ from typing import Any
 
 from fiftyone.operators import types
 
-from pcdata.curation.corners import ORDER, correct_corners, photo_size
-from pcdata.curation.recording import Outcome, find_samples
 from pcdata.fiftyone_app.plugin.action import Action, Call
+from pcdata.lab.curation.corners import ORDER, correct_corners, photo_size
+from pcdata.lab.curation.recording import Outcome, find_samples
 from pcdata.store.store import Store
 
 _FIELDS = [(f"{name} x", f"{name} y") for name in ORDER.split(", ")]

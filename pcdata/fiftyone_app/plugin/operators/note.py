@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from pcdata.curation.marks import annotate
-from pcdata.curation.recording import Outcome
 from pcdata.fiftyone_app.plugin.action import Action, Call
+from pcdata.lab.curation.marks import annotate
+from pcdata.lab.curation.recording import Outcome
 
 
 class Note(Action):

@@ -6,10 +6,10 @@ from typing import Any
 
 from fiftyone.operators import types
 
-from pcdata.curation.labels import Label, labels, relabel
-from pcdata.curation.recording import Outcome
 from pcdata.fiftyone_app.plugin.action import Action, Call
-from pcdata.issuing.thumbnails import thumbnail
+from pcdata.lab.curation.labels import Label, labels, relabel
+from pcdata.lab.curation.recording import Outcome
+from pcdata.lab.issuing.thumbnails import thumbnail
 from pcdata.store.store import Store
 
 _ANOTHER = "another"

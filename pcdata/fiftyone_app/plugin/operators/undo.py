@@ -5,9 +5,9 @@ from typing import Any
 
 from fiftyone.operators import types
 
-from pcdata.curation.history import describe, last_steps, standing_steps, undo
-from pcdata.curation.recording import Outcome
 from pcdata.fiftyone_app.plugin.action import Action, Call
+from pcdata.lab.curation.history import describe, last_steps, standing_steps, undo
+from pcdata.lab.curation.recording import Outcome
 from pcdata.store.store import Store
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from fiftyone.operators import types
 
-from pcdata.curation.recording import Outcome
-from pcdata.curation.verdicts import USUAL_REASONS, accept, reject
 from pcdata.fiftyone_app.plugin.action import Action, Call
+from pcdata.lab.curation.recording import Outcome
+from pcdata.lab.curation.verdicts import USUAL_REASONS, accept, reject
 
 
 class Accept(Action):

@@ -7,10 +7,10 @@ from typing import Any
 import PIL.Image
 from fiftyone.operators import Panel, PanelConfig, types
 
-from pcdata.curation.corners import ORDER, correct_corners, photo_size
-from pcdata.curation.recording import find_samples
 from pcdata.fiftyone_app.plugin.action import Call, carry_out
 from pcdata.fiftyone_app.previews import make_preview, preview_folder, preview_name
+from pcdata.lab.curation.corners import ORDER, correct_corners, photo_size
+from pcdata.lab.curation.recording import find_samples
 from pcdata.model.errors import PcdataError
 from pcdata.model.sample import Sample
 from pcdata.store.store import Store

@@ -7,9 +7,9 @@ from typing import Any
 
 from fiftyone.operators import Panel, PanelConfig, types
 
-from pcdata.curation.overview import Overview, overview
-from pcdata.evaluation.sample_scores import DetPoints, det_points
 from pcdata.fiftyone_app.plugin.action import Call, is_ours
+from pcdata.lab.curation.overview import Overview, overview
+from pcdata.lab.evaluation.sample_scores import DetPoints, det_points
 from pcdata.store.store import Store
 
 _TICKS = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5)

@@ -1,0 +1,1 @@
+"""A card, as arrays and values: its design, its codes, and reading it from a photo."""

@@ -1,0 +1,104 @@
+"""A design made ready for printing: its blank artwork and its layout record."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from pcdata.card.code.cells import carrier_count, halftone
+from pcdata.card.code.parity import data_symbols
+from pcdata.card.design import house_style
+from pcdata.card.design.design import CODE_QUIET_MM, QR_QUIET_MM, Design
+from pcdata.card.design.drawing import PAPER, region
+from pcdata.imaging.decode import read_image
+from pcdata.imaging.encode import png_bytes
+from pcdata.imaging.geometry import grey, size_at
+from pcdata.model.arrays import Image
+from pcdata.model.errors import PcdataError
+from pcdata.model.ids import digest
+from pcdata.model.layout import ARTWORK_PX_PER_MM, CELL_DOTS, CodeField, Layout
+from pcdata.model.settings_file import read_settings
+from pcdata.model.terms import Rect
+from pcdata.rectification.locate import check_findable
+
+_MAX_CODE_RATE = 0.7  # of message to cells; the rest is parity
+_MAX_CELLS_A_SIDE = 200
+
+
+@dataclass(frozen=True)
+class Blank:
+    layout: Layout
+    artwork: Image
+
+
+def make_blank(
+    layout_file: Path | None, code_picture: Image | None, code_key: str, message_bytes: int
+) -> Blank:
+    if layout_file:
+        design, marks_mm = read_settings(layout_file, Design), ()
+        artwork = _background(design, layout_file)
+    else:
+        design, marks_mm = house_style.DESIGN, house_style.MARKS_MM  # type: ignore[assignment]
+        artwork = house_style.blank_card()
+    picture = house_style.code_picture() if code_picture is None else grey(code_picture)
+    code = _code_field(design, picture, code_key, message_bytes)
+    region(artwork, design.qr_mm, QR_QUIET_MM)[:] = PAPER
+    region(artwork, code.rect_mm, CODE_QUIET_MM)[:] = PAPER
+    region(artwork, _on_pixels(design.portrait_mm))[:] = 160
+    half = size_at(design.size_mm, ARTWORK_PX_PER_MM / 2)
+    layout = Layout(
+        layout_id="",
+        size_mm=design.size_mm,
+        portrait_mm=_on_pixels(design.portrait_mm),
+        qr_mm=_on_pixels(design.qr_mm),
+        number_mm=design.number_mm,
+        text_mm=design.text_mm,
+        code=code,
+        marks_mm=marks_mm,
+        blank_png=png_bytes(cv2.resize(grey(artwork), half, interpolation=cv2.INTER_AREA)),
+    )
+    layout = layout.model_copy(update={"layout_id": digest(layout.model_dump_json())})
+    check_findable(layout)
+    return Blank(layout, artwork)
+
+
+def _background(design: Design, layout_file: Path) -> Image:
+    if not design.background:
+        raise PcdataError(f"{layout_file}: 'background' is missing. Name a picture of the card.")
+    picture = read_image(layout_file.parent / design.background)
+    size = size_at(design.size_mm, ARTWORK_PX_PER_MM)
+    method = cv2.INTER_AREA if picture.shape[1] > size[0] else cv2.INTER_CUBIC
+    return cv2.resize(picture, size, interpolation=method)
+
+
+def _code_field(design: Design, picture: Image, key: str, message_bytes: int) -> CodeField:
+    cell_mm = CELL_DOTS * design.dot_mm
+    columns, rows = (min(int(s / cell_mm + 1e-6), _MAX_CELLS_A_SIDE) for s in design.code_mm[2:])
+    needed = data_symbols(message_bytes) / _MAX_CODE_RATE
+    if min(columns, rows) < 8 or carrier_count(columns, rows) < needed:
+        area_mm2 = needed / carrier_count(100, 100) * (100 * cell_mm) ** 2
+        raise PcdataError(
+            f"code_mm is too small for its message: with {design.dot_mm} mm dots it needs about "
+            f"{area_mm2 * 1.08:.0f} mm², and 8 cells a side. Enlarge it or use a shorter template."
+        )
+    return CodeField(
+        rect_mm=_on_pixels((*design.code_mm[:2], columns * cell_mm, rows * cell_mm)),
+        tones=halftone(_padded_to(picture, columns / rows), columns, rows),
+        key=key,
+        message_bytes=message_bytes,
+    )
+
+
+def _padded_to(picture: Image, aspect: float) -> Image:
+    """The picture whole and unstretched, its edges repeated to fill the shape."""
+    height, width = picture.shape
+    x, y = (
+        max(0, round((height * aspect - width) / 2)),
+        max(0, round((width / aspect - height) / 2)),
+    )
+    return cv2.copyMakeBorder(picture, y, y, x, x, cv2.BORDER_REPLICATE)
+
+
+def _on_pixels(rect_mm: Rect) -> Rect:
+    x, y, width, height = (round(v * ARTWORK_PX_PER_MM) / ARTWORK_PX_PER_MM for v in rect_mm)
+    return x, y, width, height

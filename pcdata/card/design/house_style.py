@@ -1,0 +1,65 @@
+"""pcdata's own card, ID-1 size.
+
+Four marks frame the portrait and two stand at the far end, and the QR code lies in the middle,
+so that four marks and a code remain when either end is hidden.
+"""
+
+import cv2
+import numpy as np
+
+from pcdata.card.design.design import Design
+from pcdata.card.design.drawing import INK, PAPER, draw_modules, draw_text, region
+from pcdata.imaging.geometry import size_at
+from pcdata.model.arrays import Image
+from pcdata.model.layout import ARTWORK_PX_PER_MM
+from pcdata.rectification.marks import mark_modules
+
+_MARK_MM = 5.4
+_TINT, _LINE, _ACCENT = (232, 241, 248), (176, 202, 226), (176, 32, 48)
+
+DESIGN = Design(
+    size_mm=(85.6, 54.0),
+    portrait_mm=(2.6, 9.0, 28.0, 36.0),
+    code_mm=(33.2, 16.8, 50.4, 28.8),
+    qr_mm=(33.2, 2.2, 12.6, 12.6),
+    number_mm=(48.2, 5.0, 27.6, 10.6),
+    text_mm=(33.2, 46.6, 42.8, 3.2),
+)
+MARKS_MM = tuple((x, y, _MARK_MM, _MARK_MM) for x in (2.6, 25.2, 78.0) for y in (2.2, 46.4))
+
+
+def blank_card() -> Image:
+    width, height = size_at(DESIGN.size_mm, ARTWORK_PX_PER_MM)
+    card = np.full((height, width, 3), _TINT, np.uint8)
+    _draw_guilloche(card)
+    for number, place in enumerate(MARKS_MM):
+        region(card, place, 1.0)[:] = PAPER
+        draw_modules(card, place, mark_modules(number))
+    region(card, DESIGN.portrait_mm, 0.2)[:] = INK
+    draw_text(card, (9.3, 2.6, 14.6, 4.6), "SPECIMEN", colour=_ACCENT, centred=True)
+    draw_text(card, (9.9, 46.8, 13.4, 4.6), "pcdata", centred=True)
+    draw_text(card, (48.4, 2.0, 27.6, 3.0), "RESEARCH CARD No.")
+    draw_text(card, (33.2, 49.8, 42.8, 2.4), "SPECIMEN · NOT AN IDENTITY DOCUMENT", bold=False)
+    return card
+
+
+def code_picture() -> Image:
+    """An eye: bold enough to read at 42 × 24 cells."""
+    picture = np.full((480, 840), 182, np.uint8)
+    x = np.linspace(-1, 1, 60)
+    for reach, rise, tone in ((400, 222, 0), (385, 205, 73), (290, 140, 255)):
+        lid = np.stack([420 + reach * x, 240 - rise * (1 - x**2)], axis=1)
+        cv2.fillPoly(picture, [np.vstack([lid, (840, 480) - lid]).astype(np.int32)], tone)
+    for centre, radius, tone in (((420, 240), 142, 73), ((420, 240), 78, 0), ((470, 200), 30, 255)):
+        cv2.circle(picture, centre, radius, tone, -1)
+    return picture
+
+
+def _draw_guilloche(card: Image) -> None:
+    height, width = card.shape[:2]
+    x = np.linspace(0, width, 300)
+    for line in range(-4, 48):
+        for sign in (1, -1):
+            wave = 46 * np.sin(x / 105 + sign * line * 0.32) + sign * 24 * np.sin(x / 260)
+            points = np.stack([x, line * height / 44 + wave], axis=1)
+            cv2.polylines(card, [(points * 16).astype(np.int32)], False, _LINE, 1, cv2.LINE_AA, 4)

@@ -1,0 +1,261 @@
+"""The parts of a photographed card that do not show its own artwork, whatever they show.
+
+Slopes of log brightness are compared, so dim light and the inside of a shadow change nothing.
+The edge of a shadow and a crease change nothing along their length, so each neighbourhood is
+judged in the direction in which it agrees best. A face or a word disagrees in every direction.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pcdata.card.reading.card_reference import SMALL_PX_PER_MM, CardReference
+from pcdata.card.reading.portrait_check import BURNT
+from pcdata.card.reading.reader import MIN_SUPPORT, Reading
+from pcdata.imaging.geometry import pixels_to_mm, project, rectangle
+from pcdata.imaging.warp import Warper, halved
+from pcdata.model.arrays import Array, Image, Points
+from pcdata.rectification.bend import Bend, follow_bend, mesh
+from pcdata.rectification.fold import follow_fold
+from pcdata.rectification.guide import Guide, align, flatten
+
+_LOG = np.log(np.arange(256, dtype=np.float32) + 24)
+_DETAIL_MM = 0.35  # anything finer is up to the printer and the lens
+_NEAR_MM = 1.2
+_RIM_PX = 2  # here the lens mixes the card with the desk
+_FAINT = 0.02**2  # a squared slope, per mm, that paper and toner have by themselves
+_LEAST_GAIN, _MOST_GAIN = 0.3, 2.5  # in contrast, from the artwork to the photo
+_DIFFERENT, _DOUBTFUL = 0.5, 0.25  # shares of the detail that are unexplained
+_SAME = 0.7  # a correlation
+_LEAST_MM2 = 4
+_BLURS_MM, _SMEARS_MM = (0.3, 0.5, 0.8, 1.1, 1.5), (1.5, 2.5)
+_SOFTER_MM = 0.6  # by which the far end of a card may be out of focus
+_GLARE, _GLARE_RIM_MM, _SMOOTH_MM = 1.1, 4, 0.7
+_GAP_MM = 7  # between parts of one thing
+_MARGIN_MM = 1.0
+_EXACT_MM = 0.3
+_EDGE_POINTS = 24
+
+Slopes = tuple[Array, Array]  # of log brightness, per millimetre, across and down
+
+
+class Covering(NamedTuple):
+    """Polygons in the photo."""
+
+    on_card: list[Points]
+    beyond_edge: list[Points]
+    """The room, where a bent card does not fill the outline of its corners."""
+    astray_mm: float = 0
+    """The furthest that print was seen to lie from where the corners put it."""
+
+    @property
+    def outlines(self) -> list[Points]:
+        return self.on_card + self.beyond_edge
+
+
+class _Look(NamedTuple):
+    """The card, if it has this shape. The masks have a pixel for each millimetre."""
+
+    shape: Bend
+    seen: Image
+    printed: Image
+    different: Array
+
+
+def covering(photo: Warper, card: Reading, reference: CardReference) -> Covering:
+    """Find what hides the card's artwork. Shadow, glare, blur and creases do not count."""
+    rect_mm, printed = card.layout.rect_mm, reference.artwork
+    if not card.bent:
+        seen = halved(flatten(photo, card.card_to_photo, rect_mm, _doubled(printed)))
+        if _is_plainly_the_same(seen, printed):
+            return Covering([], [])
+    looks = []
+    for shape in _shapes(photo, card, reference.guide):
+        looks.append(_look(photo, card, shape, printed))
+        if not looks[-1].different.any():
+            break
+    look = min(looks, key=lambda each: each.different.sum())
+    to_mm = pixels_to_mm(rect_mm, printed.shape[::-1])
+    on_card = [look.shape.to_photo(project(to_mm, thing)) for thing in _things(look)]
+    astray_mm = look.shape.furthest_from(card.card_to_photo)
+    return Covering(on_card, list(_room(look.shape, card)), astray_mm)
+
+
+def _is_plainly_the_same(seen: Image, printed: Image) -> bool:
+    share = _unexplained(_slopes(seen), _slopes(printed), _glare(seen, printed))
+    return not _sizeable(share > _DIFFERENT).any()
+
+
+def _shapes(photo: Warper, card: Reading, guide: Guide) -> Iterator[Bend]:
+    """How the card may lie, the likeliest first. Its corners may be a person's rough ones."""
+    rect_mm = card.layout.rect_mm
+    flat = align(photo, card.part_to_photo(card.layout.portrait_mm), guide, rect_mm)
+    if flat.support >= MIN_SUPPORT / 2:  # below this, it is followed by chance
+        followed = follow_bend(photo, flat, guide, rect_mm)
+        yield followed[0] if followed else Bend.flat(flat.card_to_photo, rect_mm)
+        if fold := follow_fold(photo, flat, guide, rect_mm):
+            yield fold
+    if flat.support < MIN_SUPPORT:
+        yield Bend.flat(card.card_to_photo, rect_mm)
+
+
+def _look(photo: Warper, card: Reading, shape: Bend, artwork: Image) -> _Look:
+    seen = halved(shape.flattened(photo, _doubled(artwork)))
+    slopes, glare = _slopes(seen), _glare(seen, artwork)
+    if _is_plainly_the_same(seen, artwork):
+        return _Look(shape, seen, artwork, np.zeros_like(glare))
+    printed = _as_blurred(artwork, slopes)
+    expected = _slopes(printed)
+    share = _unexplained(slopes, expected, glare) * _in_outline(shape, card, glare.shape)
+    sure = share > _DIFFERENT
+    sure &= _unexplained(slopes, _slopes(_blur(printed, _SOFTER_MM)), glare) > _DIFFERENT
+    sure &= ~glare | (_unexplained(_sharp(slopes), _sharp(expected), glare) > _DIFFERENT)
+    _, patches = cv2.connectedComponents((share > _DOUBTFUL).view(np.uint8))
+    return _Look(shape, seen, printed, np.isin(patches, patches[_sizeable(sure)]))
+
+
+def _unexplained(seen: Slopes, printed: Slopes, glare: Array) -> Array:
+    """For each millimetre, the share of the detail around it that is not in both: 0 to about 1."""
+    (bx, by), (ax, ay) = seen, printed
+    # Each is a symmetric matrix for each neighbourhood, as xx, xy and yy.
+    aa = np.stack([_near(ax * ax), _near(ax * ay), _near(ay * ay)])
+    bb = np.stack([_near(bx * bx), _near(bx * by), _near(by * by)])
+    ab = np.stack([_near(ax * bx), _near(ax * by + ay * bx) / 2, _near(ay * by)])
+    least = np.float32(_LEAST_GAIN) * ~glare
+    along, shares = np.array([1, 0, 1], np.float32)[:, None, None], []
+    for _ in range(2):  # the second gain is free of a shadow's edge
+        gain = ((along * ab).sum(axis=0) / ((along * aa).sum(axis=0) + 1e-7)).clip(
+            least, _MOST_GAIN
+        )
+        whole = bb + gain**2 * aa
+        left = whole - 2 * gain * ab
+        along = _quietest(left)
+        shares.append((along * left).sum(axis=0) / ((along * whole).sum(axis=0) + _FAINT))
+    return np.minimum(shares[0], shares[1])
+
+
+def _quietest(matrix: Array) -> Array:
+    """Weights of xx, xy and yy that give the power in the direction where there is least."""
+    cos, sin = matrix[0] - matrix[2], 2 * matrix[1]
+    length = np.sqrt(cos**2 + sin**2) + 1e-12
+    return np.stack([(1 - cos / length) / 2, -sin / length, (1 + cos / length) / 2])
+
+
+def _correlation(first: Slopes, second: Slopes) -> Array:
+    def product(a: Slopes, b: Slopes) -> Array:
+        return _near(a[0] * b[0] + a[1] * b[1])
+
+    powers = (product(first, first) + _FAINT) * (product(second, second) + _FAINT)
+    return product(first, second) / np.sqrt(powers)
+
+
+def _glare(seen: Image, printed: Image) -> Array:
+    """Near where more light comes back than the card's paper gives, print may be washed out."""
+    light, ink = _by_millimetre(seen), _by_millimetre(printed)
+    paper = np.percentile(light[ink >= np.percentile(ink, 85)], 75)
+    bright = light >= min(BURNT, _GLARE * paper)
+    return cv2.dilate(bright.view(np.uint8), _disc(_GLARE_RIM_MM)) > 0
+
+
+def _as_blurred(artwork: Image, seen: Slopes) -> Image:
+    """The artwork, with the blur or smear at which most of it is like what is seen."""
+    smeared = (cv2.filter2D(artwork, -1, line) for mm in _SMEARS_MM for line in _lines(mm))
+    candidates = [artwork, *(_blur(artwork, mm) for mm in _BLURS_MM), *smeared]
+    return max(candidates, key=lambda each: np.percentile(_correlation(_slopes(each), seen), 70))
+
+
+def _in_outline(shape: Bend, card: Reading, size: tuple[int, ...]) -> Array:
+    """A rectified card lacks what bulges beyond the outline of its corners."""
+    points = shape.to_photo(mesh(card.layout.rect_mm, (size[1], size[0])))
+    points_mm = project(np.linalg.inv(card.card_to_photo), points)
+    inside = ((points_mm > 0) & (points_mm < card.layout.size_mm)).all(axis=-1)
+    return cv2.erode(inside.view(np.uint8), _disc(_NEAR_MM))
+
+
+def _things(look: _Look) -> Iterator[Points]:
+    """Outlines in the pixels of `seen`. Each is filled, as parts of it may match by chance."""
+    if not look.different.any():
+        return
+    # Plain parts go to the thing or to the card, whichever no edge parts them from.
+    apart = cv2.dilate(look.different.view(np.uint8), _disc(_GAP_MM / 2)) == 0
+    same = apart & (_correlation(_slopes(look.seen), _slopes(look.printed)) > _SAME)
+    sides = np.where(look.different, 2, same).astype(np.int32)
+    sides = cv2.resize(sides, look.seen.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    ratio = _blur(cv2.LUT(look.seen, _LOG) - cv2.LUT(look.printed, _LOG), _DETAIL_MM)
+    relief = cv2.cvtColor(cv2.convertScaleAbs(ratio, alpha=50, beta=128), cv2.COLOR_GRAY2RGB)
+    covered = (cv2.watershed(relief, sides) == 2).view(np.uint8)
+    joined = cv2.dilate(covered, _disc(_GAP_MM / 2 * SMALL_PX_PER_MM))
+    count, labels = cv2.connectedComponents(joined)
+    margin = _disc(_MARGIN_MM * SMALL_PX_PER_MM)
+    around = (np.argwhere(margin) - len(margin) // 2).astype(np.int32)
+    for label in range(1, count):
+        hull = cv2.convexHull(cv2.findNonZero(covered & (labels == label)))
+        yield cv2.convexHull((hull + around).reshape(-1, 2)).reshape(-1, 2)
+
+
+def _room(shape: Bend, card: Reading) -> Iterator[Points]:
+    """For each side of the card that falls short of its outline, a strip beyond that side."""
+    corners, to_mm = rectangle(*card.layout.rect_mm), np.linalg.inv(card.card_to_photo)
+    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        forward = (end - start) / np.linalg.norm(end - start)
+        outward = np.array([forward[1], -forward[0]])
+        side = project(to_mm, shape.to_photo(np.linspace(start, end, _EDGE_POINTS)))
+        inside_mm = (start - side) @ outward
+        if inside_mm.max() > _EXACT_MM:
+            beyond = [end + forward, start - forward] + outward * (1 + abs(inside_mm).max())
+            yield project(card.card_to_photo, np.vstack([side, beyond]))
+
+
+def _slopes(picture: Image) -> Slopes:
+    inner = cv2.LUT(picture[_RIM_PX:-_RIM_PX, _RIM_PX:-_RIM_PX], _LOG)
+    smooth = _blur(np.pad(inner, _RIM_PX, mode="edge"), _DETAIL_MM)
+    scale = SMALL_PX_PER_MM / 2
+    across, down = (cv2.Sobel(smooth, -1, x, 1 - x, ksize=1, scale=scale) for x in (1, 0))
+    return across, down
+
+
+def _sharp(slopes: Slopes) -> Slopes:
+    """Without the smooth rise of a spot of glare."""
+    across, down = (slope - _blur(slope, _SMOOTH_MM) for slope in slopes)
+    return across, down
+
+
+def _sizeable(mask: Array) -> Array:
+    _, patches, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return mask & (stats[:, cv2.CC_STAT_AREA] >= _LEAST_MM2)[patches]
+
+
+def _near(values: Array) -> Array:
+    return cv2.GaussianBlur(_by_millimetre(values), (7, 7), _NEAR_MM)
+
+
+def _by_millimetre(values: Array) -> Array:
+    step = SMALL_PX_PER_MM
+    return cv2.blur(values, (step, step))[step // 2 :: step, step // 2 :: step]
+
+
+def _blur(picture: Array, sigma_mm: float) -> Array:
+    return cv2.GaussianBlur(picture, (0, 0), sigma_mm * SMALL_PX_PER_MM)
+
+
+def _lines(length_mm: float) -> Iterator[Array]:
+    """Kernels that smear across, down and along the diagonals."""
+    straight, slanted = (round(length_mm * SMALL_PX_PER_MM / step) | 1 for step in (1, 2**0.5))
+    for line in (
+        np.ones((1, straight)),
+        np.ones((straight, 1)),
+        np.eye(slanted),
+        np.eye(slanted)[::-1],
+    ):
+        yield line / line.sum()
+
+
+def _disc(radius: float) -> Image:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius) + 1,) * 2)
+
+
+def _doubled(picture: Image) -> tuple[int, int]:
+    """The size at which to resample a photo, so that halving it leaves no aliasing."""
+    return 2 * picture.shape[1], 2 * picture.shape[0]

@@ -1,0 +1,135 @@
+"""Telling a digital copy of a picture from a print of it that was captured.
+
+Rendering, resizing and compressing keep the grey of every calm place, and add no texture there.
+Ink, paper, light and a sensor always change one or the other: a scanner's driver can clip paper
+to white and ink to black, but not also put every tone between them back where it was.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pcdata.card.reading.photo import Photo
+from pcdata.card.reading.portrait_check import CHECK_PX_PER_MM
+from pcdata.card.reading.reader import Reading
+from pcdata.imaging.geometry import (
+    MM_PER_INCH,
+    grey,
+    pixels_to_mm,
+    project,
+    scaling,
+    shrink_to,
+    size_at,
+)
+from pcdata.imaging.warp import Warper, halved
+from pcdata.model.arrays import Array, Homography, Image, Points
+
+# The most drift and grain in a copy. A card has small print, whose greys coarse JPEG moves. A bare
+# portrait has fewer tones, which a capture could keep by chance, and is aligned less exactly.
+_IN_CARD, _IN_PORTRAIT = (4.0, 1.0), (2.5, 2.0)
+_BLACK, _WHITE = 10, 248
+_TONES = (50, 100, 150, 200, _WHITE)
+_CALM_LEVELS = 40  # from darkest to lightest nearby; edges are where resamplers differ
+_LEAST_PIXELS = 150
+_ORIGINAL_PX = 180  # a card's portrait is compared at this size too
+
+
+class Traces(NamedTuple):
+    """What printing and capture left, in grey levels."""
+
+    drift: float
+    """The median change of the calm places, in the range of tones that changed most."""
+    grain: float
+    """The fine texture that the smoothest places gained."""
+
+    def are_absent(self, most: tuple[float, float] = _IN_CARD) -> bool:
+        return self.drift <= most[0] and self.grain <= most[1]
+
+
+def traces_in(seen: Image, source: Image, in_view: Array | bool = True) -> Traces:
+    """Both pictures are grey and on one grid, of about 5 pixels to a printed millimetre."""
+    calm = _is_calm(source) & in_view
+    tone, change = _tone_and_change(seen, source)
+    is_clipped = (tone < _BLACK) | (tone >= _WHITE)
+    change[is_clipped] /= 2  # JPEG's ripples are cut off there, which moves their mean
+    bands = np.digitize(tone[calm], _TONES)
+    by_tone = np.split(change[calm][np.argsort(bands)], np.bincount(bands).cumsum())
+    drifts = [np.median(band) for band in by_tone if band.size >= _LEAST_PIXELS]
+    unclipped = calm & ~is_clipped
+    if unclipped.sum() < _LEAST_PIXELS or not drifts:
+        return Traces(np.inf, np.inf)  # nothing to tell by
+    before, after = (_texture(image)[unclipped] for image in (source, seen))
+    both = before + after  # choosing by one alone would make the other seem rougher
+    smoothest = both <= np.percentile(both, 25)
+    gained = np.median(after[smoothest]) - np.median(before[smoothest])
+    return Traces(float(max(drifts)), float(np.sqrt(max(gained, 0))))
+
+
+def card_traces(photo: Photo, reading: Reading, artwork: Image) -> Traces:
+    place = reading.layout.rect_mm
+    size = size_at(place, CHECK_PX_PER_MM)
+    large = photo.rectified(reading, place, 2 * CHECK_PX_PER_MM * MM_PER_INCH, cubic=False)
+    seen, source = (_resized(grey(image), size) for image in (large, artwork))
+    to_photo = reading.card_to_photo @ pixels_to_mm(place, size)
+    return traces_in(seen, source, _in_view(to_photo, size, photo.frame.size))
+
+
+def may_be_copy(seen: Image, source: Image) -> bool:
+    """A quick first look, which few captures pass: much of the picture has kept its grey."""
+    tone, change = _tone_and_change(seen, source)
+    unclipped = tone < _WHITE
+    return 3 * np.count_nonzero(unclipped & (change <= _IN_CARD[0])) > np.count_nonzero(unclipped)
+
+
+@dataclass(frozen=True)
+class SmallOriginal:
+    """As much of an original as it takes to know it again, saved at any size or cropped."""
+
+    pixels: Image
+    landmarks: Points
+
+    @classmethod
+    def of(cls, picture: Image, landmarks: Points) -> "SmallOriginal":
+        small = shrink_to(grey(picture), _ORIGINAL_PX)
+        return cls(small, project(scaling(small.shape[1] / picture.shape[1]), landmarks))
+
+    def is_copied_by(self, portrait: Image, landmarks: Points | None) -> bool:
+        return any(found.are_absent(_IN_PORTRAIT) for found in self.traces(portrait, landmarks))
+
+    def traces(self, portrait: Image, landmarks: Points | None) -> list[Traces]:
+        """With the two laid frame on frame, and face on face."""
+        size, portrait = self.pixels.shape[::-1], grey(portrait)
+        found = [traces_in(_resized(portrait, size), self.pixels)]
+        if landmarks is not None:
+            fit = cv2.estimateAffinePartial2D(self.landmarks, landmarks, method=cv2.LMEDS)[0]
+            to_portrait = np.vstack([fit, (0, 0, 1)])
+            in_view = _in_view(to_portrait, size, portrait.shape[1::-1])
+            large = Warper(portrait).warp(to_portrait @ scaling(0.5), (2 * size[0], 2 * size[1]))
+            found.append(traces_in(halved(large), self.pixels, in_view))
+        return found
+
+
+def _resized(image: Image, size: tuple[int, int]) -> Image:
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def _in_view(to_picture: Homography, size: tuple[int, int], picture_size: tuple[int, int]) -> Array:
+    whole, flags = np.ones(picture_size[::-1], np.uint8), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(whole, to_picture, size, flags=flags) > 0
+
+
+def _is_calm(image: Image) -> Array:
+    spread = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))
+    return np.asarray(spread <= _CALM_LEVELS)
+
+
+def _tone_and_change(seen: Image, source: Image) -> tuple[Array, Array]:
+    before, after = (cv2.boxFilter(image, cv2.CV_32F, (5, 5)) for image in (source, seen))
+    return before, cv2.absdiff(before, after)
+
+
+def _texture(image: Image) -> Array:
+    detail = image - cv2.boxFilter(image, cv2.CV_32F, (3, 3))
+    return cv2.blur(detail * detail, (5, 5))

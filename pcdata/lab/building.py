@@ -1,0 +1,94 @@
+"""`build`: do whatever is next for a dataset."""
+
+from pathlib import Path
+
+from pcdata.lab.curation.recording import apply_waiting
+from pcdata.lab.demo import DEMO, make_demo, update_contact_sheet
+from pcdata.lab.erasure.finish import finish_erasures
+from pcdata.lab.issuing.cards import IssuedCards, issue_cards
+from pcdata.lab.issuing.collections import COLLECTIONS
+from pcdata.lab.issuing.new_dataset import NewDataset, init
+from pcdata.lab.people.doubt import Doubt
+from pcdata.lab.people.selfies import misfiled_selfies
+from pcdata.lab.pipeline.run import update
+from pcdata.lab.status import Counts, count_samples
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.progress import Progress, silent
+from pcdata.model.shell import quoted
+from pcdata.store.conflicts import conflicts
+from pcdata.store.store import Store
+
+
+class BuildReport(Frozen):
+    created: NewDataset | None
+    cards: IssuedCards
+    simulated: int
+    """Photos that were simulated just now."""
+    processed: int
+    """Sources that were looked at just now."""
+    erased: int
+    """Sources that were erased or blanked just now, for showing a withdrawn card."""
+    counts: Counts
+    detached_decisions: list[str]
+    """Samples that people decided on, whose place in the photo holds no card any more."""
+    conflicts: list[str]
+    """What two joined copies of the dataset disagree on, each with its fix."""
+    doubts: list[Doubt]
+    """Selfies that look like somebody else."""
+    contact_sheet: Path | None
+
+
+def build(
+    name: str | Path,
+    *,
+    originals: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> BuildReport:
+    """Bring cards, samples and manifest up to date. With `originals`, make the dataset first."""
+    created = None if Store.exists(name) else _create(Path(name), originals, progress)
+    store = Store(name)
+    known = store.resolve(store.recipe.originals or "").resolve()
+    if originals and Path(originals).resolve() != known:
+        fix = f"Leave out --originals, or change 'originals' in {Path(name) / 'recipe.yaml'}"
+        raise PcdataError(f"{name} exists and takes its faces from {known}. {fix}.")
+    with store.exclusive(progress):
+        cards, simulated = issue_cards(store, jobs=jobs, progress=progress), 0
+        if store.recipe.simulate:
+            from pcdata.lab.calibration.card_photos import add_simulated_photos
+
+            simulated = add_simulated_photos(
+                store, jobs=jobs, scheduler=scheduler, progress=progress
+            )
+        decided = len(store.journal.ledger().history)
+        done = update(store, jobs=jobs, scheduler=scheduler, progress=progress)
+        if len(store.journal.ledger().history) > decided:  # curators went on meanwhile
+            apply_waiting(store)
+        erased = finish_erasures(store, jobs=jobs, progress=progress)
+        return BuildReport(
+            created=created,
+            cards=cards,
+            simulated=simulated,
+            processed=done.analysed,
+            erased=erased,
+            counts=count_samples(store),
+            detached_decisions=done.detached,
+            conflicts=conflicts(store),
+            doubts=misfiled_selfies(store, jobs=jobs, progress=progress),
+            contact_sheet=update_contact_sheet(store, is_stale=bool(done.changed)),
+        )
+
+
+def _create(root: Path, originals: str | Path | None, progress: Progress) -> NewDataset | None:
+    if originals:
+        return init(root, originals)
+    if root.name == DEMO:
+        make_demo(root, progress)
+    elif collection := COLLECTIONS.get(root.name):
+        raise PcdataError(
+            f"pcdata cannot ship the faces of {root.name}. {collection.how_to_get}, unpack it, "
+            f"and run `pcdata build {quoted(root)} --originals DIR`."
+        )
+    return None

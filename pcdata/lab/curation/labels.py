@@ -1,0 +1,123 @@
+"""`relabel`, and the labels that a curator chooses from."""
+
+from contextlib import closing
+from pathlib import Path
+
+from pcdata.lab.curation.recording import (
+    Outcome,
+    SampleIds,
+    Target,
+    apply,
+    find_samples,
+    new_step,
+    record,
+)
+from pcdata.lab.curation.verdicts import check_open_to_decision
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.events import Curation
+from pcdata.model.sample import Sample
+from pcdata.store.store import Store, subject_key
+
+
+class Label(Frozen):
+    """A card or, for an imported portrait, an original."""
+
+    label_id: str
+    card_number: int | None
+    subject: str
+    title: str
+
+
+class Labels(Frozen):
+    likeliest: list[Label]
+    others: list[Label]
+
+
+def labels(name: str | Path, sample_id: str) -> Labels:
+    """What a sample can be relabelled as, the likeliest first."""
+    from pcdata.lab.pipeline.second_look import likeliest_cards
+
+    with closing(Store(name)) as store:
+        (sample,) = find_samples(store, sample_id)
+        rest = _labels(store, sample)
+        best = likeliest_cards(store, sample) if sample.role == "capture" else sample.candidates
+        likeliest = [rest.pop(key) for key in best if key in rest]
+        return Labels(likeliest=likeliest, others=list(rest.values()))
+
+
+def relabel(
+    name: str | Path, sample_ids: SampleIds, to: str | int, *, who: str | None = None
+) -> Outcome:
+    """Name the card, by number, id or subject, and accept unless the portrait is of no use.
+
+    One whose face is not that card's stays in review, as the choice may be a slip. An imported
+    portrait takes an original's id, or its subject.
+    """
+    with closing(Store(name)) as store:
+        samples, step = find_samples(store, sample_ids), new_step()
+        by_role = {sample.role: sample for sample in samples}
+        chosen = {role: _choose(store, sample, str(to)) for role, sample in by_role.items()}
+
+        def named(target: Target) -> Curation:
+            _check_can_relabel(target.sample)
+            field = "card_id" if target.sample.role == "capture" else "original_id"
+            wanted = target.but(status=None, reason=None, **{field: chosen[target.sample.role]})
+            is_done = target.curation == wanted.model_copy(update={"status": "accepted"})
+            return target.curation if is_done else wanted
+
+        # Accepted only once the new label is applied, so that the old one is never accepted.
+        outcome = apply(store, samples, record(store, samples, named, who, step))
+        usable = [
+            s.sample_id
+            for s in outcome.samples
+            if s.subject and s.status != "rejected" and s.reason != "portrait-differs"
+        ]
+        if not outcome.applied or not usable:
+            return outcome
+        renamed = find_samples(store, usable)
+        accepted = record(store, renamed, lambda target: target.but(status="accepted"), who, step)
+        return apply(store, samples, max(outcome.changed, accepted))
+
+
+def _check_can_relabel(sample: Sample) -> None:
+    check_open_to_decision(sample)
+    if not sample.face:
+        fix = "Correct its corners first"
+        raise PcdataError(f"Sample {sample.sample_id} shows no card to relabel. {fix}.")
+
+
+def _choose(store: Store, sample: Sample, words: str) -> str:
+    known, key = _labels(store, sample).values(), subject_key(words)
+    number = int(key) if key.isdecimal() else -1
+    found = [
+        label
+        for label in known
+        if key in (label.label_id.casefold(), subject_key(label.subject))
+        or number == label.card_number
+    ]
+    if not found:
+        fix = "Give a card's number or id, an original's id, or a subject"
+        raise PcdataError(f"Nothing in {store.root.name} is called '{words}'. {fix}.")
+    if len(found) > 1:
+        choices = ", ".join(f"{label.label_id} ({label.title})" for label in found)
+        raise PcdataError(f"'{words}' fits several labels. Give one of these ids: {choices}.")
+    return found[0].label_id
+
+
+def _labels(store: Store, sample: Sample) -> dict[str, Label]:
+    if sample.role == "selfie":
+        fix = "Forget it, and ingest it from the right subject's folder"
+        raise PcdataError(f"Sample {sample.sample_id} is a selfie, which has no card. {fix}.")
+    names = {key: subject.name for key, subject in store.subjects.all().items()}
+    if sample.role == "portrait":
+        originals = sorted(store.originals.all().items(), key=lambda item: item[1].name)
+        return {key: _label(key, None, names[o.subject_id], o.name) for key, o in originals}
+    cards = sorted(store.cards.all().items(), key=lambda item: item[1].number)
+    return {key: _label(key, c.number, names[c.subject_id], c.kind) for key, c in cards}
+
+
+def _label(label_id: str, number: int | None, subject: str, detail: str) -> Label:
+    title = f"{number:03d} {subject}" if number else subject
+    title += "" if detail == "genuine" else f" ({detail})"
+    return Label(label_id=label_id, card_number=number, subject=subject, title=title)

@@ -1,0 +1,158 @@
+"""How any decision is made: into the journal first, and from there into the manifest."""
+
+import getpass
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from pcdata.lab.pipeline.places import attach
+from pcdata.lab.pipeline.run import update
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.events import Curation, Decision
+from pcdata.model.sample import Finding, Sample
+from pcdata.model.terms import Status
+from pcdata.store.store import Busy, Store
+from pcdata.workers import IN_PROCESS
+
+SampleIds: TypeAlias = str | Iterable[str]
+WHEN_BUSY = "Saved in the journal. It shows once the build that is running has ended."
+
+
+class Standing(Frozen):
+    """What the manifest says of a sample."""
+
+    sample_id: str
+    source: str
+    status: Status
+    reason: str | None
+    card_id: str | None
+    card_number: int | None
+    subject: str | None
+    tags: tuple[str, ...]
+    note: str | None
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Standing":
+        return cls(**{name: getattr(sample, name) for name in cls.model_fields})
+
+    @property
+    def verdict(self) -> str:
+        """Such as `accepted` or `rejected (portrait-glare)`."""
+        return f"{self.status} ({self.reason})" if self.reason else self.status
+
+
+class Outcome(Frozen):
+    changed: int
+    """How many samples the journal has a new entry for."""
+    applied: bool
+    """False if another command holds the dataset: the journal has it, the manifest not yet."""
+    samples: list[Standing]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A sample, where it lies, and what people have said of it so far."""
+
+    sample: Sample
+    finding: Finding
+    identity: str
+    curation: Curation
+
+    def but(self, **changes: object) -> Curation:
+        return Curation(**self.curation.model_dump() | changes)
+
+
+Change: TypeAlias = Callable[[Target], Curation]
+
+
+def decide(name: str | Path, sample_ids: SampleIds, change: Change, who: str | None) -> Outcome:
+    """Change the curation of all these samples, or of none if `change` refuses one."""
+    with closing(Store(name)) as store:
+        samples = find_samples(store, sample_ids)
+        return apply(store, samples, record(store, samples, change, who, new_step()))
+
+
+def find_samples(store: Store, sample_ids: SampleIds) -> list[Sample]:
+    wanted = {sample_ids} if isinstance(sample_ids, str) else set(sample_ids)
+    if not wanted:
+        raise PcdataError("No sample was chosen. Choose at least one.")
+    samples = list(store.index.samples(sample_id=wanted))
+    if unknown := wanted - {sample.sample_id for sample in samples}:
+        fix = "Run `pcdata build`, and take the id from `pcdata review` or the manifest"
+        raise PcdataError(f"{store.root.name} has no sample '{min(unknown)}'. {fix}.")
+    return samples
+
+
+def new_step() -> str:
+    return secrets.token_hex(6)
+
+
+def curator(who: str | None) -> str:
+    return (who or "").strip() or getpass.getuser()
+
+
+def record(
+    store: Store, samples: Sequence[Sample], change: Change, who: str | None, step: str
+) -> int:
+    """Write one journal entry for the samples that `change` changes, and count them."""
+    with store.journal.lock:
+        decisions = [
+            Decision(
+                step=step,
+                who=curator(who),
+                sample_id=target.sample.sample_id,
+                source=target.identity,
+                frame=target.finding.frame,
+                outline=target.finding.outline,
+                before=target.curation,
+                after=after,
+            )
+            for target in _targets(store, samples)
+            if (after := change(target)) != target.curation
+        ]
+        if decisions:
+            store.journal.append(*decisions)
+    return len(decisions)
+
+
+def apply(store: Store, samples: Sequence[Sample], changed: int) -> Outcome:
+    applied = update_unless_busy(store, {sample.source_sha256 for sample in samples})
+    now = store.index.samples(sample_id=[sample.sample_id for sample in samples])
+    return Outcome(changed=changed, applied=applied, samples=list(map(Standing.of, now)))
+
+
+def apply_waiting(store: Store) -> bool:
+    """Carry out the decisions that were made while the dataset was busy. False if it still is."""
+    ledger = store.journal.ledger()
+    decided = {decision.source for decision in ledger.decisions.values()}
+    return update_unless_busy(store, [s for s in ledger.sources if ledger.identity(s) in decided])
+
+
+def update_unless_busy(store: Store, sources: Collection[str]) -> bool:
+    try:
+        with store.exclusive(wait=False):
+            update(store, only=sources, jobs=IN_PROCESS)
+    except Busy:
+        return False
+    return True
+
+
+def _targets(store: Store, samples: Sequence[Sample]) -> Iterable[Target]:
+    ledger, made = store.journal.ledger(), defaultdict(list)
+    for decision in ledger.decisions.values():
+        made[decision.source].append(decision)
+    for sample in samples:
+        identity = ledger.identity(sample.source_sha256)
+        findings = store.index.analysis(sample.source_sha256).findings
+        attached = attach(made[identity], [(each.frame, each.outline) for each in findings])
+        ids = [(attached.get(at) or each).sample_id for at, each in enumerate(findings)]
+        if sample.sample_id not in ids:
+            raise PcdataError(f"{sample.source} is being read again. Try again after the build.")
+        at = ids.index(sample.sample_id)
+        curation = attached[at].after if at in attached else Curation()
+        yield Target(sample, findings[at], identity, curation)

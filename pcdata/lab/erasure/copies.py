@@ -1,0 +1,149 @@
+"""The lossless copy that takes the place of a source which shows other people's cards too."""
+
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from pcdata.card.reading.covering import covering
+from pcdata.card.reading.photo import Photo
+from pcdata.card.reading.reader import Reading
+from pcdata.card.reading.strays import portrait_outline
+from pcdata.imaging.frames import FRAMES_SUFFIX, Frame, is_video, read_frames, write_frames
+from pcdata.imaging.geometry import area, overlap
+from pcdata.lab.erasure.masks import BEND_MM, blank, mask_of, outline
+from pcdata.lab.erasure.search import Showing
+from pcdata.lab.pipeline.card_finding import reading_at
+from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_of
+from pcdata.lab.pipeline.job import Stage
+from pcdata.model.arrays import Points
+from pcdata.model.records import KeptCard, SourceRecord
+from pcdata.model.sample import Finding, Stray
+from pcdata.store.files import atomic_path, sha256_of
+from pcdata.store.store import Store
+
+_EDGE_MM = 1.0  # resampling a card's edge reads a little of what is around it
+_SAME_CARD = 0.8
+_TOUCHING = 0.002  # of a card: sharing less, two cards lie side by side
+_ON_TOP = 0.25  # of what two cards share: with more of one hidden there, the other lies on it
+
+
+def write_blanked_copy(task: tuple[Stage, Showing, str]) -> str:
+    """Shelve a copy under the given file name, and return its hash. Runs in a worker."""
+    stage, showing, name = task
+    catalogue, source = catalogue_of(stage.root, stage.cards_key), showing.source
+    store = catalogue.store
+    with tempfile.TemporaryDirectory(dir=store.cache) as scratch:
+        path = Path(scratch) / "copy"
+        write_frames(path, _blanked_frames(catalogue, showing))
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.comment = source.sha256.encode()  # two sources never get the same copy
+        changes = {"sha256": sha256_of(path), "size_bytes": path.stat().st_size, "name": name}
+        changes |= {"suffix": FRAMES_SUFFIX, "first_sha256": source.identity}
+        copy = SourceRecord(**source.model_dump() | changes | {"kept": _kept_cards(showing)})
+        _shelve(store, copy, path)
+    return copy.sha256
+
+
+def _shelve(store: Store, copy: SourceRecord, path: Path) -> None:
+    with atomic_path(store.source_path(copy)) as target:
+        shutil.move(path, target)
+    store.sources.put(copy.sha256, copy)
+
+
+def _kept_cards(showing: Showing) -> list[KeptCard]:
+    return [
+        KeptCard(
+            sample_id=finding.sample_id,
+            frame=finding.frame,
+            layout_id=finding.layout_id,
+            outline=finding.outline or finding.corners,
+            bend=finding.bend,
+        )
+        for finding in showing.others
+    ]
+
+
+def _blanked_frames(catalogue: Catalogue, showing: Showing) -> Iterator[Frame]:
+    """Of a frame that shows them only other people's cards stay; without any, it is left out."""
+    path = catalogue.store.source_path(showing.source)
+    is_clip = is_video(path)
+    for frame in read_frames(path, _frames_to_keep(showing) if is_clip else None):
+        kept, theirs = (
+            [finding for finding in findings if finding.frame == frame.number and finding.corners]
+            for findings in (showing.others, showing.theirs)
+        )
+        unnamed, other_unnamed = (
+            [_placed(catalogue, stray) for stray in strays if stray.frame == frame.number]
+            for strays in (showing.portraits + showing.unexplained, showing.other_portraits)
+        )
+        if showing.surely_shows(frame.number) and not (kept or other_unnamed):
+            continue
+        photo, picture = Photo(frame), frame.upright().copy()
+        cards = [_card(catalogue, finding) for finding in kept]
+        going = [_card(catalogue, finding) for finding in theirs] + unnamed
+        if is_clip:  # a frame's findings are only the cards that it was chosen for
+            going += _other_cards_in(catalogue, photo, cards + other_unnamed)
+        if showing.surely_shows(frame.number) or (is_clip and kept):
+            known = [outline(card, _EDGE_MM + card.bend_mm) for card in cards]
+            known += [outline(card, BEND_MM) for card in other_unnamed if not (is_clip and kept)]
+            blank(picture, ~mask_of(picture, known))
+        for card in going:
+            whole, spared = outline(card, BEND_MM + card.bend_mm), []
+            for finding in kept:
+                spared += _spared(catalogue, photo, finding, card)
+            faces = [portrait_outline(other) for other in other_unnamed]
+            blank(picture, mask_of(picture, [whole], spared + faces))
+            blank(picture, mask_of(picture, [portrait_outline(card)], spared))
+        yield frame.with_picture(picture)
+
+
+def _frames_to_keep(showing: Showing) -> set[int]:
+    """Of a clip: those of other people's samples, or else one of each other portrait."""
+    portraits = {stray.card_id: stray for stray in showing.other_portraits}
+    unnamed = [stray.frame for stray in (*portraits.values(), *showing.unexplained)]
+    frames = [finding.frame for finding in showing.others] or unnamed
+    return {frame for frame in frames if frame is not None}
+
+
+def _other_cards_in(catalogue: Catalogue, photo: Photo, known: Sequence[Reading]) -> list[Reading]:
+    return [
+        found
+        for found in catalogue.reader.read_all(photo.warper, with_code=False)
+        if all(overlap(found.corners, card.corners) < _SAME_CARD for card in known)
+    ]
+
+
+def _spared(catalogue: Catalogue, photo: Photo, kept: Finding, going: Reading) -> list[Points]:
+    """The outline of a kept card, unless the card that goes lies on it."""
+    card = _card(catalogue, kept)
+    if overlap(outline(card, _EDGE_MM), going.corners) == 0:
+        return [outline(card, _EDGE_MM + card.bend_mm)]
+    shared = _intersection(card.corners, going.corners)
+    if abs(area(shared)) < _TOUCHING * abs(area(card.corners)):
+        return [outline(card)]
+    likeliest = kept.card_id or next(iter(kept.candidates), None)
+    if not (reference := catalogue.reference(likeliest) if likeliest else None):
+        return []
+    things = covering(photo.warper, card, reference).on_card
+    hidden = sum(abs(area(_intersection(thing, shared))) for thing in things)
+    return [] if hidden > _ON_TOP * abs(area(shared)) else [outline(card)]
+
+
+def _intersection(first: Points, second: Points) -> Points:
+    hulls = (cv2.convexHull(np.float32(polygon)) for polygon in (first, second))
+    size, shared = cv2.intersectConvexConvex(*hulls)
+    return shared.reshape(-1, 2) if size > 0 else np.zeros((3, 2))
+
+
+def _placed(catalogue: Catalogue, stray: Stray) -> Reading:
+    return reading_at(catalogue.reader.layouts[stray.layout_id], stray.corners)
+
+
+def _card(catalogue: Catalogue, finding: Finding) -> Reading:
+    assert finding.layout_id and finding.corners
+    return reading_at(catalogue.reader.layouts[finding.layout_id], finding.corners, finding.bend)

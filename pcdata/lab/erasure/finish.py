@@ -1,0 +1,93 @@
+"""Carrying out the withdrawals that the journal holds. Every step can be taken again."""
+
+from pcdata.lab.erasure import files
+from pcdata.lab.erasure.forgotten import finish_forgetting
+from pcdata.lab.erasure.holders import erase_from_holders
+from pcdata.lab.erasure.journal import scrub_journal, without_names
+from pcdata.lab.erasure.search import Showing, Traces, left_on_shelf
+from pcdata.lab.pipeline.job import Stage
+from pcdata.lab.pipeline.run import Update, update
+from pcdata.model.events import SourceReplaced, SourcesRemoved, Withdrawal
+from pcdata.model.progress import Progress, silent, track
+from pcdata.store.store import Store
+from pcdata.workers import map_tasks, workers_for
+
+
+def bring_up_to_date(
+    store: Store, *, jobs: int | None = None, progress: Progress = silent
+) -> Update:
+    """Build what is unbuilt, and erase any withdrawn card that this turns up."""
+    with store.exclusive(progress):
+        done = update(store, jobs=jobs, progress=progress)
+        finish_erasures(store, jobs=jobs, progress=progress)
+    return done
+
+
+def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress = silent) -> int:
+    """Erase what is left of withdrawn people, and count the sources that went or were replaced.
+
+    Call it after an update, which is what finds later photos of their cards.
+    """
+    finish_forgetting(store, jobs=jobs, progress=progress)
+    withdrawn = store.journal.ledger().withdrawn_subjects
+    is_new = any(subject_id in store.subjects for subject_id in withdrawn)
+    erase_from_holders(store, "withdrawal" if is_new else None)  # first: it may add notes
+    if not withdrawn:
+        return 0
+    with store.exclusive(progress):
+        traces = Traces(store)
+        names = [name for each in traces.subjects for name in store.names_of(each.subject_id)]
+        _journal_further_cards(traces)
+        showings = traces.showings(jobs, progress)
+        _give_up_sources(store, showings, names, jobs, progress)
+        sources = left_on_shelf(store)
+        if not (sources or traces.subjects):
+            return 0
+        scrub_journal(store, names)
+        if traces.subjects:
+            files.erase_cards_and_originals(traces)
+            files.erase_what_shows_everybody(store)
+        update(store, jobs=jobs, progress=progress)
+        if traces.subjects:
+            store.index.compact()
+        files.erase_contact_sheet(store)
+        files.erase_previews(store, sources)
+        # These go last: while any is there, the next call knows that there is work to do.
+        for source in sources:
+            store.sources.erase(source)
+        for subject in traces.subjects:
+            store.subjects.erase(subject.subject_id)
+    return len(sources)
+
+
+def _journal_further_cards(traces: Traces) -> None:
+    """Another copy of the dataset may have issued cards that the withdrawal knew nothing of."""
+    store = traces.store
+    further = [store.cards[key] for key in traces.card_ids - store.journal.ledger().withdrawn_cards]
+    for subject_id in sorted(traces.subject_ids):
+        if card_ids := sorted(card.card_id for card in further if subject_id in card.people):
+            store.journal.append(Withdrawal(subject_id=subject_id, card_ids=card_ids))
+
+
+def _give_up_sources(
+    store: Store, showings: list[Showing], names: list[str], jobs: int | None, progress: Progress
+) -> None:
+    """Have the journal remove each source, or replace it if it shows other cards too."""
+    if not showings:
+        return
+    ledger = store.journal.ledger()
+    held = {*ledger.sources, *ledger.undone}
+    for showing in showings:
+        if showing.source.sha256 not in held:  # of an ingest that never finished
+            store.sources.erase(showing.source.sha256)
+    showings = [showing for showing in showings if showing.source.sha256 in held]
+    if alone := [showing.source.sha256 for showing in showings if not showing.stays]:
+        store.journal.append(SourcesRemoved(why="withdrawn", sources=alone))
+    stage = Stage.of(store)
+    shared = [(stage, s, without_names(s.source.name, names)) for s in showings if s.stays]
+    if shared:
+        from pcdata.lab.erasure.copies import write_blanked_copy
+
+        copies = map_tasks(write_blanked_copy, shared, jobs=workers_for(10 * len(shared), jobs))
+        for (_, showing, _), new in track(copies, "Blanking their cards", len(shared), progress):
+            store.journal.append(SourceReplaced(old=showing.source.sha256, new=new))

@@ -1,0 +1,133 @@
+"""What a withdrawal takes away, listed before anything goes."""
+
+import difflib
+from pathlib import Path
+
+from pcdata.lab.erasure.files import evaluations, faces_within
+from pcdata.lab.erasure.search import Showing, Traces
+from pcdata.lab.people.doubt import Doubt
+from pcdata.lab.people.selfies import selfies_like
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.ids import card_number
+from pcdata.model.progress import Progress
+from pcdata.model.records import OriginalRecord, SourceRecord
+from pcdata.store.shelf import Shelf
+from pcdata.store.store import Store
+
+
+class AffectedFile(Frozen):
+    name: str
+    sha256: str
+    samples: list[str]
+    """The ids of the samples that go."""
+    by_looks: list[str]
+    """Those of them that no code names as theirs, but that look most like them."""
+    other_samples: int
+    """Other people's, which stay in the blanked copy that replaces the file."""
+    portraits: int = 0
+    """How often their printed portrait was found where no code names it."""
+    unexplained: int = 0
+    """How often a printed portrait was found that is on no card of the dataset. It is blanked."""
+
+
+class EarlierRelease(Frozen):
+    folder: Path
+    when: str
+    checksum: str
+    """The SHA-256 of its `SHA256SUMS`."""
+
+
+class Withdrawn(Frozen):
+    subject_id: str
+    """The pseudonym under which releases hold them."""
+    erased: bool = False
+    """False while this is only a list."""
+    already_withdrawn: bool
+    originals: list[str]
+    cards: list[int]
+    """The numbers of the paper cards to destroy, with forgeries that show or claim them."""
+    deleted: list[AffectedFile]
+    replaced: list[AffectedFile]
+    other_files: list[Path]
+    """Evaluations, and their pictures in a folder of originals that lies within the dataset."""
+    releases: list[EarlierRelease]
+    files_without_card: int
+    """Files that stay as they are, with a page on which neither a card nor they were found."""
+    lookalikes: list[Doubt]
+    """Selfies and subjects under another name that may be them. They stay until one answers."""
+    yours_to_clear: list[Path]
+    """The folder of originals, the subject table, and results that were saved elsewhere."""
+
+
+def find_subject(store: Store, subject: str) -> str:
+    """The id of the subject with this name or pseudonym."""
+    subjects = store.subjects.all()
+    known = {*subjects, *store.journal.ledger().withdrawn_subjects}
+    for subject_id in (store.subject_id(subject), subject.strip().lower()):
+        if subject_id in known:
+            return subject_id
+    alike = difflib.get_close_matches(subject, [each.name for each in subjects.values()])
+    fix = f"Did you mean {' or '.join(alike)}?" if alike else "Give a name from print/cards.json."
+    raise PcdataError(f"{store.root.name} has no subject '{subject}'. {fix}")
+
+
+def list_withdrawal(
+    traces: Traces, subject_id: str, twins: list[Doubt], jobs: int | None, progress: Progress
+) -> Withdrawn:
+    store, ledger = traces.store, traces.store.journal.ledger()
+    showings = traces.showings(jobs, progress)
+    cardless = {key for (key,) in store.index.count_by(["source_sha256"], reason="no-card")}
+    pseudonyms = _pseudonyms(store, subject_id)
+    derived = [*faces_within(traces), *evaluations(store)]
+    alike = [d for d in twins if subject_id in map(store.subject_id, (d.subject, d.other or ""))]
+    if subject_id in store.subjects:
+        alike += selfies_like(store, subject_id, jobs=jobs, progress=progress)
+    return Withdrawn(
+        subject_id=subject_id,
+        already_withdrawn=subject_id in ledger.withdrawn_subjects,
+        originals=sorted(original.name for original in traces.originals),
+        cards=sorted(card_number(key) for key in traces.card_ids if key in store.cards),
+        deleted=[_affected(showing) for showing in showings if not showing.stays],
+        replaced=[_affected(showing) for showing in showings if showing.stays],
+        other_files=derived if traces.subjects else [],
+        releases=[
+            EarlierRelease(folder=store.root / r.folder, when=r.when, checksum=r.checksum)
+            for r in ledger.releases
+            if pseudonyms.intersection(r.subject_ids)
+        ],
+        files_without_card=len(cardless - {showing.source.sha256 for showing in showings}),
+        lookalikes=alike,
+        yours_to_clear=_users_own(store),
+    )
+
+
+def _pseudonyms(store: Store, subject_id: str) -> set[str]:
+    """Theirs, and those under which their pictures were filed before a merge or a correction."""
+    people = store.people()
+    given = {key for key, owner in people.assigned.items() if owner == subject_id}
+    originals = Shelf(store.originals.folder, OriginalRecord)  # as they were first recorded
+    sources = Shelf(store.sources.folder, SourceRecord, fan_out=True)
+    first = [originals[key].subject_id for key in given if key in originals]
+    first += filter(None, (sources[key].subject_id for key in given if key in sources))
+    return {subject_id, *people.former_ids(subject_id), *first}
+
+
+def _affected(showing: Showing) -> AffectedFile:
+    return AffectedFile(
+        name=showing.source.name,
+        sha256=showing.source.sha256,
+        samples=[finding.sample_id for finding in showing.theirs],
+        by_looks=[finding.sample_id for finding in showing.guessed],
+        other_samples=len(showing.others),
+        portraits=len(showing.portraits),
+        unexplained=len(showing.unexplained),
+    )
+
+
+def _users_own(store: Store) -> list[Path]:
+    recipe = store.recipe
+    paths = [store.resolve(path).resolve() for path in (recipe.originals, recipe.subjects) if path]
+    inputs = [path for path in paths if path.is_file() or store.root not in path.parents]
+    results = sorted(store.root / path for path in store.journal.ledger().results)
+    return inputs + [path for path in results if path.exists()]

@@ -1,0 +1,112 @@
+"""The `pretrain` verb: the paper's base model, from a folder with many faces of many people."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pcdata.docface.alignment import CHIP_SIZES
+from pcdata.docface.extra import require_extra
+from pcdata.docface.settings import Pretraining
+from pcdata.lab.evaluation.docface.inputs import face_table
+from pcdata.lab.issuing.grouping import group_pictures
+from pcdata.model.arrays import Array
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.ids import digest
+from pcdata.model.progress import Progress, silent
+from pcdata.model.recipe import Recipe
+from pcdata.model.settings_file import validate_settings
+
+_WORK_FOLDER = "pretraining-in-progress"
+
+
+class PretrainedModel(Frozen):
+    model: str
+    """The safetensors file. Its folder is what `--backbone` takes."""
+    subjects: int
+    faces: int
+    left_out: tuple[str, ...]
+    """Pictures that are unreadable or show no face."""
+    steps: int
+    loss: float
+    """Over the last steps."""
+    scale: float
+    """AM-Softmax's scale, as learned."""
+
+
+def pretrain(
+    folder: str | Path,
+    out: str | Path,
+    *,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> PretrainedModel:
+    """Train the Face-ResNet on a folder for each person. `settings` are `Pretraining`'s fields.
+
+    A stopped training goes on from its checkpoint in `out` when it is asked for again.
+    """
+    chosen = validate_settings(settings, Pretraining, "pretrain")
+    require_extra()
+    from pcdata.docface.backbones import save_face_resnet
+    from pcdata.docface.pretraining import pretrain_face_resnet
+    from pcdata.docface.runtime import choose_device
+    from pcdata.docface.siblings import Inputs
+
+    choose_device(chosen.accelerator)
+    folder, work = Path(folder), _work_folder(Path(out))
+    files, owners = _listing(folder)
+    blank = np.zeros((*CHIP_SIZES["paper"][::-1], 3), np.uint8)
+    pictures = [(folder / file, None) for file in files]
+    table = face_table(
+        work / "chips.npy", pictures, "paper", np.asarray, blank, jobs=jobs, progress=progress
+    )
+    rows = np.flatnonzero(table.found)
+    people, subjects = np.unique(owners[rows], return_inverse=True)
+    _check_enough(folder, len(people), len(rows))
+    asked = chosen.model_dump_json(exclude={"accelerator"})
+    key = digest(table.keys.tobytes().hex(), subjects.tolist(), asked, seed)
+    trained = pretrain_face_resnet(
+        Inputs(table.values, rows, subjects),
+        chosen,
+        seed=seed,
+        checkpoint=work / f"{key}.safetensors",
+        progress=progress,
+    )
+    result = PretrainedModel(
+        model=str(save_face_resnet(trained.backbone, Path(out))),
+        subjects=len(people),
+        faces=len(rows),
+        left_out=tuple(files[row] for row in np.flatnonzero(~table.found)),
+        steps=chosen.steps,
+        loss=trained.loss,
+        scale=trained.scale,
+    )
+    del table  # Windows cannot delete a file that is mapped
+    shutil.rmtree(work)
+    return result
+
+
+def _work_folder(out: Path) -> Path:
+    """A finished model may stand for days of work, so it is never written over."""
+    if out.is_file() or any(path.name != _WORK_FOLDER for path in out.glob("[!.]*")):
+        raise PcdataError(f"{out} holds a model or other files. Choose a new or an empty folder.")
+    return out / _WORK_FOLDER
+
+
+def _listing(folder: Path) -> tuple[list[str], Array]:
+    groups = list(group_pictures(folder, Recipe()).files.values())
+    _check_enough(folder, len(groups), sum(map(len, groups)))
+    owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    return [file for group in groups for file in group], owners
+
+
+def _check_enough(folder: Path, people: int, faces: int) -> None:
+    if people < 2 or faces == people:
+        raise PcdataError(
+            f"Pre-training needs several faces of each of several people, and {folder} has "
+            f"{faces:,} of {people:,}. Put each person's pictures in a folder of their own."
+        )

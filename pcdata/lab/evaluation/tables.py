@@ -1,0 +1,108 @@
+"""An evaluation's results as rows of text, for the terminal and for the report alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pcdata.biometrics.template_layout import TEMPLATE_KINDS
+from pcdata.lab.evaluation.results import Evaluation, Figures, Group
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{100 * rate:.3g}%"
+
+
+def setting(result: Evaluation) -> str:
+    origin = "real and simulated" if result.origin == "all" else result.origin
+    form = "" if result.template == "full" else f", template {result.template}"
+    form += ", references as a card carries them" if result.as_card else ""
+    if result.docface:
+        form = ", ".join([" against selfies", *result.docface.options.changes()])
+    return f"Matcher {result.matcher}, protocol {result.protocol}, on {origin} captures{form}"
+
+
+def counts(result: Evaluation) -> str:
+    return (
+        f"Test subjects: {result.subjects:,}. Genuine pairs: {result.genuine:,}. Impostor pairs: "
+        f"{result.impostor:,}. Test captures with no template: {result.failed:,}. Captures of any "
+        f"subject in review or rejected, and so not used: {result.not_accepted:,}."
+    )
+
+
+def rates_table(figures: Figures) -> Table:
+    named: list[tuple[str, str, float | None]]
+    named = [("auc", "AUC", figures.auc), ("eer", "EER", figures.eer)]
+    named += [(t, f"FNMR at FMR {percent(float(t))}", r) for t, r in figures.fnmr_at_fmr.items()]
+    rows = []
+    for key, name, rate in named:
+        shown = "{:.6f}".format if key == "auc" else percent
+        interval = " to ".join(map(shown, figures.intervals.get(key, ())))
+        rows.append([name, shown(rate), interval or "-", figures.cautions.get(key, "")])
+    return Table("Error rates", ["Rate", "Value", "95% interval", "Caution"], rows)
+
+
+def groups_table(title: str, groups: Sequence[Group]) -> Table:
+    header = ["Group", "Subjects", "Genuine", "Impostor", "No template", "EER", "FNMR"]
+    rows = [
+        [
+            group.name,
+            *(f"{n:,}" for n in (group.subjects, group.genuine, group.impostor, group.failed)),
+            percent(group.eer),
+            percent(group.fnmr),
+            " to ".join(map(percent, group.fnmr_interval or ())) or "-",
+            percent(group.fmr),
+            "too few subjects" if group.too_few else "",
+        ]
+        for group in groups
+    ]
+    return Table(title, [*header, "95% interval", "FMR", "Caution"], rows)
+
+
+def further_tables(result: Evaluation) -> list[Table]:
+    """Those that this result has anything for."""
+    tables = [_other_pictures(result), _forgeries(result), _table_1(result)]
+    return [table for table in tables if table.rows]
+
+
+def _other_pictures(result: Evaluation) -> Table:
+    others = result.other_pictures
+    rows = (
+        [[f"{others.subjects:,}", f"{others.pairs:,}", percent(others.matched)]] if others else []
+    )
+    return Table("Other pictures of the same person", ["Subjects", "Pairs", "Matched"], rows)
+
+
+def _forgeries(result: Evaluation) -> Table:
+    header = ["Kind", "Cards", "Captures", "Pass verify", "Of test subjects", "Pass the matcher"]
+    rows = [
+        [
+            each.kind,
+            f"{each.cards:,}",
+            f"{each.captures:,}",
+            percent(each.passes_verify),
+            f"{each.tested:,}",
+            percent(each.passes_matcher),
+        ]
+        for each in result.forgeries
+    ]
+    return Table("Forged cards", header, rows)
+
+
+def _table_1(result: Evaluation) -> Table:
+    rows = []
+    for row in result.table_1:
+        kind = TEMPLATE_KINDS[row.template]
+        size = f"{kind.geometric} G + {kind.texture} T"
+        lines = [(f"here, {n}", f.auc, f.fnmr_at_fmr["0.01"], f.eer) for n, f in row.ours.items()]
+        lines += [
+            (f"paper, {n}", p.auc, p.fnmr_at_fmr_1_percent, p.eer) for n, p in row.paper.items()
+        ]
+        for line, (source, auc, fnmr, eer) in enumerate(lines):
+            rows.append(["" if line else size, source, f"{auc:.6f}", percent(fnmr), percent(eer)])
+    header = ["Template", "Source", "AUC", "FNMR at FMR 1%", "EER"]
+    return Table("Table 1 of Medvedev et al. (2021), with this dataset's figures", header, rows)

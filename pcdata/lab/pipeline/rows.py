@@ -1,0 +1,136 @@
+"""From findings to manifest rows: names, thresholds, batches and people's decisions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pcdata.card.reading.verdict import fault_in
+from pcdata.lab.pipeline.places import attach
+from pcdata.model.events import Curation, Decision
+from pcdata.model.ids import digest
+from pcdata.model.reasons import REASONS
+from pcdata.model.records import SourceRecord
+from pcdata.model.sample import Analysis, Finding, Sample
+from pcdata.store.ledger import Batch
+from pcdata.store.store import Store
+from pcdata.store.subject_table import subject_facts
+
+ROWS_VERSION = 1  # raise it when the same findings would give other rows
+_COPIED = (
+    "frame", "source_size", "candidates", "layout_id", "corners", "card_to_photo", "mirrored",
+    "qr_read", "graphic_code_read", "card", "face", "landmarks", "measures", "bend",
+)  # fmt: skip
+_NOBODY_OVERRULES = ("withdrawn", "no-consent", "digital-copy")
+
+
+class RowMaker:
+    def __init__(self, store: Store) -> None:
+        self._store, self._thresholds = store, store.recipe.thresholds
+        self._subjects, self._facts = store.subjects.all(), subject_facts(store)
+        self._splits = {key: s.split(store.recipe.split) for key, s in self._subjects.items()}
+        self._withdrawn = store.journal.ledger().withdrawn_subjects
+        self._labels: dict[tuple[str | None, ...], dict[str, Any]] = {}
+        # Only what could change a row that exists, so that adding subjects changes none.
+        facts = {key: f for key, f in self._facts.items() if f.attributes or not f.consent}
+        people = store.people()
+        corrected = {*people.names, *people.suspected} & self._subjects.keys()
+        who = (
+            people.owners_key,
+            [(self._subjects[k].name, self._splits[k]) for k in sorted(corrected)],
+        )
+        rivals = [self._subjects[k] for k in self._subjects if store.subjects.rivals(k)[1:]]
+        self.key = digest(
+            ROWS_VERSION,
+            self._thresholds,
+            store.recipe.split,
+            facts,
+            sorted(self._withdrawn),
+            who,
+            rivals,
+        )
+
+    def rows(
+        self, analysis: Analysis, batch: Batch, decisions: Sequence[Decision]
+    ) -> list[tuple[Sample, Finding]]:
+        findings = analysis.findings
+        attached = attach(decisions, [(finding.frame, finding.outline) for finding in findings])
+        return [
+            (self._row(analysis.source, finding, batch, attached.get(at)), finding)
+            for at, finding in enumerate(findings)
+        ]
+
+    def _row(
+        self, source: SourceRecord, finding: Finding, batch: Batch, decision: Decision | None
+    ) -> Sample:
+        curation = decision.after if decision else Curation()
+        label = dict(self._label(finding.card_id, finding.subject_id, finding.original_id))
+        reason = label.pop("reason", None) or self._reason(finding)
+        status = REASONS[reason].status if reason else "accepted"
+        advice = (
+            " ".join(filter(None, [finding.detail, REASONS[reason].advice])) if reason else None
+        )
+        can_accept = bool(label and finding.face)
+        overrules = curation.status and (can_accept or curation.status != "accepted")
+        if overrules and curation.status and reason not in _NOBODY_OVERRULES:
+            status, advice = curation.status, None
+            reason = None if status == "accepted" else curation.reason or reason or "curator"
+        return Sample(
+            sample_id=decision.sample_id if decision else finding.sample_id,
+            source=source.name,
+            source_sha256=source.sha256,
+            origin=source.origin,
+            role=source.role,
+            status=status,
+            reason=reason,
+            advice=advice,
+            **label,
+            **{name: getattr(finding, name) for name in _COPIED},
+            batch=batch.number,
+            rig=batch.settings.rig or (source.truth or {}).get("rig"),
+            device=batch.settings.device or source.camera.model,
+            operator=batch.settings.operator,
+            lighting=batch.settings.lighting,
+            camera=source.camera,
+            decided=curation.is_verdict,
+            decided_by=decision.who if decision and curation.is_verdict else None,
+            tags=curation.tags,
+            note=curation.note,
+            simulation=source.truth,
+        )
+
+    def _reason(self, finding: Finding) -> str | None:
+        """A portrait that is of no use is rejected, however unsure its outline."""
+        if not finding.card_id or finding.problem not in (None, "poor-alignment"):
+            return finding.problem
+        return fault_in(finding.measures, self._thresholds) or finding.problem
+
+    def _label(self, *ids: str | None) -> dict[str, Any]:
+        if ids not in self._labels:
+            self._labels[ids] = self._make_label(*ids)
+        return self._labels[ids]
+
+    def _make_label(
+        self, card_id: str | None, subject_id: str | None, original_id: str | None
+    ) -> dict[str, Any]:
+        label: dict[str, Any] = {"original_id": original_id, "kind": "genuine"}
+        pictured: tuple[str, ...] = (subject_id,) if subject_id else ()
+        if card_id and card_id not in self._store.cards:
+            return {"reason": "withdrawn"}
+        if card_id:
+            card = self._store.cards[card_id]
+            subject_id, pictured = card.subject_id, card.pictured
+            label = {"card_id": card_id, "card_number": card.number, "kind": card.kind}
+            label |= {"original_id": card.original_id, "print_run": card.run}
+            label |= {"printer": card.printer, "stock": card.stock}
+        if not subject_id:
+            return {}
+        people = {subject_id, *pictured}
+        if people & self._withdrawn:
+            return {"reason": "withdrawn"}
+        splits = {self._splits[person] for person in people}
+        return label | {
+            "subject": self._subjects[subject_id].name,
+            "pictured": tuple(self._subjects[person].name for person in pictured),
+            "split": splits.pop() if len(splits) == 1 else None,
+            "attributes": self._facts[subject_id].attributes,
+            "reason": None if all(self._facts[p].consent for p in people) else "no-consent",
+        }

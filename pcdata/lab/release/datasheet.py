@@ -1,0 +1,74 @@
+"""A release's `README.md`, filled from the data."""
+
+import html
+import re
+from collections import Counter
+from statistics import quantiles
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pcdata.lab.release.draft import Draft, Format, column_meaning
+from pcdata.lab.release.rows import ATTRIBUTE_PREFIX, LABELS
+from pcdata.lab.release.selection import Selection
+from pcdata.model.recipe import Provenance
+from pcdata.model.version import __version__
+
+_MEASURES = ("px_per_mm", "tilt_deg", "blur_mm", "brightness", "glare", "occlusion")
+_MOST_VALUES = 20
+
+
+def title(source: Provenance) -> str:
+    """Not the dataset's own name, which is part of a local path."""
+    return "Print/capture faces" + (f": {source.name}" if source.name else "")
+
+
+def write_datasheet(
+    draft: Draft, format: Format, selection: Selection, left_out: dict[str, int]
+) -> None:
+    templates = Environment(
+        loader=PackageLoader("pcdata.lab.release"),
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    recipe, columns = draft.store.recipe, draft.columns()
+    main = [item.row for item in draft.items if item.part == draft.items[0].part]
+    grouped = [c for c in columns if c in LABELS or c.startswith(ATTRIBUTE_PREFIX)]
+    page = templates.get_template("datasheet.md").render(
+        draft=draft,
+        recipe=recipe,
+        title=title(recipe.source),
+        version=__version__,
+        layout=_Markdown(format.layout.strip()),
+        subjects=[len({item.row["subject"] for item in table.items}) for table in draft.tables],
+        not_accepted=sorted(selection.not_accepted.items()),
+        left_out=left_out,
+        flagged=lambda column: sum(bool(item.row[column]) for item in draft.items),
+        groups={c: Counter(row[c] for row in main).most_common(_MOST_VALUES) for c in grouped},
+        spreads={c: _spread([r[c] for r in main if r[c] is not None]) for c in _MEASURES},
+        columns={column: column_meaning(column) for column in columns},
+    )
+    head = yaml.safe_dump(draft.front_matter, sort_keys=False)
+    draft.folder.write(
+        "README.md", [(f"---\n{head}---\n" * bool(draft.front_matter) + page).encode()]
+    )
+
+
+class _Markdown(str):
+    """pcdata's own markup."""
+
+
+def _as_text(value: object) -> str:
+    """On one line, and with nothing in it that Markdown or HTML would act on."""
+    if isinstance(value, _Markdown):
+        return value
+    text = f"{value:,}" if isinstance(value, int) else " ".join(str(value).split())
+    return re.sub(r"[\\`*\[\]|]", r"\\\g<0>", html.escape(text, quote=False))
+
+
+def _spread(values: list[float]) -> list[float]:
+    """The 5th, 50th and 95th percentiles."""
+    cuts = quantiles(values, n=20, method="inclusive") if values[1:] else []
+    return [round(cut, 3) for cut in cuts[::9]]

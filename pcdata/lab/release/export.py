@@ -1,0 +1,131 @@
+"""`export`: write a release that is safe to share."""
+
+from collections import Counter
+from collections.abc import Collection
+from contextlib import closing
+from pathlib import Path
+
+from pcdata.lab.erasure.finish import bring_up_to_date
+from pcdata.lab.pipeline.run import discard_damaged_crops
+from pcdata.lab.release.datasheet import write_datasheet
+from pcdata.lab.release.draft import Draft, Format
+from pcdata.lab.release.folder import check_destination, new_folder
+from pcdata.lab.release.formats.registry import DEFAULT_FORMAT, find_format
+from pcdata.lab.release.pair_lists import write_originals, write_pair_lists
+from pcdata.lab.release.selection import Item, Selection, select
+from pcdata.model import events
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.progress import Progress, silent
+from pcdata.store.store import Store
+from pcdata.store.subject_table import Permissions, permissions, require_settled
+
+SELFIES = "selfies, which were not asked for"
+
+
+class Exported(Frozen):
+    folder: Path
+    format: str
+    samples: int
+    subjects: int
+    parts: dict[str, int]
+    """Samples by part. Simulated and forged ones are parts of their own."""
+    originals: int
+    """How many are included, and not just listed."""
+    in_review: int
+    left_out: dict[str, int]
+    """Accepted samples that are not in the release, by why not."""
+    withheld: list[str]
+    """Labels that have pseudonyms and attributes that are left out, until `reveal` names them."""
+    permissions: Permissions
+    licence: str | None
+    checksum: str
+    """The SHA-256 of the release's `SHA256SUMS`."""
+
+
+def objection(name: str | Path) -> str | None:
+    """What the faces' terms say against a release, if anything."""
+    source = Store(name).recipe.source
+    faces = source.name or "these faces"
+    barred = f"The recipe allows no redistribution of {faces}, and a release shows the faces."
+    return barred if source.redistribution is False else None
+
+
+def export(
+    name: str | Path,
+    out: str | Path,
+    *,
+    format: str = DEFAULT_FORMAT,
+    with_originals: bool = False,
+    with_selfies: bool = False,
+    reveal: Collection[str] = (),
+    despite_terms: bool = False,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Exported:
+    """Bring the build up to date, and write its accepted samples to the new folder `out`.
+
+    `reveal` names labels and subject attributes to publish as they were typed. Where the recipe
+    bars redistribution, nothing is written without `despite_terms`.
+    """
+    chosen, out = find_format(format), Path(out).resolve()
+    with closing(Store(name)) as store:
+        check_destination(store, out)
+        require_settled(store)
+        if not despite_terms and (terms := objection(name)):
+            raise PcdataError(f"{terms} To write one for your own use, pass despite_terms=True.")
+        with store.exclusive(progress):
+            discard_damaged_crops(store, progress)
+            bring_up_to_date(store, jobs=jobs, progress=progress)
+            selection = select(store, [reveal] if isinstance(reveal, str) else reveal)
+            items, left_out = _narrow(store, selection, chosen, with_selfies)
+            with new_folder(store, out) as folder:
+                draft = Draft(store, folder, items, with_originals, jobs, progress)
+                chosen.write(draft)
+                write_originals(draft, chosen)
+                write_pair_lists(draft)
+                write_datasheet(draft, chosen, selection, left_out)
+                checksum = folder.finish(jobs, progress)
+                _record(store, out, items, checksum)
+    return Exported(
+        folder=out,
+        format=format.lower(),
+        samples=len(items),
+        subjects=len({item.row["subject"] for item in items}),
+        parts=Counter(item.part for item in items),
+        originals=len(draft.originals) * with_originals,
+        in_review=sum(n for key, n in selection.not_accepted.items() if key[0] == "review"),
+        left_out=left_out,
+        withheld=selection.withheld,
+        permissions=permissions(store),
+        licence=store.recipe.source.licence,
+        checksum=checksum,
+    )
+
+
+def _narrow(
+    store: Store, selection: Selection, format: Format, with_selfies: bool
+) -> tuple[list[Item], dict[str, int]]:
+    """The samples to write, and how many are left out for each reason."""
+    with_selfies |= format.has_selfies
+    asked = [item for item in selection.items if with_selfies or item.part != "selfies"]
+    items = format.takes(asked)
+    counts = {
+        "without consent to publish": selection.without_consent,
+        SELFIES: len(selection.items) - len(asked),
+        f"not among the {format.needs} that this format holds": len(asked) - len(items),
+    }
+    left_out = {why: count for why, count in counts.items() if count}
+    if not items:
+        causes = "".join(f"; {count:,} are {why}" for why, count in left_out.items())
+        fix = f"See `pcdata status {store.argument}`"
+        raise PcdataError(f"There are no {format.needs} to release{causes}. {fix}.")
+    return items, left_out
+
+
+def _record(store: Store, out: Path, items: list[Item], checksum: str) -> None:
+    """Before the folder appears, so that no release exists which `withdraw` cannot name."""
+    people = {person for item in items for person in (item.row["subject"], *item.row["pictured"])}
+    store.journal.append(
+        events.Release(folder=store.as_recorded(out), checksum=checksum, subject_ids=sorted(people))
+    )

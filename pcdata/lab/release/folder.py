@@ -1,0 +1,96 @@
+"""A release's folder, which appears whole or not at all, and the checksums of its files."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from pcdata.model.errors import PcdataError
+from pcdata.model.progress import Progress, track
+from pcdata.store.files import PARTIAL_SUFFIX, sha256_of
+from pcdata.store.store import Store
+from pcdata.workers import map_tasks, workers_for
+
+CHECKSUMS = "SHA256SUMS"
+Picture: TypeAlias = str | Callable[[], bytes]  # a file in the dataset, or a task for a worker
+
+
+class ReleaseFolder:
+    """Names are paths within the release, with forward slashes."""
+
+    def __init__(self, root: Path, dataset: Path) -> None:
+        self._root, self._dataset = root, dataset
+        self._pictures: dict[str, Picture] = {}
+        self._folders: set[str] = set()
+        self.checksums: dict[str, str] = {}
+
+    def write(self, name: str, chunks: Iterable[bytes]) -> None:
+        self.checksums[name] = _write(self._path(name), chunks)
+
+    def add_picture(self, name: str, picture: Picture) -> None:
+        """It is written when the release is finished."""
+        self._pictures[name] = picture
+
+    def finish(self, jobs: int | None, progress: Progress) -> str:
+        """Write the pictures and the list of checksums, and return that list's own."""
+        copies = {name: file for name, file in self._pictures.items() if isinstance(file, str)}
+        for name, file in track(copies.items(), "Copying pictures", len(copies), progress):
+            self.write(name, [Path(f"{self._dataset}/{file}").read_bytes()])
+        tasks = [(n, self._path(n), p) for n, p in self._pictures.items() if callable(p)]
+        drawn = map_tasks(_draw, tasks, jobs=workers_for(len(tasks), jobs))
+        for (name, _, _), checksum in track(drawn, "Drawing pictures", len(tasks), progress):
+            self.checksums[name] = checksum
+        lines = (f"{self.checksums[name]}  {name}\n".encode() for name in sorted(self.checksums))
+        _write(self._path(CHECKSUMS), lines)
+        return sha256_of(self._root / CHECKSUMS)
+
+    def _path(self, name: str) -> str:
+        if (folder := name.rpartition("/")[0]) not in self._folders:
+            (self._root / folder).mkdir(parents=True, exist_ok=True)
+            self._folders.add(folder)
+        return f"{self._root}/{name}"
+
+
+def _draw(task: tuple[str, str, Callable[[], bytes]]) -> str:
+    return _write(task[1], [task[2]()])
+
+
+def _write(path: str, chunks: Iterable[bytes]) -> str:
+    checksum = hashlib.sha256()
+    with open(path, "wb") as file:  # noqa: PTH123
+        for chunk in chunks:
+            file.write(chunk)
+            checksum.update(chunk)
+    return checksum.hexdigest()
+
+
+def check_destination(store: Store, out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise PcdataError(
+            f"{out} exists, and a release is never written over. Choose a new folder."
+        )
+    if out == Path.cwd():
+        raise PcdataError("A release cannot take the place of the current folder. Name a new one.")
+    managed = [store.cache, store.crops, store.print_folder, store.journal.folder.parent]
+    managed += [store.resolve(store.recipe.originals).resolve()] if store.recipe.originals else []
+    for folder in (*managed, store.evaluations):
+        if out.is_relative_to(folder):
+            raise PcdataError(f"pcdata reads or clears {folder}. Put the release elsewhere.")
+
+
+@contextmanager
+def new_folder(store: Store, out: Path) -> Iterator[ReleaseFolder]:
+    """A hidden folder that becomes `out` if the block ends well. The caller holds the dataset."""
+    scratch = out.with_name(f".{store.record.dataset_id}{PARTIAL_SUFFIX}")
+    shutil.rmtree(scratch, ignore_errors=True)  # of an export that was killed
+    store.remember_results(scratch)
+    try:
+        scratch.mkdir(parents=True)
+        yield ReleaseFolder(scratch, store.root)
+        if out.exists():
+            out.rmdir()  # fails unless it is still empty
+        scratch.rename(out)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,161 @@
+"""`withdraw`: erase a person who takes back consent."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+
+from pcdata.fiftyone_app.erase import erase_from_fiftyone
+from pcdata.lab.demo import update_contact_sheet
+from pcdata.lab.erasure.files import evaluations
+from pcdata.lab.erasure.finish import bring_up_to_date, finish_erasures
+from pcdata.lab.erasure.forgotten import finish_forgetting, half_forgotten, may_hold_faces
+from pcdata.lab.erasure.holders import settle
+from pcdata.lab.erasure.listing import Withdrawn, find_subject, list_withdrawal
+from pcdata.lab.erasure.search import Traces
+from pcdata.lab.ingestion.batches import find_batch
+from pcdata.lab.ingestion.sources import plain_name
+from pcdata.lab.people.twins import find_twins
+from pcdata.lab.pipeline.run import update
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError
+from pcdata.model.events import SourcesRemoved, Withdrawal
+from pcdata.model.progress import Progress, silent
+from pcdata.store.store import Store
+
+
+def withdraw(
+    name: str | Path,
+    subject: str,
+    *,
+    dry_run: bool = False,
+    as_listed: Withdrawn | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Withdrawn:
+    """Erase the subject with this name or pseudonym for good, and keep their cards out.
+
+    `dry_run` only lists what would go. Given that list as `as_listed`, nothing is erased if it
+    has changed since. An interrupted erasure is finished by `withdraw`, `build` or `export`.
+    """
+    with closing(Store(name)) as store, store.exclusive(progress):
+        subject_id = find_subject(store, subject)
+        twins = find_twins(store, jobs, progress)
+        bring_up_to_date(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
+        traces = Traces(store, [subject_id])
+        plan = list_withdrawal(traces, subject_id, twins, jobs, progress)
+        if dry_run:
+            return plan
+        if as_listed not in (None, plan):
+            raise PcdataError(
+                f"{store.root.name} has changed since the list was made. Run it again."
+            )
+        # First, since it refuses while the App is open, and may add notes to the journal.
+        erase_from_fiftyone(store)
+        if not plan.already_withdrawn:
+            cards = sorted(key for key in traces.card_ids if key in store.cards)
+            store.journal.append(Withdrawal(subject_id=subject_id, card_ids=cards))
+            finish_erasures(store, jobs=jobs, progress=progress)
+        update_contact_sheet(store, is_stale=False)
+    return plan.model_copy(update={"erased": True})
+
+
+# A file that crashed a worker or is past a limit was never looked at, so it may hold cards.
+_NO_CARD = {"no-card", "unsupported", "empty", "truncated", "unreadable"}
+_MIN_HASH_LENGTH = 8
+
+
+class ForgottenFile(Frozen):
+    name: str
+    sha256: str
+    accepted: int
+    """Accepted samples that go with it."""
+
+
+class Forgotten(Frozen):
+    files: list[ForgottenFile]
+    evaluations: list[Path]
+    """They go too, as they may show these faces or rest on them."""
+    dry_run: bool = False
+
+
+def forget(
+    name: str | Path,
+    sources: Iterable[str] = (),
+    *,
+    no_card: bool = False,
+    batch: int | None = None,
+    dry_run: bool = False,
+    ask: Callable[[Forgotten], object] = lambda plan: None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Forgotten:
+    """Delete sources, chosen by file name, hash or sample id, by batch, or for having no card.
+
+    `ask` sees what would go, and raises to keep it. The user's own files are not touched.
+    """
+    store, wanted = Store(name), [sources] if isinstance(sources, str) else list(sources)
+    if not (wanted or no_card or batch is not None):
+        raise PcdataError("Say what to forget: files by name, --no-card or --batch.")
+    with store.exclusive(progress):
+        chosen = _named(store, wanted) | _selected(store, no_card, batch, jobs, progress)
+        results = evaluations(store) if may_hold_faces(store, chosen) else []
+        plan = Forgotten(files=_described(store, chosen), evaluations=results, dry_run=dry_run)
+        if chosen and not dry_run:
+            ask(plan)
+            store.journal.append(SourcesRemoved(why="forgotten", sources=sorted(chosen)))
+        if not dry_run:
+            finish_forgetting(store, jobs=jobs)
+            settle(store)  # it has not succeeded while a copy remains
+    return plan
+
+
+def _named(store: Store, wanted: list[str]) -> set[str]:
+    if not wanted:
+        return set()
+    by_name = defaultdict(set)
+    held = [*store.journal.ledger().sources, *store.journal.ledger().undone, *half_forgotten(store)]
+    for source in held:
+        by_name[store.sources[source].name].add(source)
+    for sample_id, source in store.index.select(["sample_id", "source_sha256"], sample_id=wanted):
+        by_name[sample_id].add(source)
+    chosen: set[str] = set()
+    for text in wanted:
+        matches = by_name.get(plain_name(Path(text).name), set())
+        if not matches and len(text) >= _MIN_HASH_LENGTH:
+            matches = {source for source in held if source.startswith(text)}
+        if not matches:
+            raise PcdataError(f"No file or sample is named {text}. See 'source' in the manifest.")
+        if len(matches) > 1:
+            hashes = ", ".join(sorted(source[:12] for source in matches))
+            raise PcdataError(f"Several files are named {text}. Give a hash instead: {hashes}.")
+        chosen |= matches
+    return chosen
+
+
+def _selected(
+    store: Store, no_card: bool, batch: int | None, jobs: int | None, progress: Progress
+) -> set[str]:
+    """Together, the two select the batch's files that have no card."""
+    batches = dict(store.journal.ledger().sources)
+    if batch is not None:
+        find_batch(store, batch)
+        batches = {s: n for s, n in (batches | store.journal.ledger().undone).items() if n == batch}
+    if not no_card:
+        return set() if batch is None else set(batches)
+    update(store, jobs=jobs, progress=progress)
+    unnamed = store.index.count_by(["source_sha256"], role="capture", card_id=None)
+    return {source for (source,) in unnamed if source in batches and _has_no_card(store, source)}
+
+
+def _has_no_card(store: Store, source: str) -> bool:
+    return all(finding.problem in _NO_CARD for finding in store.index.analysis(source).findings)
+
+
+def _described(store: Store, sources: set[str]) -> list[ForgottenFile]:
+    accepted = store.index.count_by(["source_sha256"], source_sha256=sources, status="accepted")
+    files = [
+        ForgottenFile(name=store.sources[s].name, sha256=s, accepted=accepted.get((s,), 0))
+        for s in sources
+    ]
+    return sorted(files, key=lambda file: (file.name, file.sha256))

@@ -1,1 +1,0 @@
-"""Checking a card against its own code, offline."""

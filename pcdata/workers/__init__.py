@@ -1,1 +1,0 @@
-"""Running tasks on this machine's cores or on a Dask cluster."""

@@ -1,1 +1,0 @@
-"""The verbs that tie the other packages together."""
