@@ -25,7 +25,7 @@ wheel-check: setup-dev
 	$(BIN)/python scripts/check_wheel.py
 
 schemas: setup
-	$(BIN)/python -m pcdata.schema_files
+	$(BIN)/python scripts/write_schemas.py
 
 setup: .venv/.base
 	@sh scripts/install_system.sh libdlib-data libzbar0

@@ -104,6 +104,6 @@ if __name__ == "__main__":
     lab = generate(int(sys.argv[1]) if sys.argv[1:] else 15_000)
     command("build", lab)
     sync_both_ways(lab)
-    samples = Store(lab).index.select(["sample_id"], origin="real")
-    reopen_and_decide(lab, [sample_id for (sample_id,) in samples][:DECISIONS])
+    rows = Store(lab).index.rows(origin="real")
+    reopen_and_decide(lab, [row.sample_id for row in rows][:DECISIONS])
     scratch("scale")

@@ -5,6 +5,7 @@ from .dataset import open as open
 from .fiftyone_app.view import view as view
 from .imaging.decode import read_image as read_image
 from .lab.building import build as build
+from .lab.building import cards as cards
 from .lab.calibration.calibrate import calibrate as calibrate
 from .lab.calibration.rigs import preview as preview
 from .lab.calibration.rigs import rigs as rigs
@@ -26,7 +27,6 @@ from .lab.ingestion.batches import list_batches as list_batches
 from .lab.ingestion.batches import restore_batch as restore_batch
 from .lab.ingestion.batches import undo_batch as undo_batch
 from .lab.ingestion.ingest import ingest as ingest
-from .lab.issuing.cards import cards as cards
 from .lab.issuing.new_dataset import init as init
 from .lab.pilot import pilot as pilot
 from .lab.release.export import export as export

@@ -1,22 +1,23 @@
 """A dataset, for reading from Python."""
 
+import weakref
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from pcdata.lab.curation.queue import restore_index
+from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Image
 from pcdata.model.errors import PcdataError
-from pcdata.model.progress import silent
 from pcdata.model.recipe import Recipe
 from pcdata.model.sample import Sample
-from pcdata.store.store import Store
 
 
 class Dataset:
     def __init__(self, name: str | Path) -> None:
-        self._store = Store(name)
-        self.folder = self._store.root
+        self.folder, opened = Path(name).resolve(), ExitStack()
+        self._store = opened.enter_context(open_dataset(name, "stored", reading=True))
+        weakref.finalize(self, opened.close)
 
     def __repr__(self) -> str:
         return f"pcdata.open({str(self.folder)!r})"
@@ -30,15 +31,15 @@ class Dataset:
 
         A filter's value may be a list. `role="selfie"` gives the selfies.
         """
-        restore_index(self._store, silent)
-        return iter(list(self._store.index.samples(**{"role": ["capture", "portrait"]} | filters)))
+        with open_dataset(self._store.root, "indexed") as store:
+            return iter(list(store.index.samples(**{"role": ["capture", "portrait"]} | filters)))
 
     def face(self, sample: Sample) -> Image:
         """The rectified portrait, as RGB."""
-        return self._read(sample, sample.face and self.folder / sample.face, "face")
+        return self._read(sample, sample.face and self._store.root / sample.face, "face")
 
     def card(self, sample: Sample) -> Image:
-        return self._read(sample, sample.card and self.folder / sample.card, "card")
+        return self._read(sample, sample.card and self._store.root / sample.card, "card")
 
     def original(self, sample: Sample) -> Image:
         """The picture that was printed, before its passport crop."""

@@ -1,22 +1,21 @@
-"""`withdraw`: erase a person who takes back consent."""
+"""`withdraw` erases a person who takes back consent, and `forget` deletes files for good."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from pathlib import Path
 
 from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.lab.demo import update_contact_sheet
 from pcdata.lab.erasure.files import evaluations
-from pcdata.lab.erasure.finish import bring_up_to_date, finish_erasures
+from pcdata.lab.erasure.finish import finish_erasures
 from pcdata.lab.erasure.forgotten import finish_forgetting, half_forgotten, may_hold_faces
 from pcdata.lab.erasure.holders import settle
 from pcdata.lab.erasure.listing import Withdrawn, find_subject, list_withdrawal
 from pcdata.lab.erasure.search import Traces
 from pcdata.lab.ingestion.batches import find_batch
 from pcdata.lab.ingestion.sources import plain_name
+from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.twins import find_twins
-from pcdata.lab.pipeline.run import update
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import SourcesRemoved, Withdrawal
@@ -38,10 +37,10 @@ def withdraw(
     `dry_run` only lists what would go. Given that list as `as_listed`, nothing is erased if it
     has changed since. An interrupted erasure is finished by `withdraw`, `build` or `export`.
     """
-    with closing(Store(name)) as store, store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
         subject_id = find_subject(store, subject)
         twins = find_twins(store, jobs, progress)
-        bring_up_to_date(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
+        refresh(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
         traces = Traces(store, [subject_id])
         plan = list_withdrawal(traces, subject_id, twins, jobs, progress)
         if dry_run:
@@ -94,10 +93,10 @@ def forget(
 
     `ask` sees what would go, and raises to keep it. The user's own files are not touched.
     """
-    store, wanted = Store(name), [sources] if isinstance(sources, str) else list(sources)
+    wanted = [sources] if isinstance(sources, str) else list(sources)
     if not (wanted or no_card or batch is not None):
         raise PcdataError("Say what to forget: files by name, --no-card or --batch.")
-    with store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
         chosen = _named(store, wanted) | _selected(store, no_card, batch, jobs, progress)
         results = evaluations(store) if may_hold_faces(store, chosen) else []
         plan = Forgotten(files=_described(store, chosen), evaluations=results, dry_run=dry_run)
@@ -117,8 +116,8 @@ def _named(store: Store, wanted: list[str]) -> set[str]:
     held = [*store.journal.ledger().sources, *store.journal.ledger().undone, *half_forgotten(store)]
     for source in held:
         by_name[store.sources[source].name].add(source)
-    for sample_id, source in store.index.select(["sample_id", "source_sha256"], sample_id=wanted):
-        by_name[sample_id].add(source)
+    for row in store.index.rows(sample_id=wanted):
+        by_name[row.sample_id].add(row.source_sha256)
     chosen: set[str] = set()
     for text in wanted:
         matches = by_name.get(plain_name(Path(text).name), set())
@@ -143,9 +142,9 @@ def _selected(
         batches = {s: n for s, n in (batches | store.journal.ledger().undone).items() if n == batch}
     if not no_card:
         return set() if batch is None else set(batches)
-    update(store, jobs=jobs, progress=progress)
-    unnamed = store.index.count_by(["source_sha256"], role="capture", card_id=None)
-    return {source for (source,) in unnamed if source in batches and _has_no_card(store, source)}
+    refresh(store, jobs=jobs, progress=progress)
+    unnamed = store.index.count_by("source_sha256", role="capture", card_id=None)
+    return {source for source in unnamed if source in batches and _has_no_card(store, source)}
 
 
 def _has_no_card(store: Store, source: str) -> bool:
@@ -153,9 +152,8 @@ def _has_no_card(store: Store, source: str) -> bool:
 
 
 def _described(store: Store, sources: set[str]) -> list[ForgottenFile]:
-    accepted = store.index.count_by(["source_sha256"], source_sha256=sources, status="accepted")
+    accepted = store.index.count_by("source_sha256", source_sha256=sources, status="accepted")
     files = [
-        ForgottenFile(name=store.sources[s].name, sha256=s, accepted=accepted.get((s,), 0))
-        for s in sources
+        ForgottenFile(name=store.sources[s].name, sha256=s, accepted=accepted[s]) for s in sources
     ]
     return sorted(files, key=lambda file: (file.name, file.sha256))

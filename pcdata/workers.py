@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 
 from pcdata.model.errors import PcdataError
 from pcdata.model.version import __version__
-from pcdata.workers import Crashed, Item, Result
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -48,9 +47,7 @@ def run_tasks(
     Dask's workers must see. The function's exceptions are raised here.
     """
     if scheduler:
-        from pcdata.workers import run_on_cluster
-
-        return run_on_cluster(function, items, scheduler, shared)
+        return _run_on_cluster(function, items, scheduler, shared)
     if jobs == IN_PROCESS:
         return ((item, function(item)) for item in items)
     return _run_on_cores(function, iter(items), jobs)
@@ -143,7 +140,7 @@ _WAIT_FOR_WORKERS_S = 60
 _LOOK_EVERY_S = 0.02
 
 
-def run_on_cluster(
+def _run_on_cluster(
     function: Callable[[Item], Result], items: Iterable[Item], address: str, shared: Sequence[Path]
 ) -> Iterator[tuple[Item, Result | Crashed]]:
     with _connect(address) as client:

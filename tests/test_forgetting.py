@@ -66,9 +66,9 @@ def test_an_undone_batch_can_be_deleted(built):
 @pytest.mark.parametrize(
     ("killed_at", "next_command"),
     [
-        ("half_forgotten", lambda root: forget(root, "nothing.jpg")),
+        ("half_forgotten", pcdata.list_batches),
         ("erase_previews", lambda root: pcdata.build(root, jobs=IN_PROCESS)),
-        ("update", lambda root: pcdata.build(root, jobs=IN_PROCESS)),
+        ("update", pcdata.status),
         ("erase_from_holders", lambda root: pcdata.build(root, jobs=IN_PROCESS)),
     ],
 )

@@ -1,16 +1,19 @@
 import json
+import runpy
+from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
-from pcdata.schema_files import schema_files
 
 from pcdata.model.package_data import shipped_folder
+
+SCRIPT = Path(__file__).parents[1] / "scripts/write_schemas.py"
 
 
 def test_the_shipped_schemas_match_the_models():
     shipped = {path.name: path.read_text() for path in shipped_folder("schemas").iterdir()}
-    assert shipped == schema_files(), "run `make schemas`"
+    assert shipped == runpy.run_path(SCRIPT)["schema_files"](), "run `make schemas`"
 
 
 @pytest.mark.parametrize(

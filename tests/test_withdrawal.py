@@ -18,7 +18,6 @@ from pcdata.lab.curation.corners import correct_corners
 from pcdata.lab.curation.labels import relabel
 from pcdata.lab.curation.marks import annotate
 from pcdata.lab.curation.verdicts import reject
-from pcdata.lab.demo import CONTACT_SHEET
 from pcdata.lab.erasure import files as erasure_files
 from pcdata.lab.erasure import finish as erasure
 from pcdata.lab.erasure.finish import finish_erasures
@@ -290,11 +289,11 @@ def test_the_next_build_finishes_an_interrupted_withdrawal(built, monkeypatch, m
 def test_faces_and_notes_within_the_dataset_lose_them_too(built, faces, edit_recipe):
     shutil.copytree(faces, built / "faces")
     edit_recipe(built, originals="faces")
-    (built / CONTACT_SHEET).write_bytes(b"their face")
+    (built / "contact-sheet.jpg").write_bytes(b"their face")
     (other,) = samples(built, source="card-1-a.jpg")
     annotate(built, other, note="The thumb is Subject J's.")
     assert leave(built, "subject-j").yours_to_clear == []
-    assert len(files_of(built / "faces")) == 9 and not (built / CONTACT_SHEET).exists()
+    assert len(files_of(built / "faces")) == 9 and not (built / "contact-sheet.jpg").exists()
     assert samples(built)[other].note == "The thumb is withdrawn's."
 
 

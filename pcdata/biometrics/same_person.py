@@ -9,10 +9,10 @@ from typing import Any
 import dlib
 import numpy as np
 
+from pcdata.biometrics.alignment import aligned_face
 from pcdata.biometrics.default_matcher import CardMatcher
 from pcdata.biometrics.dlib_models import RECOGNITION_MODEL, installed_model, model_path
 from pcdata.biometrics.template import TEMPLATE_VERSION, extract_template
-from pcdata.docface.alignment import aligned_face
 from pcdata.model.arrays import Array, Image, Points
 
 

@@ -59,7 +59,8 @@ def status(name: Name, as_json: Json = False) -> None:
     """Show counts and coverage, and write the list of cards to reshoot."""
     from pcdata.lab.status import status
 
-    now = status(name)
+    with progress_bars() as progress:
+        now = status(name, progress=progress)
     sizes = (
         counted(now.subjects, "subject"),
         counted(now.cards, "card"),

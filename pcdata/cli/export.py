@@ -89,6 +89,8 @@ def _describe_release(name: Path, out: Path, done: "Exported") -> list[str]:
         lines.append(
             f"To publish your own labels as typed, add --reveal {','.join(done.withheld)}."
         )
+    if not done.recorded:
+        lines.append(f"{name} is read-only, so `withdraw` will not know of this release. Note it.")
     if not done.licence:
         lines.append(f"No licence is stated. Fill in 'source' in {name / 'recipe.yaml'}.")
     return [*lines, f"Next: read {out / 'README.md'}, which says how to load it, then share it."]

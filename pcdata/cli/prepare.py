@@ -68,7 +68,7 @@ def cards(
     as_json: Json = False,
 ) -> None:
     """Issue the cards that are missing, and write the sheets to print."""
-    from pcdata.lab.issuing.cards import cards
+    from pcdata.lab.building import cards
 
     settle_subject_table(name)
     with progress_bars() as progress:

@@ -54,7 +54,7 @@ def subjects(
     as_json: Json = False,
 ) -> None:
     """List the subjects, rename or merge them, or give a picture to the right person."""
-    from pcdata import subjects as library
+    from pcdata.lab import subjects as library
 
     action, *given = words or ["list"]
     if action == "list" and not given:

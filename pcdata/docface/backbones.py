@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
+from pcdata.biometrics.alignment import Framing
 from pcdata.biometrics.dlib_models import RECOGNITION_MODEL, model_path
-from pcdata.docface.alignment import Framing
 from pcdata.docface.dlib_resnet import read_dlib_resnet
 from pcdata.docface.face_resnet import FEATURES, face_resnet
 from pcdata.docface.runtime import read_tensors, seeded, write_tensors

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from pcdata.docface.alignment import CHIP_SIZES
+from pcdata.biometrics.alignment import CHIP_SIZES
 from pcdata.docface.backbones import Backbone
 from pcdata.docface.extra import require_extra
 from pcdata.model.errors import PcdataError

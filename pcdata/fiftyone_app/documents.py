@@ -42,8 +42,8 @@ class GroupMaker:
         self._decisions = store.journal.ledger().decisions
         facts = subject_facts(store).values()
         self.attributes = attribute_fields({name for each in facts for name in each.attributes})
-        selfies = store.index.select(["subject", "face"], role="selfie", status="accepted")
-        self._selfies: dict[str | None, str] = dict(reversed(list(selfies)))
+        selfies = list(store.index.rows(role="selfie", status="accepted"))
+        self._selfies = {row.subject: str(row.face) for row in reversed(selfies)}
         self._originals = _first_originals(store) if self._selfies else {}
         self.slices = [PHOTO, CARD, FACE, ORIGINAL, *([SELFIE] if self._selfies else [])]
         self._key = digest(_DOCUMENTS_VERSION, store.root, self.attributes, store.originals.keys())

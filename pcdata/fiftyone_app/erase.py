@@ -19,9 +19,8 @@ from pcdata.fiftyone_app.whereabouts import (
     places,
     sole_viewer,
 )
-from pcdata.lab.curation.queue import restore_index
+from pcdata.lab.opening import open_dataset
 from pcdata.model.errors import PcdataError
-from pcdata.model.progress import silent
 from pcdata.store.store import Store
 
 
@@ -83,8 +82,8 @@ def _drop_samples(store: Store, place: Place, uri: str) -> None:
         database = client[place.database]
         copies = [c for c in copies_in(database, store) if is_of_this_folder(c, store, place)]
         for copy in copies:
-            restore_index(store, silent)
-            kept = {sample_id for (sample_id,) in store.index.select(["sample_id"])}
+            with open_dataset(store.root, "indexed") as indexed:
+                kept = {row.sample_id for row in indexed.index.rows()}
             documents = database[copy["sample_collection_name"]]
             gone = set(documents.distinct("sample_id")) - kept
             documents.delete_many({"sample_id": {"$in": list(gone)}})

@@ -4,7 +4,7 @@ import logging
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,9 @@ from pcdata.fiftyone_app.schema import add_indexes
 from pcdata.fiftyone_app.sync import sync
 from pcdata.fiftyone_app.unsaved import save_marks
 from pcdata.fiftyone_app.whereabouts import INFO_KEY, Place, copies_in, is_of_this_folder, remember
-from pcdata.lab.curation.queue import restore_index
-from pcdata.lab.curation.recording import Outcome, apply_waiting, curator
+from pcdata.lab.curation.recording import Outcome, curator
+from pcdata.lab.opening import open_dataset
+from pcdata.lab.pipeline.run import rows_are_current
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store
@@ -56,7 +57,6 @@ class Mirror:
         progress: Progress = silent,
     ) -> "Mirror":
         """Find or make the copy in the database that FiftyOne is connected to, and fill it."""
-        restore_index(store, progress)
         remember(store, place)
         _adopt(store, place)
         dataset = fo.load_dataset(_name(store), create_if_necessary=True)
@@ -113,13 +113,14 @@ class Mirror:
 
     def refresh(self, progress: Progress = silent) -> None:
         """Bring everything in step."""
-        with self._lock, closing(Store(self.folder)) as store:
+        with self._lock:
             if not self._exists():  # it was erased, and must not be filled again
                 return
             save_marks(self.folder, self.dataset._sample_collection, self.who)
-            is_free, state = apply_waiting(store), self._state()
-            sync(store, self.dataset, with_no_card=self.with_no_card, progress=progress)
-            self._synced = state if is_free else None
+            with open_dataset(self.folder, "indexed") as store:
+                state = self._state() if rows_are_current(store) else None
+                sync(store, self.dataset, with_no_card=self.with_no_card, progress=progress)
+            self._synced = state
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -151,9 +152,11 @@ class Mirror:
                 trouble = str(error)
 
     def _follow_folder(self) -> None:
-        with self._lock, closing(Store(self.folder)) as store:
-            if self._state() != self._synced and apply_waiting(store):
-                self.refresh()
+        with self._lock:
+            if self._state() != self._synced:
+                with open_dataset(self.folder, "indexed") as store:
+                    if rows_are_current(store):
+                        self.refresh()
 
     def _exists(self) -> bool:
         return bool(get_db_conn().datasets.find_one({"_id": self.dataset._doc.id}, ["_id"]))
@@ -175,10 +178,10 @@ class Mirror:
         shown = self.dataset._sample_collection.distinct(
             "subject", {"sample_id": {"$in": sample_ids}}
         )
-        with closing(Store(self.folder)) as store:
-            now = [subject for (subject,) in store.index.select(["subject"], sample_id=sample_ids)]
-            kin = store.index.select(["sample_id"], subject=set(filter(None, [*shown, *now])))
-            only = {*sample_ids, *(sample_id for (sample_id,) in kin)}
+        with open_dataset(self.folder, "stored") as store:
+            now = store.index.count_by("subject", sample_id=sample_ids)
+            kin = store.index.rows(subject=set(filter(None, [*shown, *now])))
+            only = {*sample_ids, *(row.sample_id for row in kin)}
             sync(store, self.dataset, with_no_card=self.with_no_card, only=only)
 
     def _state(self) -> object:

@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from pcdata.fiftyone_app.database import (
 )
 from pcdata.fiftyone_app.previews import make_previews
 from pcdata.fiftyone_app.whereabouts import Place, own_folder
-from pcdata.lab.erasure.finish import finish_erasures
+from pcdata.lab.opening import open_dataset
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store
 
@@ -35,8 +35,7 @@ def to_fiftyone(
     progress: Progress = silent,
 ) -> Any:
     """While this process runs, the tags and notes that are made in it go to the journal."""
-    with closing(Store(folder)) as store:
-        finish_erasures(store, progress=progress)
+    with open_dataset(folder, "indexed", progress=progress) as store:
         if not _PLACE:
             _PLACE.append(_connect(store))
         from pcdata.fiftyone_app.mirror import Mirror

@@ -6,7 +6,7 @@ A name starts with the source's hash or the original's id, by which erasure find
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
@@ -14,10 +14,12 @@ import numpy as np
 
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.frames import read_frames, read_preview
+from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile
 from pcdata.model.progress import Progress, track
 from pcdata.store.files import write_atomic
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 from pcdata.workers import map_tasks, workers_for
 
@@ -29,7 +31,7 @@ _NAME = re.compile(r"(?P<key>\w+)(?:-(?P<frame>\d+))?\.jpg")
 
 
 def preview_folder(root: Path) -> Path:
-    return root / "cache" / "previews"
+    return Derived.PREVIEWS.within(root)
 
 
 def preview_name(key: str, frame: int | None = None) -> str:
@@ -40,7 +42,7 @@ def make_preview(path: Path) -> None:
     """Make the preview that this path names, unless it exists or the dataset has no such file."""
     if path.exists() or not (name := _NAME.fullmatch(path.name)):
         return
-    with _MAKING[name["key"]], closing(Store(path.parents[2])) as store:
+    with _MAKING[name["key"]], open_dataset(path.parents[2], "stored") as store:
         if path.exists() or not (picture := _picture(store, name["key"])):
             return
         with suppress(UnreadableFile):
@@ -69,7 +71,7 @@ def _picture(store: Store, key: str) -> Path | None:
 def _make_frames(store: Store, source: Path, key: str, first: int) -> None:
     """The next samples' too: the grid is about to ask, and a clip is slow to seek in."""
     folder = preview_folder(store.root)
-    frames = {frame or 0 for (frame,) in store.index.select(["frame"], source_sha256=key)}
+    frames = {row.frame or 0 for row in store.index.rows(source_sha256=key)}
     later = sorted(n for n in frames if n > first and not (folder / preview_name(key, n)).exists())
     for frame in read_frames(source, [first, *later[:_FRAMES_AHEAD]]):
         _save(folder / preview_name(key, frame.number), frame.preview(_LONGEST_PX))

@@ -19,7 +19,6 @@ from pcdata.store.store import Store
 
 Held = dict[Any, str | None]  # a group's documents: the fingerprint of each, by its id
 _GROUPS_AT_ONCE = 500
-_SHOWS_NO_CARD = "role = 'capture' AND face IS NULL AND json_extract(row, '$.corners') IS NULL"
 
 
 def sync(
@@ -50,11 +49,10 @@ def _wanted(
 ) -> dict[str, str]:
     """Each sample's fingerprint. A photo with no card in it may well be a private one."""
     filters = {} if only is None else {"sample_id": list(only)}
-    rows = store.index.select(["sample_id", "subject", "reason", _SHOWS_NO_CARD, "row"], **filters)
     return {
-        sample_id: maker.fingerprint(sample_id, subject, row)
-        for sample_id, subject, reason, no_card, row in rows
-        if reason != "withdrawn" and (with_no_card or not no_card)
+        line.sample_id: maker.fingerprint(line.sample_id, line.subject, line.json)
+        for line in store.index.lines(**filters)
+        if line.reason != "withdrawn" and (with_no_card or not line.shows_no_card)
     }
 
 
@@ -78,9 +76,9 @@ def _write(
     stamp = {"_dataset_id": dataset._doc.id, "last_modified_at": datetime.now(UTC)}
     for chunk in _chunks(track(stale, "Filling FiftyOne", len(stale), progress), _GROUPS_AT_ONCE):
         writes: list[Any] = []
-        for sample_id, text in list(store.index.select(["sample_id", "row"], sample_id=chunk)):
-            row = orjson.loads(text)
-            fingerprint = maker.fingerprint(sample_id, row["subject"], text)
+        for line in list(store.index.lines(sample_id=chunk)):
+            sample_id, row = line.sample_id, orjson.loads(line.json)
+            fingerprint = maker.fingerprint(sample_id, line.subject, line.json)
             documents = maker.documents(row, scores.get(sample_id), fingerprint)
             writes += _writes(documents, held.get(sample_id, {}), stamp)
             originals.add(maker.original_of(row))

@@ -1,16 +1,13 @@
 """Carrying the tags and notes that were made in FiftyOne to the journal."""
 
 from collections import defaultdict
-from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from pcdata.lab.curation.marks import Marks
-from pcdata.lab.curation.queue import restore_index
 from pcdata.lab.curation.recording import apply, new_step, record
-from pcdata.model.progress import silent
-from pcdata.store.store import Store
+from pcdata.lab.opening import open_dataset
 
 _OVERLAYS = ("outline", "landmarks")  # a tag on one of these is taken as the sample's
 # Each document keeps the tags and note that the journal has, so a difference is a person's edit.
@@ -45,8 +42,7 @@ def save_marks(
         marks[sample_id] = marks[sample_id].then(_marks(document))
     if not marks:
         return []
-    with closing(Store(folder)) as store:
-        restore_index(store, silent)
+    with open_dataset(folder, "indexed") as store:
         samples = list(store.index.samples(sample_id=list(marks)))
         changed = record(store, samples, lambda t: marks[t.sample.sample_id](t), who, new_step())
         collection.bulk_write([UpdateOne({"_id": d["_id"]}, {"$set": _saved(d)}) for d in edited])

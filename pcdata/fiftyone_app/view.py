@@ -3,18 +3,17 @@
 import os
 import socket
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pcdata.fiftyone_app.connection import fiftyone_database
 from pcdata.fiftyone_app.database import LOOPBACK, users_uri, without_password
 from pcdata.fiftyone_app.whereabouts import Place, own_folder, sole_viewer
-from pcdata.lab.erasure.finish import finish_erasures
+from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.run import pending_sources
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
-from pcdata.store.store import Store
 from pcdata.token_guard import opened_in_browser
 
 USUAL_PORT = 5151
@@ -43,8 +42,7 @@ def view(
 ) -> Showing:
     """Blocks until Ctrl-C. Without a port, it takes 5151 or else any free one."""
     with ExitStack() as started:
-        store = started.enter_context(closing(Store(name)))
-        finish_erasures(store, progress=progress)  # first: no copy is erased while it is shown
+        store = started.enter_context(open_dataset(name, "indexed", progress=progress))
         started.enter_context(sole_viewer(store, "Use the App that is open, or stop it first"))
         listener = started.enter_context(_listen(port))
         progress("Starting FiftyOne", 0, 0)
@@ -58,12 +56,12 @@ def view(
         mirror = Mirror.open(store, place, who=who, with_no_card=with_no_card, progress=progress)
         started.enter_context(mirror.watched())
         url, server = started.enter_context(serving(mirror, listener))
-        by_status, shown = store.index.count_by(["status"]), len(mirror.dataset)
+        by_status, shown = store.index.count_by("status"), len(mirror.dataset)
         showing = Showing(
             url=url,
             who=mirror.who,
             samples=shown,
-            review=by_status.get(("review",), 0),
+            review=by_status["review"],
             hidden=sum(by_status.values()) - shown,
             unbuilt_sources=pending_sources(store),
         )

@@ -11,6 +11,7 @@ from pcdata.fiftyone_app.database import mongod_in, users_uri, without_password
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import digest
+from pcdata.store.personal_data import Derived
 from pcdata.store.shelf import Shelf
 from pcdata.store.store import Store
 
@@ -35,7 +36,7 @@ class Place(Frozen):
 
 
 def own_folder(store: Store) -> Path:
-    return store.cache / "fiftyone"
+    return Derived.FIFTYONE.within(store.root)
 
 
 def places(store: Store) -> Shelf[Place]:

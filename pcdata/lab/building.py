@@ -1,16 +1,16 @@
-"""`build`: do whatever is next for a dataset."""
+"""`cards` and `build`: do whatever is next for a dataset."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from pcdata.lab.curation.recording import apply_waiting
 from pcdata.lab.demo import DEMO, make_demo, update_contact_sheet
-from pcdata.lab.erasure.finish import finish_erasures
 from pcdata.lab.issuing.cards import IssuedCards, issue_cards
 from pcdata.lab.issuing.collections import COLLECTIONS
 from pcdata.lab.issuing.new_dataset import NewDataset, init
+from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.doubt import Doubt
 from pcdata.lab.people.selfies import misfiled_selfies
-from pcdata.lab.pipeline.run import update
+from pcdata.lab.pipeline.run import detached_decisions
 from pcdata.lab.status import Counts, count_samples
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -18,6 +18,7 @@ from pcdata.model.progress import Progress, silent
 from pcdata.model.shell import quoted
 from pcdata.store.conflicts import conflicts
 from pcdata.store.store import Store
+from pcdata.store.subject_table import require_settled
 
 
 class BuildReport(Frozen):
@@ -39,6 +40,28 @@ class BuildReport(Frozen):
     contact_sheet: Path | None
 
 
+def cards(
+    name: str | Path,
+    *,
+    reprint: Sequence[str | int] = (),
+    printer: str | None = None,
+    stock: str | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> IssuedCards:
+    """`reprint` takes card numbers or `"all"`; each reprint gets a fresh id and number."""
+    with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
+        require_settled(store)
+        issued = issue_cards(store, reprint, printer, stock, jobs, progress)
+    if not issued.total:
+        causes = [f"{file}: {why}" for file, why in issued.problems.items()]
+        causes += [f"{subject} has not consented" for subject in issued.without_consent]
+        causes += [f"{subject} is not in the subject table" for subject in issued.not_in_table]
+        cause = "; ".join(causes[:5]) or "the recipe names no originals"
+        raise PcdataError(f"No card could be made ({cause}). Each needs a picture of one face.")
+    return issued
+
+
 def build(
     name: str | Path,
     *,
@@ -49,12 +72,11 @@ def build(
 ) -> BuildReport:
     """Bring cards, samples and manifest up to date. With `originals`, make the dataset first."""
     created = None if Store.exists(name) else _create(Path(name), originals, progress)
-    store = Store(name)
-    known = store.resolve(store.recipe.originals or "").resolve()
-    if originals and Path(originals).resolve() != known:
-        fix = f"Leave out --originals, or change 'originals' in {Path(name) / 'recipe.yaml'}"
-        raise PcdataError(f"{name} exists and takes its faces from {known}. {fix}.")
-    with store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
+        known = store.resolve(store.recipe.originals or "").resolve()
+        if originals and Path(originals).resolve() != known:
+            fix = f"Leave out --originals, or change 'originals' in {Path(name) / 'recipe.yaml'}"
+            raise PcdataError(f"{name} exists and takes its faces from {known}. {fix}.")
         cards, simulated = issue_cards(store, jobs=jobs, progress=progress), 0
         if store.recipe.simulate:
             from pcdata.lab.calibration.card_photos import add_simulated_photos
@@ -62,19 +84,16 @@ def build(
             simulated = add_simulated_photos(
                 store, jobs=jobs, scheduler=scheduler, progress=progress
             )
-        decided = len(store.journal.ledger().history)
-        done = update(store, jobs=jobs, scheduler=scheduler, progress=progress)
-        if len(store.journal.ledger().history) > decided:  # curators went on meanwhile
-            apply_waiting(store)
-        erased = finish_erasures(store, jobs=jobs, progress=progress)
+        done = refresh(store, jobs=jobs, scheduler=scheduler, progress=progress)
+        refresh(store, only=())  # curators may have gone on meanwhile
         return BuildReport(
             created=created,
             cards=cards,
             simulated=simulated,
             processed=done.analysed,
-            erased=erased,
+            erased=done.erased,
             counts=count_samples(store),
-            detached_decisions=done.detached,
+            detached_decisions=detached_decisions(store),
             conflicts=conflicts(store),
             doubts=misfiled_selfies(store, jobs=jobs, progress=progress),
             contact_sheet=update_contact_sheet(store, is_stale=bool(done.changed)),

@@ -2,15 +2,16 @@
 
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from pcdata.lab.erasure.finish import bring_up_to_date
 from pcdata.lab.issuing.keys import check_key_pair
 from pcdata.lab.issuing.print_folder import update_print_folder
+from pcdata.lab.opening import refresh
 from pcdata.lab.pipeline.run import discard_damaged_crops
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -18,6 +19,7 @@ from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
 from pcdata.store.conflicts import conflicts
 from pcdata.store.files import PARTIAL_SUFFIX, sha256_of
+from pcdata.store.personal_data import with_scope
 from pcdata.store.store import Store
 
 
@@ -33,8 +35,8 @@ class Check(Frozen):
 
 
 def fsck(name: str | Path, *, jobs: int | None = None, progress: Progress = silent) -> Check:
-    store = Store(name)
-    with store.exclusive(progress):
+    # Not by open_dataset, which would build on what is still to be checked.
+    with closing(Store(name)) as store, store.exclusive(progress):
         # Every record is read through the journal, so a fault in that hides all others.
         checks: list[Callable[[], Any]] = [store.journal.ledger]
         if not (problems := _failures(checks, silent)):
@@ -43,7 +45,7 @@ def fsck(name: str | Path, *, jobs: int | None = None, progress: Progress = sile
         if problems:
             return Check(checked=len(checks), problems=problems)
         _discard_doubtful(store, progress)
-        reprocessed = bring_up_to_date(store, jobs=jobs, progress=progress).analysed
+        reprocessed = refresh(store, jobs=jobs, progress=progress).analysed
         update_print_folder(store)
         ledger = store.journal.ledger()
         strays = set(store.sources.keys()) - {*ledger.sources, *ledger.removed}
@@ -81,8 +83,8 @@ def _checks(store: Store) -> Iterator[Callable[[], Any]]:
 
 def _cards_in_use(store: Store) -> set[str]:
     """Cards that samples name, which shows up a record that has gone missing."""
-    named = store.index.count_by(["card_id"]) if store.index_is_sound() else {}
-    return {card_id for (card_id,) in named if card_id}
+    named = store.index.count_by("card_id") if store.index_is_sound() else {}
+    return set(filter(None, named))
 
 
 def _check_source(store: Store, key: str) -> None:
@@ -125,8 +127,8 @@ def _discard_doubtful(store: Store, progress: Progress) -> None:
     for path in list(store.root.rglob(f".*{PARTIAL_SUFFIX}")):
         if path.is_file() and not path.is_relative_to(store.journal.folder):
             path.unlink()
-    for folder in ("references", "thumbnails"):
-        shutil.rmtree(store.cache / folder, ignore_errors=True)
+    for derived in with_scope("card"):
+        shutil.rmtree(derived.within(store.root), ignore_errors=True)
     for path in (store.print_folder / "cards.json", store.manifest_path):
         path.unlink(missing_ok=True)
     if not store.index_is_sound():

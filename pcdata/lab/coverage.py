@@ -39,18 +39,16 @@ def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
     counted: Counter[tuple[str, str | None]] = Counter()
     by: dict[str, Counter[str]] = defaultdict(Counter)
     reasons: dict[str, Counter[str]] = defaultdict(Counter)
-    columns = ["card_id", "rig", "device", "lighting", "reason", "near_duplicate_of IS NOT NULL"]
-    groups = store.index.count_by(columns, origin="real", role="capture")
-    for (card_id, rig, device, lighting, reason, is_duplicate), count in groups.items():
-        if card_id not in cards:
+    for group in store.index.groups(origin="real", role="capture"):
+        if group.card_id not in cards:
             continue
-        first = cards[card_id].replaces or card_id
-        if reason or is_duplicate:
-            reasons[first][reason or "near-duplicate"] += count
+        first, count = cards[group.card_id].replaces or group.card_id, group.samples
+        if group.reason or group.is_duplicate:
+            reasons[first][group.reason or "near-duplicate"] += count
             continue
-        counted.update({(first, None): count, (first, (rig or UNKNOWN).casefold()): count})
-        for name, value in (("rig", rig), ("device", device), ("lighting", lighting)):
-            by[name][value or UNKNOWN] += count
+        counted.update({(first, None): count, (first, (group.rig or UNKNOWN).casefold()): count})
+        for name in ("rig", "device", "lighting"):
+            by[name][getattr(group, name) or UNKNOWN] += count
     standing = {
         k: card for k, card in standing.items() if all(facts[p].consent for p in card.people)
     }

@@ -6,10 +6,10 @@ from pcdata.lab.issuing.recipe_file import recipe_text
 from pcdata.model.progress import Progress, track
 from pcdata.model.recipe import Provenance, Recipe, SimulatedShoot
 from pcdata.store.files import write_atomic
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store, check_vacant
 
 DEMO = "demo"
-CONTACT_SHEET = "contact-sheet.jpg"
 _SUBJECTS = 15
 _SOURCE = Provenance(name="Faces drawn by pcdata", licence="CC0-1.0", redistribution=True)
 _RECIPE = Recipe(
@@ -31,7 +31,7 @@ def make_demo(root: Path, progress: Progress) -> None:
 
 def update_contact_sheet(store: Store, *, is_stale: bool) -> Path | None:
     """Only the demo has one: a lab's samples are looked at with `view`."""
-    path = store.root / CONTACT_SHEET
+    path = Derived.CONTACT_SHEET.within(store.root)
     if store.recipe.source != _SOURCE:
         return None
     if is_stale or not path.exists():

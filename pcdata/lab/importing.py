@@ -1,14 +1,13 @@
 """The `import` verb: a dataset from portraits that are rectified already."""
 
-from contextlib import closing
 from pathlib import Path
 
-from pcdata.lab.erasure.finish import bring_up_to_date
 from pcdata.lab.import_layout import filed_subjects
 from pcdata.lab.ingestion.batches import batch_settings
 from pcdata.lab.ingestion.importing import store_portraits
 from pcdata.lab.ingestion.sources import open_batch, plain_name
 from pcdata.lab.issuing.recipe_file import recipe_text
+from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.doubt import Doubt
 from pcdata.lab.people.twins import find_twins
 from pcdata.model.base import Frozen
@@ -60,20 +59,21 @@ def import_portraits(
     if Path(name).resolve().is_relative_to(folder.resolve()) and originals:
         raise PcdataError(f"{name} lies inside the folder of captures. Put the dataset elsewhere.")
     subjects = filed_subjects(folder, Path(originals) if originals else None)
-    store = Store(name) if Store.exists(name) else Store.create(name, recipe_text(Recipe()))
-    settings = batch_settings(store, {"device": device, "lighting": lighting})
+    if not Store.exists(name):
+        Store.create(name, recipe_text(Recipe()))
     origin: Origin = "simulated" if simulated else "imported"
-    request = digest("import", plain_name(str(folder.resolve())), origin, settings)
-    with closing(store), store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
+        settings = batch_settings(store, {"device": device, "lighting": lighting})
+        request = digest("import", plain_name(str(folder.resolve())), origin, settings)
         with open_batch(store, request, settings, progress=progress) as batch:
             left_out = store_portraits(store, batch, subjects, origin, jobs=jobs, progress=progress)
         doubts = find_twins(store, jobs, progress)
-        bring_up_to_date(store, jobs=jobs, progress=progress)
-        counts = store.index.count_by(["status"], role="portrait")
+        refresh(store, jobs=jobs, progress=progress)
+        counts = store.index.count_by("status", role="portrait")
         return Imported(
             new=batch.counts["new"],
             subjects=len(store.subjects.keys()),
-            **{status: counts.get((status,), 0) for status in ("accepted", "review", "rejected")},
+            **{status: counts[status] for status in ("accepted", "review", "rejected")},
             misfiled=_misfiled(store),
             doubts=doubts,
             left_out={plain_name(what): why for what, why in left_out.items()},

@@ -15,6 +15,7 @@ from pcdata.card.reading.reader import Reading
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.frames import read_frame
 from pcdata.imaging.geometry import MM_PER_INCH
+from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.model.arrays import Image
 from pcdata.model.base import Frozen
@@ -61,7 +62,13 @@ class Pilot(Frozen):
 
 def pilot(name: str | Path, photos: str | Path | Sequence[str | Path]) -> Pilot:
     """Judge photos of a printed sheet or card. They are not added to the dataset."""
-    catalogue = Catalogue(Store(name))
+    with open_dataset(name, "stored", reading=True) as store:
+        return _pilot(Catalogue(store), name, photos)
+
+
+def _pilot(
+    catalogue: Catalogue, name: str | Path, photos: str | Path | Sequence[str | Path]
+) -> Pilot:
     if not catalogue.reader.layouts:
         raise PcdataError(
             f"{name} has no cards yet. Run `pcdata cards {quoted(name)}` and print a sheet."

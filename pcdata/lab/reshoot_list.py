@@ -13,8 +13,10 @@ from pcdata.store.store import Busy, Store
 
 
 def write_reshoot_list(store: Store, reshoots: list[Reshoot]) -> Path | None:
-    """None if nothing is missing, or if another command is changing the dataset."""
+    """None if nothing is missing, or if the dataset is read-only or another command holds it."""
     path = store.print_folder / "reshoot.html"
+    if store.is_stand_in:
+        return None
     try:
         with store.exclusive(wait=False):
             if reshoots:

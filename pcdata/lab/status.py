@@ -6,9 +6,11 @@ from itertools import islice
 from pathlib import Path
 
 from pcdata.lab.coverage import Coverage, Reshoot, coverage
-from pcdata.lab.pipeline.run import detached_decisions, is_up_to_date, pending_sources
+from pcdata.lab.opening import open_dataset
+from pcdata.lab.pipeline.run import detached_decisions, pending_sources, rows_are_current
 from pcdata.lab.reshoot_list import write_reshoot_list
 from pcdata.model.base import Frozen
+from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store
 
 _TYPICAL_CAPTURE_BYTES = 4_000_000  # a 12 MP photo and its crops
@@ -49,16 +51,24 @@ class Status(Frozen):
     detached_decisions: list[str]
 
 
-def status(name: str | Path) -> Status:
-    """Also writes the printable reshoot list, `print/reshoot.html`."""
-    store = Store(name)
+def status(name: str | Path, *, progress: Progress = silent) -> Status:
+    """Count a dataset's samples, and list what is left to shoot in `print/reshoot.html`."""
+    manifest = Path(name, "manifest.jsonl")  # before the first build, there is no index to restore
+    was_built = manifest.is_file() and manifest.stat().st_size
+    with open_dataset(
+        name, "indexed" if was_built else "stored", reading=True, progress=progress
+    ) as store:
+        return _status(store)
+
+
+def _status(store: Store) -> Status:
     ledger, (covered, reshoots) = store.journal.ledger(), coverage(store)
     unbuilt, in_use = pending_sources(store), set(ledger.sources.values())
     return Status(
         subjects=len(store.subjects.keys()),
         cards=len(store.cards.keys()),
         sources=len(ledger.sources),
-        up_to_date=not unbuilt and is_up_to_date(store),
+        up_to_date=not unbuilt and (not ledger.batches or rows_are_current(store)),
         unbuilt_sources=unbuilt,
         unfinished_batches=[n for n, b in ledger.batches.items() if not b.closed and n in in_use],
         counts=count_samples(store),
@@ -75,14 +85,14 @@ def status(name: str | Path) -> Status:
 
 def count_samples(store: Store) -> Counts:
     by: dict[str, Counter[str]] = defaultdict(Counter)
-    columns = ["role", "status", "reason", "origin", "near_duplicate_of IS NOT NULL"]
-    for (role, state, reason, origin, is_duplicate), count in store.index.count_by(columns).items():
-        if role == "selfie":
-            by["selfies"][reason or state] += count
+    for group in store.index.groups():
+        if group.role == "selfie":
+            by["selfies"][group.reason or group.status] += group.samples
             continue
-        by["status"].update({state: count, "duplicate": count * is_duplicate})
-        by["origins"][origin] += count
-        by["reasons"].update({reason: count} if reason else {})
+        by["status"][group.status] += group.samples
+        by["status"]["duplicate"] += group.samples * group.is_duplicate
+        by["origins"][group.origin] += group.samples
+        by["reasons"].update({group.reason: group.samples} if group.reason else {})
     return Counts(
         samples=by["origins"].total(),
         **{state: by["status"][state] for state in ("accepted", "review", "rejected")},

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pcdata.lab.erasure.finish import bring_up_to_date
 from pcdata.lab.erasure.listing import find_subject
 from pcdata.lab.issuing.print_folder import update_print_folder
+from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.doubt import Doubt, command
 from pcdata.lab.people.selfies import misfiled_selfies
 from pcdata.lab.people.twins import find_twins
@@ -59,9 +59,9 @@ def list_subjects(
     name: str | Path, *, jobs: int | None = None, progress: Progress = silent
 ) -> Subjects:
     """List the subjects, and the twins and misfiled selfies that wait for an answer."""
-    with closing(Store(name)) as store, store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, reading=True, progress=progress) as store:
         doubts = find_twins(store, jobs, progress)
-        bring_up_to_date(store, jobs=jobs, progress=progress)
+        refresh(store, jobs=jobs, progress=progress)
         doubts += misfiled_selfies(store, jobs=jobs, progress=progress)
         subjects, facts = store.subjects.all(), subject_facts(store)
         originals: dict[str, dict[str, str]] = {key: {} for key in subjects}
@@ -70,9 +70,7 @@ def list_subjects(
         cards: dict[str, list[int]] = {key: [] for key in subjects}
         for card in store.cards.all().values():
             cards[card.subject_id].append(card.number)
-        rows = Counter(
-            (who, role == "selfie") for who, role in store.index.select(["subject", "role"])
-        )
+        rows = Counter((row.subject, row.role == "selfie") for row in store.index.rows())
         listed = [
             Subject(
                 subject_id=key,
@@ -380,7 +378,7 @@ class _Correction:
     def finish(self, subject_id: str | None, done: str) -> Corrected:
         store = self.store
         find_twins(store, self._jobs, self._progress)
-        bring_up_to_date(store, jobs=self._jobs, progress=self._progress)
+        refresh(store, jobs=self._jobs, progress=self._progress)
         update_print_folder(store)
         for key, split in self._splits_now().items():
             if self._splits.get(key, split) != split:
@@ -396,8 +394,7 @@ class _Correction:
 def _correcting(
     name: str | Path, confirmed: bool, jobs: int | None, progress: Progress
 ) -> Iterator[_Correction]:
-    with closing(Store(name)) as store, store.exclusive(progress):
-        bring_up_to_date(store, jobs=jobs, progress=progress)
+    with open_dataset(name, "built", jobs=jobs, progress=progress) as store:
         yield _Correction(store, confirmed, jobs, progress)
 
 
@@ -421,15 +418,15 @@ def _find_picture(store: Store, given: str) -> _Picture:
 
     for key, original in store.originals.all().items():
         if key == given or is_named(original.name):
-            rows = store.index.select(["source_sha256", "reason"], role="portrait", original_id=key)
-            made = [source for source, reason in rows if reason not in ("misfiled", "no-face")]
+            rows = store.index.rows(role="portrait", original_id=key)
+            made = [row.source_sha256 for row in rows if row.reason not in ("misfiled", "no-face")]
             keys = [key, *map(ledger.identity, made)]
             found[key] = _Picture(original.name, original.subject_id, keys)
-    columns = ["sample_id", "source_sha256", "source", "role"]
-    for sample_id, source, name, role in store.index.select(columns, role=["selfie", "portrait"]):
+    for row in store.index.rows(role=["selfie", "portrait"]):
+        sample_id, source, name = row.sample_id, row.source_sha256, row.source
         if given in (sample_id, source[:16]) or is_named(name):
             owner, keys = str(store.sources[source].subject_id), [ledger.identity(source)]
-            found[sample_id] = _Picture(name, owner, keys, role == "portrait")
+            found[sample_id] = _Picture(name, owner, keys, row.role == "portrait")
     if len(found) == 1:
         key, picture = found.popitem()
         if key in ledger.decisions and ledger.decisions[key].after.original_id:

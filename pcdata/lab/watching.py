@@ -3,23 +3,22 @@
 import time
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 from pcdata.imaging.formats import format_of, is_whole
-from pcdata.lab.erasure.finish import finish_erasures
 from pcdata.lab.ingestion.archives import is_archive, with_members
 from pcdata.lab.ingestion.intake import take_in
 from pcdata.lab.ingestion.request import Ingested, Request, Tally
 from pcdata.lab.ingestion.walking import Found, Listing, list_files
+from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.pipeline.run import update
 from pcdata.model.base import Frozen
 from pcdata.model.progress import Progress, silent
 from pcdata.model.terms import Status
-from pcdata.store.store import Store
 
 # How long a file must stay the same: if it lacks its end, and if its format shows no end.
 _CUT_WAIT_S, _UNSURE_WAIT_S = 60, 5
@@ -54,11 +53,12 @@ def watch(
 
     Other commands can use the dataset between arrivals.
     """
-    store, inbox, stop, tally = Store(name), _Inbox(), stop or Event(), Tally()
-    request = Request.of(store, paths, **options)
-    listing = list_files(request.paths)
-    for warning in request.warnings(store):
-        progress(warning, 0, 0)
+    inbox, stop, tally = _Inbox(), stop or Event(), Tally()
+    with open_dataset(name, "stored", progress=progress) as store:
+        request = Request.of(store, paths, **options)
+        listing = list_files(request.paths)
+        for warning in request.warnings(store):
+            progress(warning, 0, 0)
     progress("Watching for files. Press Ctrl-C to stop.", 0, 0)
     with suppress(KeyboardInterrupt):
         while not stop.is_set():
@@ -69,9 +69,9 @@ def watch(
                     on_arrival(arrival)
             stop.wait(interval_s)
             listing = list_files([path for path in request.paths if path.exists()])
-    with store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
         take_in(store, request, Listing([], listing.junk, listing.left_out), tally)  # closes it
-    return tally.report(store, request)
+        return tally.report(store, request)
 
 
 @dataclass
@@ -121,14 +121,14 @@ def _arrivals(
 ) -> Iterator[Arrival]:
     taken, refused = len(tally.new), len(tally.left_out)
     # Opened anew, since other commands may have changed the recipe or rebuilt the index.
-    with closing(Store(name)) as store, store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
         arrived = with_members(Listing(files))
         take_in(store, request, arrived, tally, beside=listing.files, close=False)
         new = list(tally.new)[taken:]
         if new:
             update(store, only=new, jobs=jobs)
         samples = list(store.index.samples(source_sha256=new))
-        finish_erasures(store, jobs=jobs)
+        refresh(store, only=new, jobs=jobs)  # after the rows were read, as it erases some
     for sample in samples:
         shown = sample.model_dump(include=set(Arrival.model_fields))
         yield Arrival(**shown, near_duplicate=sample.near_duplicate_of is not None)

@@ -2,31 +2,120 @@
 
 import errno
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
 from pcdata.model.errors import PcdataError
 from pcdata.model.sample import Analysis, Finding, Sample
+from pcdata.model.terms import Corners, Kind, Origin, Role, Split, Status
 
 INDEX_VERSION = 2  # raise it when the tables, or the fields of a finding or a sample, change
 
-# The fields of a sample that can be selected and filtered without parsing its row.
-COLUMNS = (
-    "sample_id", "source_sha256", "source", "frame", "role", "origin", "status", "reason",
-    "card_id", "subject", "original_id", "split", "kind", "batch", "rig", "device", "lighting",
-    "printer", "near_duplicate_of", "face",
-)  # fmt: skip
+
+class Row(NamedTuple):
+    """The fields of a sample that can be read and filtered without parsing its JSON."""
+
+    sample_id: str
+    source_sha256: str
+    source: str
+    frame: int | None
+    role: Role
+    origin: Origin
+    status: Status
+    reason: str | None
+    card_id: str | None
+    subject: str | None
+    original_id: str | None
+    split: Split | None
+    kind: Kind | None
+    batch: int
+    rig: str | None
+    device: str | None
+    lighting: str | None
+    printer: str | None
+    near_duplicate_of: str | None
+    face: str | None
+
+
+class Group(NamedTuple):
+    """How many samples are alike in all of these."""
+
+    role: Role
+    origin: Origin
+    status: Status
+    reason: str | None
+    card_id: str | None
+    subject: str | None
+    kind: Kind | None
+    rig: str | None
+    device: str | None
+    lighting: str | None
+    is_duplicate: bool
+    samples: int
+
+
+class Line(NamedTuple):
+    """A sample's line of the manifest, and enough to decide whether to parse it."""
+
+    sample_id: str
+    subject: str | None
+    reason: str | None
+    shows_no_card: bool
+    json: str
+
+
+class Measured(NamedTuple):
+    """What a matcher needs of a sample."""
+
+    row: Row
+    graphic_code_read: bool
+    measures: dict[str, float | None]
+    template: bytes | None
+
+
+class View(NamedTuple):
+    """What tells a card's near duplicates apart."""
+
+    sample_id: str
+    near_duplicate_of: str | None
+    status: Status
+    rig: str | None
+    lighting: str | None
+    source_size: tuple[int, int]
+    corners: Corners
+    colours: list[int]
+    sharpness: float | None
+
+
+class IndexedSource(NamedTuple):
+    result_key: str | None = None
+    rows_key: str | None = None
+    crops: Sequence[str] = ()
+    crops_checksum: int | None = None
+
+
+class StrayPortrait(NamedTuple):
+    """A printed portrait in a source that no code names, and the card that it matches."""
+
+    source: str
+    card_id: str | None
+
+
+_COLUMNS = ", ".join(Row._fields)
 _ORDER = "ORDER BY source, source_sha256, frame, sample_id"
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_DETAILED = "samples CROSS JOIN details USING (sample_id)"
 _SCHEMA = f"""
     PRAGMA secure_delete = ON;
     PRAGMA cache_size = -64000;
     CREATE TABLE IF NOT EXISTS sources (sha256 PRIMARY KEY, result_key, rows_key, crops, checksum);
     CREATE TABLE IF NOT EXISTS analyses (sha256 PRIMARY KEY, analysis);
-    CREATE TABLE IF NOT EXISTS samples ({", ".join(COLUMNS)}, view, PRIMARY KEY (sample_id));
+    CREATE TABLE IF NOT EXISTS samples ({_COLUMNS}, view, PRIMARY KEY (sample_id));
     CREATE TABLE IF NOT EXISTS details (sample_id PRIMARY KEY, template, row);
     CREATE TABLE IF NOT EXISTS strays (sha256, card_id, PRIMARY KEY (sha256, card_id));
     CREATE TABLE IF NOT EXISTS notes (key PRIMARY KEY, value);
@@ -85,52 +174,56 @@ class Index:
         with closing(sqlite3.connect(self.path, timeout=600)) as alone, self.transaction():
             alone.execute("VACUUM")
 
-    def select(self, columns: Sequence[str], **filters: Any) -> Iterator[tuple[Any, ...]]:
-        """In the manifest's order. Beside COLUMNS there are `template` and the JSON `row`."""
-        where, values = _where(filters)
-        join = "CROSS JOIN details USING (sample_id)" if {"row", "template"} & {*columns} else ""
-        query = f"SELECT {', '.join(columns)} FROM samples {join} {where} {_ORDER}"
-        return self._db.execute(query, values)
-
-    def count_by(self, columns: Sequence[str], **filters: Any) -> dict[tuple[Any, ...], int]:
-        (where, values), names = _where(filters), ", ".join(columns)
-        query = f"SELECT {names}, count(*) FROM samples {where} GROUP BY {names}"
-        return {row[:-1]: row[-1] for row in self._db.execute(query, values)}
-
     def samples(self, **filters: Any) -> Iterator[Sample]:
-        return (Sample.model_validate_json(row) for (row,) in self.select(["row"], **filters))
+        return (Sample.model_validate_json(line.json) for line in self.lines(**filters))
 
-    def sources(
-        self, only: Iterable[str] | None = None
-    ) -> dict[str, tuple[str | None, str | None, str]]:
-        """For each source: the keys of its analysis and of its rows, and its crops' paths."""
-        rows = (
-            self._db.execute("SELECT sha256, result_key, rows_key, crops FROM sources")
-            if only is None
-            else self._db.execute(
-                "SELECT sha256, result_key, rows_key, crops FROM sources "
-                "WHERE sha256 IN (SELECT value FROM json_each(?))",
-                [orjson.dumps(list(only)).decode()],
-            )
-        )
-        return {row[0]: row[1:] for row in rows}
+    def rows(self, **filters: Any) -> Iterator[Row]:
+        return map(Row._make, self._select(f"{_COLUMNS} FROM samples", filters, _ORDER))
+
+    def lines(self, **filters: Any) -> Iterator[Line]:
+        no_card = "role = 'capture' AND face IS NULL AND json_extract(row, '$.corners') IS NULL"
+        fields = f"sample_id, subject, reason, iif(face IS NULL, {no_card}, 0), row"
+        return map(Line._make, self._select(f"{fields} FROM {_DETAILED}", filters, _ORDER))
+
+    def measured(self, **filters: Any) -> Iterator[Measured]:
+        fields = f"{_COLUMNS}, json_extract(row, '$.graphic_code_read', '$.measures'), template"
+        for *row, values, template in self._select(f"{fields} FROM {_DETAILED}", filters, _ORDER):
+            code_read, measures = orjson.loads(values)
+            yield Measured(Row._make(row), code_read, measures, template)
+
+    def views(self, card_id: str) -> list[View]:
+        fields = "sample_id, near_duplicate_of, status, rig, lighting, view FROM samples"
+        found = self._select(fields, {"card_id": card_id, "origin": "real"}, _ORDER)
+        return [View._make([*labels, *orjson.loads(view)]) for *labels, view in found]
+
+    def count(self, **filters: Any) -> int:
+        return int(self._select("count(*) FROM samples", filters).fetchone()[0])
+
+    def count_by(self, column: str, **filters: Any) -> Counter[Any]:
+        """Count the samples that have each value of one of `Row`'s fields."""
+        fields = f"{_known(column)}, count(*) FROM samples"
+        return Counter(dict(self._select(fields, filters, "GROUP BY 1")))
+
+    def groups(self, **filters: Any) -> list[Group]:
+        alike = ", ".join([*Group._fields[:-2], "near_duplicate_of IS NOT NULL"])
+        found = self._select(f"{alike}, count(*) FROM samples", filters, f"GROUP BY {alike}")
+        return list(map(Group._make, found))
+
+    def sources(self, only: Iterable[str] | None = None) -> dict[str, IndexedSource]:
+        query, values = "SELECT * FROM sources", []
+        if only is not None:
+            query, values = f"{query} WHERE sha256 {_AMONG}", [orjson.dumps(list(only)).decode()]
+        return {
+            source: IndexedSource(result_key, rows_key, crops.split(), checksum)
+            for source, result_key, rows_key, crops, checksum in self._db.execute(query, values)
+        }
 
     def analysis(self, source: str) -> Analysis:
         query = "SELECT analysis FROM analyses WHERE sha256 = ?"
         return Analysis.model_validate_json(self._db.execute(query, [source]).fetchone()[0])
 
-    def views(self, card_id: str) -> list[tuple[Any, ...]]:
-        """What tells a card's near duplicates, in the manifest's order."""
-        columns = ["sample_id", "near_duplicate_of", "status", "rig", "lighting", "view"]
-        return list(self.select(columns, card_id=card_id, origin="real"))
-
-    def strays(self) -> list[tuple[str, str | None]]:
-        """Each source with a printed portrait that no code names, and the card that it matches."""
-        return self._db.execute("SELECT sha256, card_id FROM strays").fetchall()
-
-    def crop_checksums(self) -> list[tuple[str, list[str], int]]:
-        rows = self._db.execute("SELECT sha256, crops, checksum FROM sources WHERE crops != ''")
-        return [(source, crops.split(), checksum) for source, crops, checksum in rows]
+    def strays(self) -> list[StrayPortrait]:
+        return list(map(StrayPortrait._make, self._db.execute("SELECT * FROM strays")))
 
     def put_analysis(
         self, analysis: Analysis, result_key: str | None, crops_checksum: int | None = None
@@ -154,7 +247,7 @@ class Index:
         self._db.execute("UPDATE sources SET rows_key = ? WHERE sha256 = ?", [rows_key, source])
         for sample, finding in rows:
             view = [finding.source_size, finding.corners, finding.colours]
-            values = [getattr(sample, column) for column in COLUMNS]
+            values = [getattr(sample, column) for column in Row._fields]
             values.append(orjson.dumps([*view, finding.measures.sharpness]))
             self._db.execute(f"REPLACE INTO samples VALUES ({','.join('?' * len(values))})", values)
             details = [sample.sample_id, finding.template, sample.model_dump_json()]
@@ -187,22 +280,20 @@ class Index:
         )
         self._db.execute(f"DELETE {rows}", [source])
 
+    def _select(self, what: str, filters: dict[str, Any], then: str = "") -> sqlite3.Cursor:
+        tests, values = ["1"], []
+        for column, value in filters.items():
+            is_many = isinstance(value, list | tuple | set | frozenset)
+            tests.append(f"{_known(column)} {_AMONG if is_many else 'IS ?'}")
+            values.append(orjson.dumps(list(value)).decode() if is_many else value)
+        return self._db.execute(f"SELECT {what} WHERE {' AND '.join(tests)} {then}", values)
+
 
 def crops_of(analysis: Analysis) -> list[str]:
     return [path for finding in analysis.findings for path in (finding.card, finding.face) if path]
 
 
-def _where(filters: dict[str, Any]) -> tuple[str, list[Any]]:
-    tests, values = ["1"], []
-    for column, value in filters.items():
-        if column not in COLUMNS:
-            raise PcdataError(
-                f"Samples cannot be filtered by '{column}'. Use: {', '.join(COLUMNS)}."
-            )
-        if isinstance(value, list | tuple | set | frozenset):
-            tests.append(f"{column} IN (SELECT value FROM json_each(?))")
-            values.append(orjson.dumps(list(value)).decode())
-        else:
-            tests.append(f"{column} IS ?")
-            values.append(value)
-    return "WHERE " + " AND ".join(tests), values
+def _known(column: str) -> str:
+    if column not in Row._fields:
+        raise PcdataError(f"Samples cannot be filtered by '{column}'. Use: {_COLUMNS}.")
+    return column

@@ -40,6 +40,7 @@ class Ledger:
     withdrawn_cards: set[str] = field(default_factory=set)
     releases: list[events.Release] = field(default_factory=list)
     results: set[str] = field(default_factory=set)  # paths
+    changes: int = 0  # events other than decisions
     _numbers: dict[str, int] = field(default_factory=dict)  # by batch id
     _copies: dict[str, str] = field(default_factory=dict)  # ingested file -> its present copy
 
@@ -51,6 +52,7 @@ class Ledger:
         return self.identities.get(source, source)
 
     def apply(self, event: Event) -> None:
+        self.changes += not isinstance(event, Decision)
         match event:
             case events.BatchOpened():
                 self._open(event)
@@ -63,7 +65,7 @@ class Ledger:
                     self._add(source, event)
             case events.SourcesRemoved():
                 for source in event.sources:
-                    self._remove(self._present(source), event.why)
+                    self._remove(self.present(source), event.why)
             case events.SourceReplaced():
                 self._replace(event.old, event.new)
             case Decision():
@@ -90,12 +92,13 @@ class Ledger:
         number = self._numbers[batch_id]
         self.batches[number] = replace(self.batches[number], **changes)
 
-    def _present(self, source: str) -> str:
+    def present(self, source: str) -> str:
+        """The file that now stands for this one: itself, or its latest blanked copy."""
         first = self.identity(source)
         return self._copies.get(first, first)
 
     def _add(self, named: str, event: events.SourcesAdded) -> None:
-        source = self._present(named)
+        source = self.present(named)
         why = self.removed.get(source)
         if why == "withdrawn" or (why == "forgotten" and named not in event.despite_forgotten):
             return
@@ -118,8 +121,8 @@ class Ledger:
     def _replace(self, old: str, new: str) -> None:
         """The copy takes the old file's place, whatever that is. Of two copies, the first stays."""
         first = self.identities[new] = self.identity(old)
-        if self._present(old) != old:
-            if self._present(old) != new:
+        if self.present(old) != old:
+            if self.present(old) != new:
                 self.removed[new] = "replaced"
             return
         self._copies[first] = new

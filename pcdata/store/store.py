@@ -1,6 +1,8 @@
 """A dataset's folder. `store/` and the recipe are precious; all else can be rebuilt."""
 
+import os
 import secrets
+import tempfile
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -32,9 +34,11 @@ from pcdata.store.index import Index
 from pcdata.store.journal import Journal
 from pcdata.store.migration import migrate, needs_migration, read_marker
 from pcdata.store.people import People, Subjects
+from pcdata.store.personal_data import Derived
 from pcdata.store.shelf import Shelf
 
 MARKER = "store/dataset.json"
+HOME_LINK = ".home"  # in a stand-in, to the read-only dataset that it stands for
 
 
 class Store:
@@ -68,7 +72,7 @@ class Store:
         self.key_path = precious / "keys" / "issuer.pem"
         self.cache = self.root / "cache"
         self.crops = self.root / "samples"
-        self.evaluations = self.root / "evaluations"
+        self.evaluations = Derived.EVALUATIONS.within(self.root)
         self.print_folder = self.root / "print"
         self.manifest_path = self.root / "manifest.jsonl"
         self.selfies_path = self.root / "selfies.jsonl"
@@ -120,7 +124,23 @@ class Store:
             path.unlink()
 
     def resolve(self, recipe_path: str) -> Path:
-        return self.root / Path(recipe_path).expanduser()
+        home = (self.root / HOME_LINK).resolve() if self.is_stand_in else self.root
+        return home / Path(recipe_path).expanduser()
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether this is a folder of links to a read-only dataset, whose changes will not last."""
+        return (self.root / HOME_LINK).is_symlink()
+
+    @property
+    def is_held(self) -> bool:
+        """Whether this thread is within `exclusive`."""
+        return self._writer.is_locked
+
+    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """Make a folder for passing files, which an erasure finds if the command is killed."""
+        (folder := Derived.SCRATCH.within(self.root)).mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(dir=folder)
 
     def as_recorded(self, path: Path) -> str:
         """From the dataset's folder if it lies within, so that it holds after a move."""
@@ -208,6 +228,10 @@ class Store:
 
 class Busy(PcdataError):
     """Another command holds the dataset."""
+
+
+def is_writable(name: str | Path) -> bool:
+    return all(os.access(folder, os.W_OK) for folder in (name, Path(name, "store")))
 
 
 def check_vacant(root: Path, *, but: str = "") -> None:

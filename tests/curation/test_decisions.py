@@ -15,7 +15,6 @@ from pcdata.lab.curation.labels import labels, relabel
 from pcdata.lab.curation.marks import annotate
 from pcdata.lab.curation.overview import overview
 from pcdata.lab.curation.queue import review
-from pcdata.lab.curation.recording import apply_waiting
 from pcdata.lab.curation.verdicts import accept, reject
 from pcdata.lab.importing import import_portraits
 from pcdata.model.errors import PcdataError
@@ -184,9 +183,8 @@ def test_a_decision_waits_in_the_journal_while_a_build_runs(built):
         assert not relabel(built, key(built, "swapped"), 7).applied
         with pytest.raises(PcdataError, match="not applied yet"):
             accept(built, key(built, "swapped"))
-        assert not apply_waiting(Store(built))
     assert row(built, "swapped")["card_number"] == 5
-    assert apply_waiting(Store(built))
+    pcdata.review(built)
     assert row(built, "swapped")["card_number"] == 7
 
 

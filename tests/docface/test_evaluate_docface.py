@@ -101,7 +101,7 @@ def test_five_folds_test_each_subject_once_against_selfies(evaluated):
     assert result.docface.vr_at_far == {"0.001": None, "0.0001": None}
     assert "Subjects left out for having no selfie: 1." in result.notes
     assert "Base against tuned" in Path(result.report).read_text(encoding="utf-8")
-    assert [path.suffix for path in (root / "cache/docface").iterdir()] == [".npy"]
+    assert [path.suffix for path in (root / "cache/features").iterdir()] == [".npy"]
 
 
 def test_tuning_never_sees_a_test_or_a_validation_subject(lab, monkeypatch):

@@ -29,7 +29,7 @@ def test_each_rig_is_wanted_and_its_name_stays_text(
 
 
 def test_a_stale_build_says_so(built, edit_recipe):
-    edit_recipe(built, thresholds={"max_blur_mm": 0.3})
+    edit_recipe(built, output={"face_dpi": 300})
     assert not pcdata.status(built).up_to_date
     pcdata.build(built, jobs=IN_PROCESS)
     assert pcdata.status(built).up_to_date

@@ -1,7 +1,6 @@
 """The `calibrate` verb: fit a rig to the real captures of a dataset's train subjects."""
 
 import re
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from pcdata.lab.calibration.fitting_run import Fit, TooFewCaptures, comparison_sheet, fit_rig
 from pcdata.lab.calibration.real_prints import devices_of, real_prints
 from pcdata.lab.calibration.sheet import save_sheet
-from pcdata.lab.erasure.finish import bring_up_to_date
+from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
@@ -54,8 +53,7 @@ def calibrate(
     out = Path(out)
     if not 5 <= portrait_mm <= 500:
         raise PcdataError(f"A portrait cannot be {portrait_mm:g} mm high. Give 5 to 500.")
-    with closing(Store(name)) as store:
-        bring_up_to_date(store, jobs=jobs, progress=progress)
+    with open_dataset(name, "built", jobs=jobs, progress=progress) as store:
         fitted, too_few = [], []
         where = {"jobs": jobs, "scheduler": scheduler, "shared": [store.root]}
         for number, (path, only) in enumerate(_wanted(out, device, devices_of(store)).items()):

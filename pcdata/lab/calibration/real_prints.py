@@ -46,9 +46,8 @@ class RealPrint:
 def real_prints(store: Store, portrait_mm: float, **filters: Any) -> list[RealPrint]:
     """Of the train subjects. `portrait_mm` is the printed height of imported portraits."""
     ids = defaultdict(list)
-    columns = "sample_id", "original_id", "card_id"
-    for sample_id, *one_print in store.index.select(columns, **_USABLE, **filters):
-        ids[tuple(one_print)].append(sample_id)
+    for row in store.index.rows(**_USABLE, **filters):
+        ids[str(row.original_id), row.card_id].append(row.sample_id)
     facts, layouts, prints = subject_facts(store), store.layouts.all(), []
     for (original_id, card_id), sample_ids in _evenly(list(ids.items()), _MOST_PRINTS):
         samples = list(store.index.samples(sample_id=_evenly(sample_ids, _MOST_FRAMES)))
@@ -70,7 +69,7 @@ def real_prints(store: Store, portrait_mm: float, **filters: Any) -> list[RealPr
 
 
 def devices_of(store: Store) -> list[str]:
-    return sorted(device for (device,) in store.index.count_by(["device"], **_USABLE) if device)
+    return sorted(filter(None, store.index.count_by("device", **_USABLE)))
 
 
 def jpeg_quality(path: Path) -> float | None:

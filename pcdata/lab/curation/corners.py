@@ -1,7 +1,6 @@
 """`corners`: a person says where a card lies, and it is rectified again."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -11,6 +10,7 @@ from pcdata.imaging.frames import read_frame
 from pcdata.imaging.geometry import area
 from pcdata.lab.curation.recording import Outcome, decide, find_samples
 from pcdata.lab.curation.verdicts import check_open_to_decision
+from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.card_finding import rounded
 from pcdata.lab.pipeline.second_look import snap_corners
 from pcdata.model.errors import PcdataError
@@ -34,7 +34,7 @@ def correct_corners(
 
     Unless `exact`, they are refined against the artwork where it can be made out.
     """
-    with closing(Store(name)) as store:
+    with open_dataset(name, "indexed") as store:
         (sample,) = find_samples(store, sample_id)
         placed = _checked(corners, photo_size(store, sample))
         placed = placed if exact else snap_corners(store, sample, placed)

@@ -1,10 +1,10 @@
 """`history` and `undo`. Nothing leaves the journal: an undo is one more decision."""
 
 from collections.abc import Collection
-from contextlib import closing
 from pathlib import Path
 
 from pcdata.lab.curation.recording import Outcome, SampleIds, apply, curator, find_samples, new_step
+from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation, Decision
@@ -19,7 +19,7 @@ class History(Frozen):
 
 def history(name: str | Path, sample_id: str) -> History:
     """Who changed what about a sample, and when."""
-    with closing(Store(name)) as store:
+    with open_dataset(name, "indexed", reading=True) as store:
         steps = [step for step in _steps(store.journal.ledger()) if step.sample_id == sample_id]
         if not steps:
             find_samples(store, sample_id)
@@ -28,7 +28,7 @@ def history(name: str | Path, sample_id: str) -> History:
 
 def undo(name: str | Path, sample_ids: SampleIds = (), *, who: str | None = None) -> Outcome:
     """Take back the last step on each of these samples or, with none, the last step of all."""
-    with closing(Store(name)) as store:
+    with open_dataset(name, "indexed") as store:
         with store.journal.lock:
             steps, stamp = last_steps(store, sample_ids), {"step": new_step(), "who": curator(who)}
             store.journal.append(*(_reversal(step, stamp) for step in steps))

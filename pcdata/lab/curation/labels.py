@@ -1,6 +1,5 @@
 """`relabel`, and the labels that a curator chooses from."""
 
-from contextlib import closing
 from pathlib import Path
 
 from pcdata.lab.curation.recording import (
@@ -13,6 +12,7 @@ from pcdata.lab.curation.recording import (
     record,
 )
 from pcdata.lab.curation.verdicts import check_open_to_decision
+from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation
@@ -38,7 +38,7 @@ def labels(name: str | Path, sample_id: str) -> Labels:
     """What a sample can be relabelled as, the likeliest first."""
     from pcdata.lab.pipeline.second_look import likeliest_cards
 
-    with closing(Store(name)) as store:
+    with open_dataset(name, "indexed", reading=True) as store:
         (sample,) = find_samples(store, sample_id)
         rest = _labels(store, sample)
         best = likeliest_cards(store, sample) if sample.role == "capture" else sample.candidates
@@ -54,7 +54,7 @@ def relabel(
     One whose face is not that card's stays in review, as the choice may be a slip. An imported
     portrait takes an original's id, or its subject.
     """
-    with closing(Store(name)) as store:
+    with open_dataset(name, "indexed") as store:
         samples, step = find_samples(store, sample_ids), new_step()
         by_role = {sample.role: sample for sample in samples}
         chosen = {role: _choose(store, sample, str(to)) for role, sample in by_role.items()}

@@ -21,15 +21,16 @@ class Overview(Frozen):
 def overview(store: Store) -> Overview:
     index, decisions = store.index, store.journal.ledger().decisions
     decided = [key for key, decision in decisions.items() if decision.after.is_verdict]
-    by_status = index.count_by(["status"])
-    counting = {"status": "accepted", "near_duplicate_of": None, "role": ["capture", "portrait"]}
-    columns = ["subject", "coalesce(device, rig, 'unknown')"]
-    real = index.count_by(columns, origin=["real", "imported"], **counting)
-    counts = Counter(real or index.count_by(columns, **counting))
+    by_status = index.count_by("status")
+    counting = index.groups(status="accepted", near_duplicate_of=None, role=["capture", "portrait"])
+    real = [group for group in counting if group.origin != "simulated"]
+    counts: Counter[tuple[str | None, str]] = Counter()
+    for group in real or counting:
+        counts[group.subject, group.device or group.rig or "unknown"] += group.samples
     subjects = sorted(subject.name for subject in store.subjects.all().values())
     return Overview(
-        **{state: by_status.get((state,), 0) for state in ("accepted", "review", "rejected")},
-        decided=sum(index.count_by(["status"], sample_id=decided).values()),
+        **{state: by_status[state] for state in ("accepted", "review", "rejected")},
+        decided=index.count(sample_id=decided),
         subjects=subjects,
         by_device={
             device: [counts[subject, device] for subject in subjects]

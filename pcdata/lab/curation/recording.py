@@ -3,21 +3,20 @@
 import getpass
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.pipeline.places import attach
-from pcdata.lab.pipeline.run import update
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation, Decision
 from pcdata.model.sample import Finding, Sample
 from pcdata.model.terms import Status
 from pcdata.store.store import Busy, Store
-from pcdata.workers import IN_PROCESS
 
 SampleIds: TypeAlias = str | Iterable[str]
 WHEN_BUSY = "Saved in the journal. It shows once the build that is running has ended."
@@ -72,7 +71,7 @@ Change: TypeAlias = Callable[[Target], Curation]
 
 def decide(name: str | Path, sample_ids: SampleIds, change: Change, who: str | None) -> Outcome:
     """Change the curation of all these samples, or of none if `change` refuses one."""
-    with closing(Store(name)) as store:
+    with open_dataset(name, "indexed") as store:
         samples = find_samples(store, sample_ids)
         return apply(store, samples, record(store, samples, change, who, new_step()))
 
@@ -121,25 +120,12 @@ def record(
 
 
 def apply(store: Store, samples: Sequence[Sample], changed: int) -> Outcome:
-    applied = update_unless_busy(store, {sample.source_sha256 for sample in samples})
+    applied = False
+    with suppress(Busy):
+        refresh(store, only=(), wait=False)
+        applied = True
     now = store.index.samples(sample_id=[sample.sample_id for sample in samples])
     return Outcome(changed=changed, applied=applied, samples=list(map(Standing.of, now)))
-
-
-def apply_waiting(store: Store) -> bool:
-    """Carry out the decisions that were made while the dataset was busy. False if it still is."""
-    ledger = store.journal.ledger()
-    decided = {decision.source for decision in ledger.decisions.values()}
-    return update_unless_busy(store, [s for s in ledger.sources if ledger.identity(s) in decided])
-
-
-def update_unless_busy(store: Store, sources: Collection[str]) -> bool:
-    try:
-        with store.exclusive(wait=False):
-            update(store, only=sources, jobs=IN_PROCESS)
-    except Busy:
-        return False
-    return True
 
 
 def _targets(store: Store, samples: Sequence[Sample]) -> Iterable[Target]:

@@ -1,7 +1,6 @@
 """The lossless copy that takes the place of a source which shows other people's cards too."""
 
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -37,7 +36,7 @@ def write_blanked_copy(task: tuple[Stage, Showing, str]) -> str:
     stage, showing, name = task
     catalogue, source = catalogue_of(stage.root, stage.cards_key), showing.source
     store = catalogue.store
-    with tempfile.TemporaryDirectory(dir=store.cache) as scratch:
+    with store.scratch() as scratch:
         path = Path(scratch) / "copy"
         write_frames(path, _blanked_frames(catalogue, showing))
         with zipfile.ZipFile(path, "a") as archive:

@@ -9,11 +9,8 @@ from pcdata.lab.issuing.grouping import group_pictures
 from pcdata.lab.issuing.print_folder import update_print_folder
 from pcdata.model.errors import PcdataError
 from pcdata.store.files import PARTIAL_SUFFIX
+from pcdata.store.personal_data import Derived, with_scope
 from pcdata.store.store import Store
-
-_BY_CARD = ("references", "thumbnails")
-# Any other folder in the cache may hold anybody's face, and goes whole.
-_ERASED_BY_OTHER_MEANS = (*_BY_CARD, "previews", "fiftyone")
 
 
 def evaluations(store: Store) -> list[Path]:
@@ -45,9 +42,9 @@ def erase_cards_and_originals(traces: Traces) -> None:
     for card_id in traces.card_ids:
         store.cards.erase(card_id)
     issued = set(store.cards.keys())
-    for folder in _BY_CARD:  # an interrupted run leaves these for cards that were never issued
+    for derived in with_scope("card"):  # also those of cards that a killed run never issued
         _delete(
-            *(p for p in (store.cache / folder).glob("*") if p.name.split(".")[0] not in issued)
+            *(p for p in derived.within(store.root).glob("*") if p.name.split(".")[0] not in issued)
         )
     erase_previews(store, [original.original_id for original in traces.originals])
     _delete(*faces_within(traces))
@@ -56,8 +53,10 @@ def erase_cards_and_originals(traces: Traces) -> None:
 
 
 def erase_results(store: Store) -> None:
-    caches = [path for path in store.cache.glob("*/") if path.name not in _ERASED_BY_OTHER_MEANS]
-    _delete(*caches, *evaluations(store))
+    """Delete all that rests on everybody, and whatever else lies unregistered in the cache."""
+    apart = {derived.within(store.root) for derived in Derived if derived.scope != "everybody"}
+    registered = [derived.within(store.root) for derived in with_scope("everybody")]
+    _delete(*(set(store.cache.glob("*/")) - apart), *registered)
 
 
 def erase_what_shows_everybody(store: Store) -> None:
@@ -70,13 +69,14 @@ def erase_what_shows_everybody(store: Store) -> None:
 
 def erase_contact_sheet(store: Store) -> None:
     """It shows whole photos. The next build draws it again."""
-    _delete(store.root / "contact-sheet.jpg")
+    _delete(Derived.CONTACT_SHEET.within(store.root))
 
 
 def erase_previews(store: Store, keys: Collection[str]) -> None:
     """By the source's hash or the original's id, with which a preview's name begins."""
     wanted, lengths = set(keys), set(map(len, keys))
-    previews = list((store.cache / "previews").rglob("*.*")) if keys else []
+    folders = [derived.within(store.root) for derived in with_scope("picture")] if keys else []
+    previews = [path for folder in folders for path in folder.rglob("*.*")]
     _delete(*(path for path in previews if any(path.name[:n] in wanted for n in lengths)))
 
 

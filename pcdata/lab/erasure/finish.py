@@ -1,26 +1,27 @@
 """Carrying out the withdrawals that the journal holds. Every step can be taken again."""
 
 from pcdata.lab.erasure import files
-from pcdata.lab.erasure.forgotten import finish_forgetting
-from pcdata.lab.erasure.holders import erase_from_holders
+from pcdata.lab.erasure.forgotten import finish_forgetting, half_forgotten
+from pcdata.lab.erasure.holders import erase_from_holders, owed
 from pcdata.lab.erasure.journal import scrub_journal, without_names
 from pcdata.lab.erasure.search import Showing, Traces, left_on_shelf
 from pcdata.lab.pipeline.job import Stage
-from pcdata.lab.pipeline.run import Update, update
+from pcdata.lab.pipeline.run import update
 from pcdata.model.events import SourceReplaced, SourcesRemoved, Withdrawal
 from pcdata.model.progress import Progress, silent, track
 from pcdata.store.store import Store
 from pcdata.workers import map_tasks, workers_for
 
 
-def bring_up_to_date(
-    store: Store, *, jobs: int | None = None, progress: Progress = silent
-) -> Update:
-    """Build what is unbuilt, and erase any withdrawn card that this turns up."""
-    with store.exclusive(progress):
-        done = update(store, jobs=jobs, progress=progress)
-        finish_erasures(store, jobs=jobs, progress=progress)
-    return done
+def has_unfinished_erasures(store: Store) -> bool:
+    """Whether a kill, or a copy from another store, has left something that must go. Quick."""
+    return bool(
+        _is_withdrawing(store) or half_forgotten(store) or left_on_shelf(store) or owed(store)
+    )
+
+
+def _is_withdrawing(store: Store) -> bool:
+    return any(key in store.subjects for key in store.journal.ledger().withdrawn_subjects)
 
 
 def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress = silent) -> int:
@@ -29,10 +30,11 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
     Call it after an update, which is what finds later photos of their cards.
     """
     finish_forgetting(store, jobs=jobs, progress=progress)
-    withdrawn = store.journal.ledger().withdrawn_subjects
-    is_new = any(subject_id in store.subjects for subject_id in withdrawn)
+    is_new = _is_withdrawing(store)
+    if is_new:  # their cards must still be there while new sources are read
+        update(store, jobs=jobs, progress=progress)
     erase_from_holders(store, "withdrawal" if is_new else None)  # first: it may add notes
-    if not withdrawn:
+    if not store.journal.ledger().withdrawn_subjects:
         return 0
     with store.exclusive(progress):
         traces = Traces(store)

@@ -42,7 +42,7 @@ def finish_forgetting(
 def may_hold_faces(store: Store, sources: set[str]) -> bool:
     """Whether a crop may have been made of any. The index knows nothing of an undone batch."""
     known = store.index.sources(sources)
-    return len(known) < len(sources) or any(crops for _, _, crops in known.values())
+    return len(known) < len(sources) or any(source.crops for source in known.values())
 
 
 def _drop_decisions(store: Store, sources: set[str]) -> None:

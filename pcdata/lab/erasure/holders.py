@@ -7,28 +7,14 @@ first, and every later command tries again until it is done.
 import logging
 import pkgutil
 from pathlib import Path
-from typing import Literal
 
 from filelock import FileLock, Timeout
 
 from pcdata.model.errors import PcdataError
 from pcdata.store.files import write_atomic
+from pcdata.store.personal_data import ERASERS, Erasure
 from pcdata.store.store import Store
 
-Erasure = Literal["withdrawal", "forgetting"]
-
-# Functions by name, as holders are built on this package. Each takes the store and can be run
-# again. Its key names the file that says it is owed, so that one which is done is not repeated.
-_ERASERS: dict[Erasure, dict[str, str]] = {
-    "withdrawal": {
-        "own-fiftyone": "pcdata.fiftyone_app.erase:erase_own_copy",
-        "other-fiftyones": "pcdata.fiftyone_app.erase:erase_other_copies",
-    },
-    "forgetting": {
-        "own-fiftyone": "pcdata.fiftyone_app.erase:drop_own_samples",
-        "other-fiftyones": "pcdata.fiftyone_app.erase:drop_other_samples",
-    },
-}
 logger = logging.getLogger(__name__)
 
 
@@ -38,7 +24,7 @@ def erase_from_holders(store: Store, erasure: Erasure | None = None) -> None:
     One that cannot is named in a warning, and stops nothing else.
     """
     if erasure:
-        for holder in _ERASERS[erasure]:
+        for holder in ERASERS[erasure]:
             write_atomic(_debt(store, erasure, holder), b"")
     try:
         settle(store)
@@ -48,7 +34,7 @@ def erase_from_holders(store: Store, erasure: Erasure | None = None) -> None:
 
 def settle(store: Store) -> None:
     """Have the holders carry out the erasures that they owe, and raise if one cannot."""
-    if not _owed(store):
+    if store.is_stand_in or not owed(store):
         return
     with store.exclusive():
         try:
@@ -57,7 +43,7 @@ def settle(store: Store) -> None:
             return
         troubles = []
         with held:
-            for debt, eraser in _owed(store).items():
+            for debt, eraser in owed(store).items():
                 try:
                     pkgutil.resolve_name(eraser)(store)
                     debt.unlink()
@@ -67,10 +53,10 @@ def settle(store: Store) -> None:
         raise PcdataError("\n".join(dict.fromkeys(troubles)))
 
 
-def _owed(store: Store) -> dict[Path, str]:
+def owed(store: Store) -> dict[Path, str]:
     return {
         debt: eraser
-        for erasure, erasers in _ERASERS.items()
+        for erasure, erasers in ERASERS.items()
         for holder, eraser in erasers.items()
         if (debt := _debt(store, erasure, holder)).exists()
     }

@@ -77,7 +77,7 @@ def list_withdrawal(
 ) -> Withdrawn:
     store, ledger = traces.store, traces.store.journal.ledger()
     showings = traces.showings(jobs, progress)
-    cardless = {key for (key,) in store.index.count_by(["source_sha256"], reason="no-card")}
+    cardless = set(store.index.count_by("source_sha256", reason="no-card"))
     pseudonyms = _pseudonyms(store, subject_id)
     derived = [*faces_within(traces), *evaluations(store)]
     alike = [d for d in twins if subject_id in map(store.subject_id, (d.subject, d.other or ""))]

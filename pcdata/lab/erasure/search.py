@@ -80,7 +80,7 @@ class Traces:
             sources = list(index.sources())
             yield from self._set_aside(jobs, progress)
         else:  # only later photos of their cards can be new
-            named = {key for (key,) in index.count_by(["source_sha256"], reason="withdrawn")}
+            named = set(index.count_by("source_sha256", reason="withdrawn"))
             unnamed = {key for key, card in index.strays() if not card or card in self.card_ids}
             sources = sorted(named | unnamed)
         watcher = progress if len(sources) > 1000 else silent

@@ -7,11 +7,9 @@ from sys import intern
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-import orjson
 
 from pcdata.biometrics.matcher import Faces
 from pcdata.biometrics.template_layout import TEMPLATE_SIZE
-from pcdata.lab.erasure.finish import bring_up_to_date
 from pcdata.lab.evaluation.corpus import Corpus
 from pcdata.lab.evaluation.facets import MEASURE_EDGES
 from pcdata.lab.evaluation.original_templates import original_faces
@@ -33,9 +31,6 @@ CAPTURE_ROLES = ["capture", "portrait"]
 
 _LABELS = ("device", "lighting", "rig", "printer", "origin")
 _COLUMNS = ("sample_id", "face", "original_id", "card_id", "kind", *_LABELS)
-_FROM_ROW = "json_extract(row, '$.graphic_code_read', {})".format(
-    ", ".join(f"'$.measures.{measure}'" for measure in MEASURE_EDGES)
-)
 
 
 @dataclass(frozen=True)
@@ -66,7 +61,6 @@ def load_corpus(
     progress: Progress = silent,
 ) -> DatasetCorpus:
     """Forged cards are among the probes, but may be neither trained nor tested on."""
-    bring_up_to_date(store, jobs=jobs, progress=progress)
     tested = choose_origin(store, origin)
     trained = choose_origin(store, train_origin or tested)
     # Not by id, which is keyed: the same files and seed give the same folds in every dataset.
@@ -120,12 +114,12 @@ def read_captures(store: Store, **filters: Any) -> Captures:
     """In one pass, with no more memory than the templates themselves take."""
     text, numbers, templates = defaultdict(list), array("d"), bytearray()
     no_template = np.full(TEMPLATE_SIZE, np.nan, "<f4").tobytes()
-    rows = store.index.select([*_COLUMNS, _FROM_ROW, "template"], role=CAPTURE_ROLES, **filters)
-    for *labels, from_row, template in rows:
-        for column, label in zip(_COLUMNS, labels, strict=True):
-            text[column].append(intern(label or ""))
-        numbers.extend(np.nan if value is None else value for value in orjson.loads(from_row))
-        templates += template or no_template
+    for sample in store.index.measured(role=CAPTURE_ROLES, **filters):
+        for column in _COLUMNS:
+            text[column].append(intern(getattr(sample.row, column) or ""))
+        values = [sample.graphic_code_read, *map(sample.measures.get, MEASURE_EDGES)]
+        numbers.extend(np.nan if value is None else value for value in values)
+        templates += sample.template or no_template
     columns = {column: np.array(text[column], object) for column in _COLUMNS}
     code_read, *measures = np.array(numbers, float).reshape(-1, 1 + len(MEASURE_EDGES)).T
     faces = Faces(
@@ -144,4 +138,4 @@ def sample_landmarks(store: Store, sample_id: str) -> Points | None:
 
 
 def _count(store: Store, **filters: Any) -> int:
-    return sum(store.index.count_by(["status"], role=CAPTURE_ROLES, **filters).values())
+    return store.index.count(role=CAPTURE_ROLES, **filters)

@@ -12,6 +12,7 @@ from pcdata.model.arrays import Array
 from pcdata.model.progress import Progress, track
 from pcdata.model.records import OriginalRecord
 from pcdata.model.terms import Point
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 from pcdata.workers import map_tasks, workers_for
 
@@ -32,7 +33,7 @@ def original_faces(
 def _templates(
     store: Store, originals: Sequence[OriginalRecord], jobs: int | None, progress: Progress
 ) -> Array:
-    path = store.cache / "evaluation" / f"originals-v{TEMPLATE_VERSION}.npz"
+    path = Derived.FEATURES.within(store.root) / f"originals-v{TEMPLATE_VERSION}.npz"
     known = {}
     if path.exists():
         with np.load(path) as archive:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from pcdata.lab.evaluation.protocols.folds import Fold, make_folds
 from pcdata.lab.evaluation.results import Evaluation
 from pcdata.lab.evaluation.scoring import ScoredFold
 from pcdata.lab.evaluation.summary import summarise
+from pcdata.lab.opening import open_dataset
 from pcdata.model.progress import Progress
 from pcdata.store.store import Store
 
@@ -89,12 +90,12 @@ def read_datasets(
     **how: Any,
 ) -> Reading:
     """`stores` closes them. `whole` is `trained_on`'s."""
-    store = stores.enter_context(closing(Store(name)))
+    store = _built(stores, name, **how)
     dataset = load_corpus(store, origin, None if train_on else train_origin, **how)
     if not train_on:
         notes = [f"Trained on {train_origin} captures."] if train_origin else []
         return Reading([Source(store, dataset)], dataset, notes, train_origin)
-    other_store = stores.enter_context(closing(Store(train_on)))
+    other_store = _built(stores, train_on, **how)
     other = load_corpus(other_store, train_origin, **how)
     both, shared = trained_on(dataset, other, whole=whole)
     note = (
@@ -118,3 +119,7 @@ def _run_name(result: Evaluation, trained: str | None) -> str:
         f"seed-{result.seed}" if result.seed else "",
     ]
     return re.sub(r"[^\w-]+", "-", "_".join(filter(None, words)))
+
+
+def _built(stores: ExitStack, name: str | Path, **how: Any) -> Store:
+    return stores.enter_context(open_dataset(name, "built", **how))

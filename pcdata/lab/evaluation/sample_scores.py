@@ -1,7 +1,6 @@
 """Quick scores for a viewer, by the shipped matcher: nothing is trained, so any sample has one."""
 
 from collections.abc import Collection, Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from pcdata.lab.evaluation.dataset_corpus import CAPTURE_ROLES, ORIGINS, read_ca
 from pcdata.lab.evaluation.metrics import ErrorCurve
 from pcdata.lab.evaluation.original_templates import original_faces
 from pcdata.lab.evaluation.protocols.folds import MOST_TEST_PAIRS
+from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Array
 from pcdata.model.progress import silent
 from pcdata.store.store import Store
@@ -42,7 +42,7 @@ def sample_scores(
 ) -> dict[str, SampleScore]:
     """By sample id, for each sample of any status that has a label and a template."""
     scores = {}
-    with closing(Store(name)) as store:
+    with open_dataset(name, "stored", reading=True) as store:
         names = {key: subject.name for key, subject in store.subjects.all().items()}
         originals = [(o.original_id, names[o.subject_id]) for o in store.originals.all().values()]
         for ids, genuine, others in _score_rows(store, _only(sample_ids)):
@@ -58,10 +58,10 @@ def det_points(name: str | Path, sample_ids: Collection[str] | None = None) -> D
 
     Simulated captures count only where no real one is among them.
     """
-    with closing(Store(name)) as store:
+    with open_dataset(name, "stored", reading=True) as store:
         filters = {"status": "accepted", "kind": "genuine"} | _only(sample_ids)
-        counts = store.index.count_by(["origin"], role=CAPTURE_ROLES, **filters)
-        origins = ORIGINS["simulated" if counts.keys() <= {("simulated",)} else "real"]
+        counts = store.index.count_by("origin", role=CAPTURE_ROLES, **filters)
+        origins = ORIGINS["simulated" if counts.keys() <= {"simulated"} else "real"]
         each, rng = MOST_TEST_PAIRS // max(1, sum(counts.values())), np.random.default_rng(0)
         genuine, impostor = [np.empty(0)], [np.empty(0)]
         for _, own, others in _score_rows(store, filters | {"origin": origins}):

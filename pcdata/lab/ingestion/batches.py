@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from pcdata.lab.opening import open_dataset
 from pcdata.model import events
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -34,7 +35,8 @@ class Batches(Frozen):
 
 
 def list_batches(name: str | Path) -> Batches:
-    return Batches(batches=list(_summaries(Store(name)).values()))
+    with open_dataset(name, "stored", reading=True) as store:
+        return Batches(batches=list(_summaries(store).values()))
 
 
 def amend_batch(
@@ -52,8 +54,7 @@ def amend_batch(
     changes = {key: value for key, value in given.items() if value is not None}
     if not changes:
         raise PcdataError("Nothing to amend. Give --rig, --device, --operator or --lighting.")
-    store = Store(name)
-    with store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
         before = find_batch(store, batch).settings.model_dump()
         settings = batch_settings(store, before | changes, batch)
         store.journal.append(events.BatchAmended(batch=batch, settings=settings))
@@ -62,8 +63,7 @@ def amend_batch(
 
 def undo_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> Batches:
     """Take a batch out of the dataset. Its files are kept, since they may be the only copies."""
-    store = Store(name)
-    with store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
         find_batch(store, batch)
         own = [source for source, n in store.journal.ledger().sources.items() if n == batch]
         if not own:
@@ -74,8 +74,7 @@ def undo_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> 
 
 def restore_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> Batches:
     """Put an undone batch back."""
-    store = Store(name)
-    with store.exclusive(progress):
+    with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
         find_batch(store, batch)
         own = [source for source, n in undone_sources(store).items() if n == batch]
         if not own:

@@ -24,6 +24,7 @@ from pcdata.lab.ingestion.walking import Found, Listing
 from pcdata.model.errors import PcdataError, UnreadableFile
 from pcdata.model.progress import Progress, silent, track
 from pcdata.store.files import sha256_of
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 
 MAX_FILE_BYTES = 50 * 10**9
@@ -73,7 +74,7 @@ class Intake:
     ) -> None:
         self._tally.counts["junk"] += listing.junk
         self._tally.left_out |= listing.left_out
-        with closing(Unpacker(self._store.cache)) as unpacker:
+        with closing(Unpacker(Derived.SCRATCH.within(self._store.root))) as unpacker:
             for found in track(listing.files, task, len(listing.files), progress):
                 with self._going_on_without(found):
                     claim = self._claim(found)

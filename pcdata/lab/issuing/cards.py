@@ -1,4 +1,4 @@
-"""`cards`: issue the cards that are missing, and write what is to be printed."""
+"""Issuing the cards that are missing, and writing what is to be printed."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,11 +8,10 @@ from pcdata.lab.issuing.print_folder import run_pdf, update_print_folder
 from pcdata.lab.issuing.wanted import Wants
 from pcdata.lab.people.doubt import Doubt
 from pcdata.model.base import Frozen
-from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.model.records import RunRecord
 from pcdata.store.store import Store
-from pcdata.store.subject_table import Permissions, permissions, require_settled, subject_table
+from pcdata.store.subject_table import Permissions, permissions, subject_table
 
 
 class IssuedCards(Frozen):
@@ -31,29 +30,6 @@ class IssuedCards(Frozen):
     permissions: Permissions
     doubts: list[Doubt]
     """Twins, and originals that were moved or replaced."""
-
-
-def cards(
-    name: str | Path,
-    *,
-    reprint: Sequence[str | int] = (),
-    printer: str | None = None,
-    stock: str | None = None,
-    jobs: int | None = None,
-    progress: Progress = silent,
-) -> IssuedCards:
-    """`reprint` takes card numbers or `"all"`; each reprint gets a fresh id and number."""
-    store = Store(name)
-    require_settled(store)
-    with store.exclusive(progress):
-        issued = issue_cards(store, reprint, printer, stock, jobs, progress)
-    if not issued.total:
-        causes = [f"{file}: {why}" for file, why in issued.problems.items()]
-        causes += [f"{subject} has not consented" for subject in issued.without_consent]
-        causes += [f"{subject} is not in the subject table" for subject in issued.not_in_table]
-        cause = "; ".join(causes[:5]) or "the recipe names no originals"
-        raise PcdataError(f"No card could be made ({cause}). Each needs a picture of one face.")
-    return issued
 
 
 def issue_cards(

@@ -28,6 +28,7 @@ from pcdata.model.ids import MAX_CARD_NUMBER, card_number, new_card_id
 from pcdata.model.layout import ARTWORK_PX_PER_MM
 from pcdata.model.progress import Progress, track
 from pcdata.model.records import CardRecord, OriginalRecord, RunRecord
+from pcdata.store.personal_data import Derived
 from pcdata.store.shelf import Shelf
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
@@ -143,7 +144,7 @@ def issue_run(
     press = _Press(str(store.root), blank, run, store.recipe.cards.template)
     tasks = [orders[at : at + _CARDS_A_TASK] for at in range(0, len(orders), _CARDS_A_TASK)]
     made = (cards for _, cards in map_tasks(press, tasks, jobs=workers_for(len(orders), jobs)))
-    tray = Shelf(store.cache / "press", CardRecord)
+    tray = Shelf(Derived.PRESS.within(store.root), CardRecord)
     shutil.rmtree(tray.folder, ignore_errors=True)  # of a run that was interrupted
     for record, png in track(chain.from_iterable(made), "Making cards", len(orders), progress):
         tray.put(record.card_id, record, {".png": png})

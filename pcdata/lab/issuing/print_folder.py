@@ -1,7 +1,6 @@
 """Writing `print/` from the cards in the store."""
 
 import shutil
-import tempfile
 from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
@@ -80,8 +79,7 @@ def _write_run(store: Store, cards: list[CardRecord], pages_before: int) -> list
             )
             for rect, card in placed
         ]
-    store.cache.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=store.cache) as scratch:
+    with store.scratch() as scratch:
         parts = [Path(scratch) / f"{at}.pdf" for at in range(0, len(pages), _PAGES_A_PART)]
         for part in parts:
             write_pages(pages[int(part.stem) :][:_PAGES_A_PART], part)

@@ -10,6 +10,7 @@ from pcdata.model.errors import PcdataError, UnreadableFile
 from pcdata.model.layout import Layout
 from pcdata.model.records import CardRecord
 from pcdata.store.files import write_atomic
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 
 
@@ -34,4 +35,4 @@ def load_reference(store: Store, card_id: str) -> CardReference | None:
 
 
 def _path(store: Store, card_id: str) -> Path:
-    return store.cache / "references" / f"{card_id}.{REFERENCE_VERSION}.npz"
+    return Derived.REFERENCES.within(store.root) / f"{card_id}.{REFERENCE_VERSION}.npz"

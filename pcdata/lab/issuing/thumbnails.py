@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pcdata.store.files import write_atomic
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 
 if TYPE_CHECKING:
@@ -32,4 +33,4 @@ def thumbnail(store: Store, card_id: str) -> bytes:
 
 
 def _path(store: Store, card_id: str) -> Path:
-    return store.cache / "thumbnails" / f"{card_id}.jpg"
+    return Derived.THUMBNAILS.within(store.root) / f"{card_id}.jpg"

@@ -13,6 +13,7 @@ from pcdata.model.errors import UnreadableFile
 from pcdata.model.progress import Progress, track
 from pcdata.model.records import OriginalRecord
 from pcdata.model.terms import Point
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 from pcdata.workers import map_tasks, workers_for
 
@@ -33,7 +34,7 @@ def described(
     progress: Progress,
 ) -> dict[str, Array]:
     """A description of each face that can be read. The cache of that name keeps just these."""
-    path, known = store.cache / "people" / f"{name}.npz", {}
+    path, known = Derived.LOOKS.within(store.root) / f"{name}.npz", {}
     if path.exists():
         with np.load(path) as archive:
             known = dict(zip(archive["keys"].tolist(), archive["values"], strict=True))

@@ -14,7 +14,7 @@ def is_manifest_current(store: Store) -> bool:
 
 def write_manifest(store: Store) -> None:
     _write(store, store.manifest_path, ["capture", "portrait"])
-    if any(store.index.select(["sample_id"], role="selfie")):
+    if store.index.count(role="selfie"):
         _write(store, store.selfies_path, ["selfie"])
     else:
         store.selfies_path.unlink(missing_ok=True)
@@ -24,7 +24,7 @@ def write_manifest(store: Store) -> None:
 
 def _write(store: Store, path: Path, roles: list[str]) -> None:
     with atomic_path(path, durable=False) as scratch, scratch.open("wb", 1 << 20) as file:
-        file.writelines(f"{row}\n".encode() for (row,) in store.index.select(["row"], role=roles))
+        file.writelines(f"{line.json}\n".encode() for line in store.index.lines(role=roles))
 
 
 def _stamp(store: Store) -> list[list[int] | None]:

@@ -4,8 +4,6 @@ import math
 from collections import defaultdict
 from typing import Any
 
-import orjson
-
 from pcdata.store.index import Index
 
 _SAME_PLACE = 0.012  # of the photo's longer side, at every corner
@@ -15,11 +13,14 @@ _PREFERENCE = {"accepted": 0, "review": 1, "rejected": 2}
 
 def mark_near_duplicates(index: Index, card_id: str) -> None:
     """Of each group, the best sample stands and the others point to it."""
-    rows = [(*row[:-1], *orjson.loads(row[-1])) for row in index.views(card_id)]
-    rows.sort(key=lambda row: (_PREFERENCE[row[2]], -(row[-1] or 0), row[0]))
+    views = sorted(
+        index.views(card_id),
+        key=lambda v: (_PREFERENCE[v.status], -(v.sharpness or 0), v.sample_id),
+    )
     standing: dict[tuple[Any, ...], list[tuple[str, list[float], list[int]]]] = defaultdict(list)
-    for sample_id, marked, _, rig, lighting, size, corners, colours, _ in rows:
-        pose = [value / max(size) for corner in corners for value in corner]
+    for view in views:
+        sample_id, rig, lighting, colours = view.sample_id, view.rig, view.lighting, view.colours
+        pose = [value / max(view.source_size) for corner in view.corners for value in corner]
         x, y = (math.floor(value / _SAME_PLACE) for value in pose[:2])
         nearby = (
             other
@@ -35,7 +36,7 @@ def mark_near_duplicates(index: Index, card_id: str) -> None:
         )
         if (twin := next(twins, None)) is None:
             standing[rig, lighting, x, y].append((sample_id, pose, colours))
-        if twin != marked:
+        if twin != view.near_duplicate_of:
             index.mark_duplicate(sample_id, twin)
 
 

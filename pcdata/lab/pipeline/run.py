@@ -4,10 +4,9 @@ import os
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pcdata.lab.pipeline.job import Job, Stage, analyse, failed
 from pcdata.lab.pipeline.manifest import WRITTEN, is_manifest_current, write_manifest
@@ -17,27 +16,27 @@ from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.sample import Analysis
-from pcdata.store.index import crops_of
+from pcdata.store.index import IndexedSource, crops_of
 from pcdata.store.ledger import Ledger
 from pcdata.store.store import Store
-from pcdata.workers import Crashed, run_tasks
+from pcdata.workers import IN_PROCESS, Crashed, run_tasks
 
 Item = TypeVar("Item")
 _FILLED = "has been updated"
+_APPLIED = "journal applied up to"
 _ADDED_AGAIN = "sources added again"
 _UNMARKED = "cards to search for duplicates"
 _COMMIT_EVERY_S = 2
 _ROWS_A_COMMIT = 5000
 
 
-@dataclass(frozen=True)
-class Update:
+class Update(NamedTuple):
     analysed: int
     """How many sources were looked at."""
     changed: list[str]
     """The sources whose rows were made again or removed."""
-    detached: list[str]
-    """Ids of samples that people decided on, whose place holds no card any more."""
+    erased: int = 0
+    """How many sources were then erased or blanked, for showing a withdrawn person."""
 
 
 def update(
@@ -48,35 +47,83 @@ def update(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Update:
-    """`only` limits the work to those sources. An interrupted update goes on where it stopped."""
+    """Read the sources that are new or changed, make their rows, and write the manifest.
+
+    `only` limits the reading to those sources and the ones that people corrected. An interrupted
+    update goes on where it stopped.
+    """
     with store.exclusive(progress):
         if not store.index.note(_FILLED) and store.manifest_path.exists():
             only = None  # the index is new, and a manifest of just those would lose the rest
-        removed = _drop_removed(store, only)
+        ledger, maker = store.journal.ledger(), RowMaker(store)
+        mark = _mark(ledger, maker)
+        touched = None if only is None or only else _decided_since(store, mark)
+        removed = _drop_removed(store, touched)
         _invalidate_added_again(store)
-        todo = _jobs(store, only)
-        if todo:
+        if only is not None:
+            jobs = jobs if only else IN_PROCESS
+            only = {*only, *(_corrected(ledger) if touched is None else touched)}
+        if todo := _jobs(store, only):
             _analyse(store, todo, jobs, scheduler, progress)
-        changed = _make_rows(store, only, progress)
+        changed = _make_rows(store, maker, touched, progress)
         if not is_manifest_current(store):
             write_manifest(store)
         if only is None:
             _delete_stray_crops(store)
-        with store.index.transaction():
-            store.index.set_note(_FILLED, True)
-        return Update(len(todo), removed + changed, detached_decisions(store))
+        if store.index.note(_APPLIED) != mark:
+            with store.index.transaction():
+                store.index.set_note(_FILLED, True)
+                store.index.set_note(_APPLIED, mark)
+        return Update(len(todo), removed + changed)
+
+
+def is_filled(store: Store) -> bool:
+    """Whether the index has rows to go by. It is disposable, so it may have lost them."""
+    has_rows = store.index.note(_FILLED) and any(store.index.rows())
+    return bool(has_rows or not store.journal.ledger().sources)
+
+
+def rows_are_current(store: Store) -> bool:
+    """Whether the manifest says what the findings, the recipe and the journal now add up to."""
+    ledger, maker = store.journal.ledger(), RowMaker(store)
+    is_applied = store.index.note(_APPLIED) == _mark(ledger, maker)
+    return is_manifest_current(store) and (is_applied or not _stale_rows(store, maker, None))
+
+
+def _mark(ledger: Ledger, maker: RowMaker) -> list[Any]:
+    """How far the journal has come, and with which recipe and subject table."""
+    last = ledger.history[-1].step if ledger.history else None
+    return [maker.key, ledger.changes, len(ledger.history), last]
+
+
+def _decided_since(store: Store, now: list[Any]) -> set[str] | None:
+    """The sources decided on since the last update, or None if more than that has happened."""
+    *then, decisions, last = store.index.note(_APPLIED) or [0, None]
+    ledger = store.journal.ledger()
+    steps = [decision.step for decision in ledger.history[:decisions][-1:]]
+    if then != now[:2] or decisions > now[2] or steps != [last][:decisions]:
+        return None
+    return {ledger.present(decision.source) for decision in ledger.history[decisions:]}
+
+
+def _corrected(ledger: Ledger) -> set[str]:
+    corrections = (d for d in ledger.history if d.after.is_correction)
+    return {ledger.present(decision.source) for decision in corrections}
 
 
 def discard_damaged_crops(store: Store, progress: Progress = silent) -> None:
     """Have the next update make again every crop that is not as it was written."""
-    expected = store.index.crop_checksums()
-    checked = track(expected, "Checking crops", len(expected), progress)
-    damaged = [s for s, crops, checksum in checked if _crops_checksum(store, crops) != checksum]
+    known = store.index.sources()
+    damaged = [
+        key
+        for key, source in track(known.items(), "Checking crops", len(known), progress)
+        if source.crops and _crops_checksum(store, source.crops) != source.crops_checksum
+    ]
     with store.index.transaction():
         store.index.invalidate(damaged)
 
 
-def _crops_checksum(store: Store, crops: list[str]) -> int | None:
+def _crops_checksum(store: Store, crops: Sequence[str]) -> int | None:
     checksum = 0
     for crop in crops:
         try:
@@ -91,22 +138,13 @@ def pending_sources(store: Store) -> int:
     return len(_jobs(store, None, check_crops=False))
 
 
-def is_up_to_date(store: Store) -> bool:
-    """Whether the manifest says what the findings, the recipe and the journal now add up to."""
-    if not store.journal.ledger().batches:
-        return True
-    return is_manifest_current(store) and not _stale_rows(store, RowMaker(store), None)
-
-
 def detached_decisions(store: Store) -> list[str]:
     ledger = store.journal.ledger()
     if not ledger.decisions:
         return []
     live = set(map(ledger.identity, store.index.sources()))
     decided = {k for k, d in ledger.decisions.items() if d.source in live and d.after != Curation()}
-    return sorted(
-        decided - {row[0] for row in store.index.select(["sample_id"], sample_id=decided)}
-    )
+    return sorted(decided - {row.sample_id for row in store.index.rows(sample_id=decided)})
 
 
 def _decisions_by_source(ledger: Ledger) -> dict[str, list[Decision]]:
@@ -119,8 +157,8 @@ def _decisions_by_source(ledger: Ledger) -> dict[str, list[Decision]]:
 def _drop_removed(store: Store, only: Collection[str] | None) -> list[str]:
     index, live = store.index, store.journal.ledger().sources
     gone = {source: entry for source, entry in index.sources(only).items() if source not in live}
-    for _, _, crops in gone.values():
-        for crop in crops.split():
+    for entry in gone.values():
+        for crop in entry.crops:
             (store.root / crop).unlink(missing_ok=True)
     with index.transaction():
         _note_change(store, gone)
@@ -145,14 +183,15 @@ def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = Tru
     plain_keys: dict[str | None, bool] = {}
     todo = []
     for source in ledger.sources if only is None else filter(ledger.sources.__contains__, only):
-        key, _, crops = known.get(source, (None, None, ""))
+        indexed = known.get(source, IndexedSource())
+        key = indexed.result_key
         fixes = tuple(
             d for d in decisions.get(ledger.identity(source), ()) if d.after.is_correction
         )
         if key not in plain_keys:
             plain_keys[key] = stage.is_current(key, ())
         is_current = stage.is_current(key, fixes) if fixes else plain_keys[key]
-        if not is_current or (on_disk is not None and not on_disk.issuperset(crops.split())):
+        if not is_current or (on_disk is not None and not on_disk.issuperset(indexed.crops)):
             todo.append(Job(stage, source, fixes))
     return todo
 
@@ -164,6 +203,7 @@ def _analyse(
     with index.transaction():  # their crops are about to be overwritten
         index.invalidate(job.source for job in todo)
         index.set_note(WRITTEN, None)
+        index.set_note(_APPLIED, None)
     results = run_tasks(analyse, todo, jobs=jobs, scheduler=scheduler, shared=[store.root])
     for batch in _every_few_seconds(track(results, "Reading sources", len(todo), progress)):
         with index.transaction():
@@ -191,17 +231,19 @@ def _stale_rows(store: Store, maker: RowMaker, only: Collection[str] | None) -> 
     decisions = _decisions_by_source(ledger)
     batch_keys = {n: digest(maker.key, n, batch.settings) for n, batch in ledger.batches.items()}
     stale = {}
-    for source, (_, rows_key, _) in store.index.sources(only).items():
+    for source, indexed in store.index.sources(only).items():
         key = batch_keys.get(ledger.sources.get(source, 0), "removed")
         if made := decisions.get(ledger.identity(source)):
             key = digest(key, *(decision.model_dump_json() for decision in made))
-        if key != rows_key:
+        if key != indexed.rows_key:
             stale[source] = key
     return stale
 
 
-def _make_rows(store: Store, only: Collection[str] | None, progress: Progress) -> list[str]:
-    index, ledger, maker = store.index, store.journal.ledger(), RowMaker(store)
+def _make_rows(
+    store: Store, maker: RowMaker, only: Collection[str] | None, progress: Progress
+) -> list[str]:
+    index, ledger = store.index, store.journal.ledger()
     decisions, stale = _decisions_by_source(ledger), _stale_rows(store, maker, only)
     waiting = track(stale, "Labelling", len(stale), progress if len(stale) > 1000 else silent)
     while chunk := list(islice(waiting, _ROWS_A_COMMIT)):
@@ -228,7 +270,7 @@ def _note_change(store: Store, sources: Collection[str]) -> None:
     """In the change's own transaction, so that a kill cannot leave the rest undone unnoticed."""
     if sources:
         index = store.index
-        cards = {card_id for (card_id,) in index.count_by(["card_id"], source_sha256=list(sources))}
+        cards = index.count_by("card_id", source_sha256=list(sources))
         index.set_note(_UNMARKED, sorted({*(index.note(_UNMARKED) or ()), *filter(None, cards)}))
         index.set_note(WRITTEN, None)
 
@@ -240,6 +282,6 @@ def _crops_on_disk(store: Store) -> Iterator[str]:
 
 
 def _delete_stray_crops(store: Store) -> None:
-    wanted = {crop for _, _, crops in store.index.sources().values() for crop in crops.split()}
+    wanted = {crop for source in store.index.sources().values() for crop in source.crops}
     for crop in set(_crops_on_disk(store)) - wanted:
         (store.root / crop).unlink(missing_ok=True)

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection
-from contextlib import closing
 from pathlib import Path
 
-from pcdata.lab.erasure.finish import bring_up_to_date
+from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.pipeline.run import discard_damaged_crops
 from pcdata.lab.release.datasheet import write_datasheet
 from pcdata.lab.release.draft import Draft, Format
@@ -17,6 +16,7 @@ from pcdata.model import events
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
+from pcdata.model.recipe import Provenance
 from pcdata.store.store import Store
 from pcdata.store.subject_table import Permissions, permissions, require_settled
 
@@ -41,11 +41,17 @@ class Exported(Frozen):
     licence: str | None
     checksum: str
     """The SHA-256 of the release's `SHA256SUMS`."""
+    recorded: bool
+    """False if the dataset is read-only, so that `withdraw` will not know of this release."""
 
 
 def objection(name: str | Path) -> str | None:
     """What the faces' terms say against a release, if anything."""
-    source = Store(name).recipe.source
+    with open_dataset(name, "stored", reading=True) as store:
+        return _objection(store.recipe.source)
+
+
+def _objection(source: Provenance) -> str | None:
     faces = source.name or "these faces"
     barred = f"The recipe allows no redistribution of {faces}, and a release shows the faces."
     return barred if source.redistribution is False else None
@@ -69,38 +75,38 @@ def export(
     bars redistribution, nothing is written without `despite_terms`.
     """
     chosen, out = find_format(format), Path(out).resolve()
-    with closing(Store(name)) as store:
+    with open_dataset(name, "stored", exclusive=True, reading=True, progress=progress) as store:
         check_destination(store, out)
         require_settled(store)
-        if not despite_terms and (terms := objection(name)):
+        if not despite_terms and (terms := _objection(store.recipe.source)):
             raise PcdataError(f"{terms} To write one for your own use, pass despite_terms=True.")
-        with store.exclusive(progress):
-            discard_damaged_crops(store, progress)
-            bring_up_to_date(store, jobs=jobs, progress=progress)
-            selection = select(store, [reveal] if isinstance(reveal, str) else reveal)
-            items, left_out = _narrow(store, selection, chosen, with_selfies)
-            with new_folder(store, out) as folder:
-                draft = Draft(store, folder, items, with_originals, jobs, progress)
-                chosen.write(draft)
-                write_originals(draft, chosen)
-                write_pair_lists(draft)
-                write_datasheet(draft, chosen, selection, left_out)
-                checksum = folder.finish(jobs, progress)
-                _record(store, out, items, checksum)
-    return Exported(
-        folder=out,
-        format=format.lower(),
-        samples=len(items),
-        subjects=len({item.row["subject"] for item in items}),
-        parts=Counter(item.part for item in items),
-        originals=len(draft.originals) * with_originals,
-        in_review=sum(n for key, n in selection.not_accepted.items() if key[0] == "review"),
-        left_out=left_out,
-        withheld=selection.withheld,
-        permissions=permissions(store),
-        licence=store.recipe.source.licence,
-        checksum=checksum,
-    )
+        discard_damaged_crops(store, progress)
+        refresh(store, jobs=jobs, progress=progress)
+        selection = select(store, [reveal] if isinstance(reveal, str) else reveal)
+        items, left_out = _narrow(store, selection, chosen, with_selfies)
+        with new_folder(store, out) as folder:
+            draft = Draft(store, folder, items, with_originals, jobs, progress)
+            chosen.write(draft)
+            write_originals(draft, chosen)
+            write_pair_lists(draft)
+            write_datasheet(draft, chosen, selection, left_out)
+            checksum = folder.finish(jobs, progress)
+            _record(store, out, items, checksum)
+        return Exported(
+            folder=out,
+            format=format.lower(),
+            samples=len(items),
+            subjects=len({item.row["subject"] for item in items}),
+            parts=Counter(item.part for item in items),
+            originals=len(draft.originals) * with_originals,
+            in_review=sum(n for key, n in selection.not_accepted.items() if key[0] == "review"),
+            left_out=left_out,
+            withheld=selection.withheld,
+            permissions=permissions(store),
+            licence=store.recipe.source.licence,
+            checksum=checksum,
+            recorded=not store.is_stand_in,
+        )
 
 
 def _narrow(

@@ -68,8 +68,8 @@ class Selection:
 def select(store: Store, reveal: Collection[str]) -> Selection:
     """The accepted samples of those who consent, in an order that owes nothing to file names."""
     selector, selection = _Selector(store, reveal), Selection()
-    for (row,) in store.index.select(["row"]):
-        sample = orjson.loads(row)
+    for line in store.index.lines():
+        sample = orjson.loads(line.json)
         if sample["status"] != "accepted":
             reason = sample["reason"] if sample["reason"] in REASONS else OWN_WORDS
             selection.not_accepted[sample["status"], reason, sample["decided"]] += 1

@@ -1,6 +1,5 @@
 """Correct the corners by their numbers. The Corners panel does it with four clicks."""
 
-from contextlib import closing
 from typing import Any
 
 from fiftyone.operators import types
@@ -8,7 +7,7 @@ from fiftyone.operators import types
 from pcdata.fiftyone_app.plugin.action import Action, Call
 from pcdata.lab.curation.corners import ORDER, correct_corners, photo_size
 from pcdata.lab.curation.recording import Outcome, find_samples
-from pcdata.store.store import Store
+from pcdata.lab.opening import open_dataset
 
 _FIELDS = [(f"{name} x", f"{name} y") for name in ORDER.split(", ")]
 
@@ -17,7 +16,7 @@ class CorrectCorners(Action):
     key, title, position = "correct_corners", "Corners", 4
 
     def ask(self, form: Any, call: Call) -> None:
-        with closing(Store(call.folder)) as store:
+        with open_dataset(call.folder, "stored") as store:
             (sample,) = find_samples(store, call.sample)
             width, height = photo_size(store, sample)
         hint = f"Pixels of the upright photo, which is {width} × {height}. To click the corners "

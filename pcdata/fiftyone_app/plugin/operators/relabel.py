@@ -1,7 +1,6 @@
 """Relabel, choosing among the likeliest cards or all of them."""
 
 import base64
-from contextlib import closing
 from typing import Any
 
 from fiftyone.operators import types
@@ -10,7 +9,7 @@ from pcdata.fiftyone_app.plugin.action import Action, Call
 from pcdata.lab.curation.labels import Label, labels, relabel
 from pcdata.lab.curation.recording import Outcome
 from pcdata.lab.issuing.thumbnails import thumbnail
-from pcdata.store.store import Store
+from pcdata.lab.opening import open_dataset
 
 _ANOTHER = "another"
 
@@ -43,7 +42,7 @@ class Relabel(Action):
 
 def _show_portraits(form: Any, call: Call, cards: list[Label]) -> None:
     row = form.h_stack("portraits")
-    with closing(Store(call.folder)) as store:
+    with open_dataset(call.folder, "stored") as store:
         for card in cards:
             picture = base64.b64encode(thumbnail(store, card.label_id)).decode()
             column = row.v_stack(f"card_{card.card_number}", gap=0.5, align_x="center")

@@ -1,6 +1,5 @@
 """Undo the last step on the chosen samples or, if they have none, the last step of all."""
 
-from contextlib import closing
 from typing import Any
 
 from fiftyone.operators import types
@@ -8,16 +7,16 @@ from fiftyone.operators import types
 from pcdata.fiftyone_app.plugin.action import Action, Call
 from pcdata.lab.curation.history import describe, last_steps, standing_steps, undo
 from pcdata.lab.curation.recording import Outcome
-from pcdata.store.store import Store
+from pcdata.lab.opening import open_dataset
 
 
 class Undo(Action):
     key, title, position = "undo", "Undo", 6
 
     def ask(self, form: Any, call: Call) -> None:
-        with closing(Store(call.folder)) as store:
+        with open_dataset(call.folder, "stored") as store:
             first, *more = last_steps(store, _meant(call))
-            files = [name for (name,) in store.index.select(["source"], sample_id=first.sample_id)]
+            files = [row.source for row in store.index.rows(sample_id=first.sample_id)]
         detail = f"On {''.join(files) or first.sample_id}, by {first.who} at {first.when}"
         detail += f", and {len(more):,} more" if more else ""
         form.view("step", types.Notice(label=f"Take back “{describe(first)}”?", description=detail))
@@ -28,6 +27,6 @@ class Undo(Action):
 
 def _meant(call: Call) -> list[str]:
     """A decision opens the next sample, so a slip is noticed with an untouched one on show."""
-    with closing(Store(call.folder)) as store:
+    with open_dataset(call.folder, "stored") as store:
         decided = {step.sample_id for step in standing_steps(store.journal.ledger())}
     return [sample_id for sample_id in call.chosen if sample_id in decided]

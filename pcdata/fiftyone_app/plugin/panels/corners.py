@@ -1,7 +1,6 @@
 """The Corners panel: four clicks on the photo correct a card's outline."""
 
 import base64
-from contextlib import closing
 from typing import Any
 
 import PIL.Image
@@ -11,9 +10,9 @@ from pcdata.fiftyone_app.plugin.action import Call, carry_out
 from pcdata.fiftyone_app.previews import make_preview, preview_folder, preview_name
 from pcdata.lab.curation.corners import ORDER, correct_corners, photo_size
 from pcdata.lab.curation.recording import find_samples
+from pcdata.lab.opening import open_dataset
 from pcdata.model.errors import PcdataError
 from pcdata.model.sample import Sample
-from pcdata.store.store import Store
 
 _NAMES = ORDER.split(", ")
 _HIDDEN = {"visible": False}
@@ -59,7 +58,7 @@ class CornersPanel(Panel):
         panel, clicks = types.Object(), _clicks(ctx)
         try:
             call = Call.of(ctx)
-            with closing(Store(call.folder)) as store:
+            with open_dataset(call.folder, "stored") as store:
                 (sample,) = find_samples(store, call.sample)
                 size = photo_size(store, sample)
         except PcdataError as error:

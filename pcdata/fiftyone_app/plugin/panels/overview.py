@@ -1,6 +1,5 @@
 """The Overview panel: progress, coverage by subject and device, and the DET curve."""
 
-from contextlib import closing
 from html import escape
 from statistics import NormalDist
 from typing import Any
@@ -10,7 +9,7 @@ from fiftyone.operators import Panel, PanelConfig, types
 from pcdata.fiftyone_app.plugin.action import Call, is_ours
 from pcdata.lab.curation.overview import Overview, overview
 from pcdata.lab.evaluation.sample_scores import DetPoints, det_points
-from pcdata.store.store import Store
+from pcdata.lab.opening import open_dataset
 
 _TICKS = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5)
 _STILL = {"displayModeBar": False}
@@ -35,7 +34,7 @@ class OverviewPanel(Panel):
             panel.md("pcdata did not make this dataset.")
             return types.Property(panel)
         mirror = Call.of(ctx).mirror
-        with closing(Store(mirror.folder)) as store:
+        with open_dataset(mirror.folder, "stored") as store:
             now = overview(store)
         panel.md(_progress(now), name="progress")
         buttons = panel.h_stack("buttons")

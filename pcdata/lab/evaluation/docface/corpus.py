@@ -24,7 +24,7 @@ class Selfies:
 def read_selfies(store: Store, dataset: DatasetCorpus) -> Selfies:
     number = {subject.name: n for n, subject in enumerate(dataset.subjects)}
     wanted = {"role": "selfie", "status": "accepted", "subject": list(number)}
-    rows = list(store.index.select(["sample_id", "face", "subject"], **wanted))
+    rows = [(row.sample_id, row.face, row.subject) for row in store.index.rows(**wanted)]
     if not rows:
         raise PcdataError(
             f"{store.root.name} has no accepted selfies to match its ID photos to. Add a folder "

@@ -23,8 +23,7 @@ from pcdata.model.arrays import Array
 from pcdata.model.ids import digest
 from pcdata.model.progress import track
 from pcdata.store.files import atomic_path
-
-CACHE_FOLDER = "docface"
+from pcdata.store.personal_data import Derived
 
 
 def evaluate_docface(run: Run, options: DocFaceOptions) -> Evaluation:
@@ -37,7 +36,7 @@ def evaluate_docface(run: Run, options: DocFaceOptions) -> Evaluation:
     # Checkpoints are kept with the people whom they were trained on, so withdrawal finds them.
     asked = run.sources[0].store.record.dataset_id, run.dataset.origin, run.protocol, len(folds)
     key = digest(backbone.fingerprint(), training_key(tuning), options.fuse, run.seed, *asked)
-    work = run.sources[-1].store.cache / CACHE_FOLDER / f"training-{key}"
+    work = Derived.FEATURES.within(run.sources[-1].store.root) / f"training-{key}"
     base = Siblings(backbone, all_layers=tuning.tunes_all_layers, shared=True)
     trainer = Trainer(
         backbone, base, corpus.people, faces[-1], faces[0], work, run.seed, run.progress
@@ -85,7 +84,7 @@ def _faces(
         probes = first_probe + np.arange(len(dataset.corpus.probes))
         faces.append(
             dataset_faces(
-                store.cache / CACHE_FOLDER,
+                Derived.FEATURES.within(store.root),
                 backbone,
                 corpus,
                 probes[is_used[probes]],

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pcdata.biometrics.alignment import Framing, aligned_face
 from pcdata.biometrics.landmarks import portrait_landmarks
-from pcdata.docface.alignment import Framing, aligned_face
 from pcdata.imaging.decode import read_image
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.errors import UnreadableFile

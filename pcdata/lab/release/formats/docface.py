@@ -57,7 +57,7 @@ def _places(items: list[Item]) -> Iterator[tuple[str, str, Item]]:
 def _aligned_jpeg(stage: Stage, item: Item) -> bytes:
     import numpy as np
 
-    from pcdata.docface.alignment import aligned_face
+    from pcdata.biometrics.alignment import aligned_face
     from pcdata.imaging.encode import jpeg_bytes
     from pcdata.lab.release.pictures import face_pixels
 
