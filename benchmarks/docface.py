@@ -17,7 +17,7 @@ from pcdata.biometrics.landmarks import find_faces
 from pcdata.card.design.portrait import passport_crop
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.lab.curation.verdicts import accept
+from pcdata.lab.curation.decisions import accept
 from pcdata.lab.importing import import_portraits
 from pcdata.lab.issuing.grouping import group_pictures
 from pcdata.model.recipe import Recipe

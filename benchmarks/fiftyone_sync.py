@@ -14,8 +14,8 @@ from benchmarks.measure import command
 from benchmarks.scale import generate
 from benchmarks.workspace import scratch
 from pcdata.fiftyone_app.connection import fiftyone_database
+from pcdata.fiftyone_app.copies import Place, own_folder
 from pcdata.fiftyone_app.documents import object_id
-from pcdata.fiftyone_app.whereabouts import Place, own_folder
 from pcdata.store.store import Store
 
 DECISIONS = 10

@@ -10,9 +10,8 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from benchmarks.workspace import SEED
-from pcdata.card.code.cells import halftone
 from pcdata.card.code.decode import PX_PER_DOT, decode
-from pcdata.card.code.encode import encode
+from pcdata.card.code.encode import encode, halftone
 from pcdata.card.code.message import Message, message_size, parse, sign
 from pcdata.card.design.house_style import code_picture
 from pcdata.model.ids import new_card_id

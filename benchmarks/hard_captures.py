@@ -11,9 +11,9 @@ from scipy.interpolate import griddata
 
 import pcdata
 from benchmarks.workspace import SEED, TOOLS, kept, london, scratch
+from pcdata.card.reading.photo import reading_at
 from pcdata.card.reading.portrait_check import compare
 from pcdata.imaging.geometry import grey, project
-from pcdata.lab.pipeline.card_finding import reading_at
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.store.store import Store
 

@@ -12,7 +12,7 @@ import pillow_heif
 import pcdata
 from benchmarks.measure import command, cpu_ms, measure
 from benchmarks.workspace import TOOLS, edit_recipe, kept, london, scratch, shoot, truth_of
-from pcdata.imaging.frames import read_frame
+from pcdata.imaging.decode import read_frame
 from pcdata.store.store import Store
 
 FEW = 4

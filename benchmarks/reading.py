@@ -16,8 +16,7 @@ import numpy as np
 import PIL.Image
 import pillow_heif
 
-from pcdata.imaging.decode import read_image
-from pcdata.imaging.frames import read_frame, read_preview, sweep
+from pcdata.imaging.decode import read_frame, read_image, read_preview, sweep
 from pcdata.imaging.geometry import outline_of, project
 from pcdata.lab.ingestion.ingest import ingest
 from pcdata.rectification.reference import rectify

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.measure import command
 from benchmarks.workspace import SEED, edit_recipe, scratch, simulated
-from pcdata.lab.pipeline.job import Stage
+from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.model import events
 from pcdata.model.ids import digest, sample_id_of
 from pcdata.store.store import Store
@@ -19,7 +19,7 @@ def generate(count):
     models = [store.index.analysis(source) for source in store.index.sources()]
     models = [model for model in models if model.findings[0].template and model.findings[0].card_id]
     key, hashes = (
-        Stage.of(store).key_of(models[0], ()),
+        AnalysisSettings.of(store).key_of(models[0], ()),
         [digest(n, length=64) for n in range(count)],
     )
     with store.index.transaction():

@@ -12,13 +12,13 @@ from .lab.calibration.rigs import rigs as rigs
 from .lab.calibration.simulate import simulate as simulate
 from .lab.checks import fsck as fsck
 from .lab.curation.corners import correct_corners as correct_corners
+from .lab.curation.decisions import accept as accept
+from .lab.curation.decisions import annotate as annotate
+from .lab.curation.decisions import reject as reject
+from .lab.curation.decisions import review as review
 from .lab.curation.history import history as history
 from .lab.curation.history import undo as undo
 from .lab.curation.labels import relabel as relabel
-from .lab.curation.marks import annotate as annotate
-from .lab.curation.queue import review as review
-from .lab.curation.verdicts import accept as accept
-from .lab.curation.verdicts import reject as reject
 from .lab.evaluation.docface.pretrain import pretrain as pretrain
 from .lab.evaluation.evaluate import evaluate as evaluate
 from .lab.importing import import_portraits as import_portraits

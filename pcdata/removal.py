@@ -6,12 +6,16 @@ from pathlib import Path
 
 from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.lab.demo import update_contact_sheet
-from pcdata.lab.erasure.files import evaluations
-from pcdata.lab.erasure.finish import finish_erasures
-from pcdata.lab.erasure.forgotten import finish_forgetting, half_forgotten, may_hold_faces
-from pcdata.lab.erasure.holders import settle
+from pcdata.lab.erasure.finish import (
+    evaluations,
+    finish_erasures,
+    finish_forgetting,
+    half_forgotten,
+    may_hold_faces,
+    settle,
+)
 from pcdata.lab.erasure.listing import Withdrawn, find_subject, list_withdrawal
-from pcdata.lab.erasure.search import Traces
+from pcdata.lab.erasure.search import PersonalRecords
 from pcdata.lab.ingestion.batches import find_batch
 from pcdata.lab.ingestion.sources import plain_name
 from pcdata.lab.opening import open_dataset, refresh
@@ -41,7 +45,7 @@ def withdraw(
         subject_id = find_subject(store, subject)
         twins = find_twins(store, jobs, progress)
         refresh(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
-        traces = Traces(store, [subject_id])
+        traces = PersonalRecords(store, [subject_id])
         plan = list_withdrawal(traces, subject_id, twins, jobs, progress)
         if dry_run:
             return plan

@@ -16,14 +16,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pcdata.biometrics.compression import Compression
-from pcdata.biometrics.fitted_arrays import FITTED_FOLDER
-from pcdata.biometrics.landmarks import portrait_landmarks
+from pcdata.biometrics.landmarks import FITTED_FOLDER, aligned_shape, portrait_landmarks
 from pcdata.biometrics.matcher import save_arrays
 from pcdata.biometrics.matchers.learned import LearnedMatcher
-from pcdata.biometrics.shape import aligned_shape
 from pcdata.biometrics.template import extract_template
-from pcdata.biometrics.template_codec import as_carried
+from pcdata.biometrics.template_codec import TemplatePca, as_carried
 from pcdata.biometrics.template_layout import GEOMETRY, TEMPLATE_KINDS, TEXTURE
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.geometry import grey
@@ -100,7 +97,7 @@ def fit_mean_shape(folder: Path, names: list[str]) -> dict[str, Array]:
 
 
 def fit_quantisers(templates: Array) -> dict[str, Array]:
-    compression = Compression.fit(templates)
+    compression = TemplatePca.fit(templates)
     arrays = {"centre": compression.centre, "axes": compression.axes}
     for name, kind in TEMPLATE_KINDS.items():
         # New faces vary more along the weakest components than the fitted ones do.

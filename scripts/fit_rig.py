@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 from pcdata.lab.calibration.calibrate import calibrate
 from pcdata.lab.importing import import_portraits
 from pcdata.model.package_data import shipped_folder
-from pcdata.simulation.rig import load_rig
-from pcdata.simulation.rig_file import rig_text
+from pcdata.simulation.rig import load_rig, rig_text
 from pcdata.store.files import write_atomic
 
 DESCRIPTION = "The printer and phone of Print/Capture Aberdeen, indoors."

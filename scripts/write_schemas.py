@@ -5,7 +5,7 @@ import json
 from pydantic import BaseModel
 
 from pcdata.card.design.design import Design
-from pcdata.fiftyone_app.whereabouts import Place
+from pcdata.fiftyone_app.copies import Place
 from pcdata.lab.evaluation.results import Evaluation
 from pcdata.lab.release.pair_lists import ReleasedOriginal
 from pcdata.lab.release.rows import ReleaseRow

@@ -4,7 +4,7 @@ from unittest.mock import patch
 import pytest
 
 import pcdata
-from pcdata.lab.erasure import forgotten
+from pcdata.lab.erasure import finish as forgotten
 from pcdata.lab.evaluation.evaluate import evaluate
 from pcdata.lab.ingestion.batches import undo_batch
 from pcdata.lab.ingestion.ingest import ingest

@@ -9,20 +9,17 @@ import pytest
 
 import pcdata
 from pcdata.card.reading.photo import Photo
+from pcdata.fiftyone_app.copies import own_folder, sole_viewer
 from pcdata.fiftyone_app.previews import make_previews, preview_name
-from pcdata.fiftyone_app.whereabouts import own_folder, sole_viewer
-from pcdata.imaging.decode import read_image
+from pcdata.imaging.decode import read_frames, read_image
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.imaging.frames import read_frames
 from pcdata.lab.curation.corners import correct_corners
+from pcdata.lab.curation.decisions import annotate, reject
 from pcdata.lab.curation.labels import relabel
-from pcdata.lab.curation.marks import annotate
-from pcdata.lab.curation.verdicts import reject
-from pcdata.lab.erasure import files as erasure_files
 from pcdata.lab.erasure import finish as erasure
-from pcdata.lab.erasure.finish import finish_erasures
-from pcdata.lab.erasure.journal import without_names
-from pcdata.lab.erasure.masks import BLANK
+from pcdata.lab.erasure import finish as erasure_files
+from pcdata.lab.erasure.copies import BLANK
+from pcdata.lab.erasure.finish import finish_erasures, without_names
 from pcdata.lab.evaluation.evaluate import evaluate
 from pcdata.lab.importing import import_portraits
 from pcdata.lab.ingestion.batches import restore_batch, undo_batch

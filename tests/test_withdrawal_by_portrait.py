@@ -9,11 +9,10 @@ import PIL.Image
 import pytest
 
 import pcdata
-from pcdata.imaging.decode import read_image
+from pcdata.imaging.decode import read_frames, read_image
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.imaging.frames import read_frames
-from pcdata.lab.curation.marks import annotate
-from pcdata.lab.erasure.masks import BLANK
+from pcdata.lab.curation.decisions import annotate
+from pcdata.lab.erasure.copies import BLANK
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS
 

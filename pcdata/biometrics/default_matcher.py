@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcdata.biometrics.fitted_arrays import fitted_arrays
+from pcdata.biometrics.landmarks import fitted_arrays
 from pcdata.biometrics.matcher import Faces, Training
 from pcdata.biometrics.matchers.learned import LearnedMatcher
 from pcdata.model.arrays import Array

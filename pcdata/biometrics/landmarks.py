@@ -1,12 +1,28 @@
 """dlib's 68 landmarks. Any change to their values needs a new `TEMPLATE_VERSION`."""
 
+from functools import cache
+from pathlib import Path
+from typing import Literal, TypeAlias
+
 import cv2
 import dlib
 import numpy as np
 
 from pcdata.biometrics.dlib_models import face_detector, landmark_predictor
 from pcdata.imaging.geometry import grey, project, scaling, translation
-from pcdata.model.arrays import Homography, Image, Points
+from pcdata.model.arrays import Array, Homography, Image, Points
+
+FITTED_FOLDER = Path(__file__).parent / "fitted"
+
+
+@cache
+def fitted_arrays(name: str) -> dict[str, Array]:
+    with np.load(FITTED_FOLDER / f"{name}.npz") as archive:
+        arrays = dict(archive)
+    for array in arrays.values():
+        array.flags.writeable = False
+    return arrays
+
 
 LEFT_EYE, RIGHT_EYE = slice(36, 42), slice(42, 48)  # as the picture shows them
 MIRRORED = np.r_[
@@ -146,3 +162,80 @@ def _standard_tone(chip: Image) -> Image:
     ends = _TONE_LEVELS[0] - 256 * gain, _TONE_LEVELS[-1] + 256 * gain
     curve = np.interp(np.arange(256), found, np.concatenate([ends[:1], _TONE_LEVELS, ends[1:]]))
     return cv2.LUT(chip, curve.clip(0, 255).astype(np.uint8))
+
+
+_OUTLINE = np.r_[0:17, 26:16:-1, 0]
+_EYES_NOSE_MOUTH = slice(27, 60)
+
+
+def mean_shape() -> Points:
+    """The average of `aligned_shape` over the train subjects and their mirror images."""
+    return fitted_arrays("mean_shape")["points"]
+
+
+def shape_at(radius_px: float, centre: tuple[float, float]) -> Points:
+    """The mean shape at a size and place in a picture."""
+    return mean_shape() * radius_px / face_radius(mean_shape()) + centre
+
+
+def aligned_shape(landmarks: Points) -> Points:
+    """Equation 1: level, centred on (0, 0), and scaled so that points 0 to 26 have perimeter 1."""
+    perimeter = np.linalg.norm(np.diff(landmarks[_OUTLINE], axis=0), axis=1).sum()
+    return project(levelling(landmarks, 1 / max(perimeter, 1e-6), 0), landmarks)
+
+
+def inner_face_alignment(landmarks: Points, target: Points) -> Homography:
+    """The least-squares similarity between eyes, noses and mouths, which the jaw cannot upset."""
+    source, goal = (points[_EYES_NOSE_MOUTH] @ (1, 1j) for points in (landmarks, target))
+    centred = source - source.mean()
+    turn = np.vdot(centred, goal) / max(np.vdot(centred, centred).real, 1e-12)
+    shift = goal.mean() - turn * source.mean()
+    return np.array(
+        [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]]
+    )
+
+
+Framing: TypeAlias = Literal["dlib", "paper", "square"]
+CHIP_SIZES: dict[Framing, tuple[int, int]] = {
+    "dlib": (150, 150),
+    "paper": (96, 112),
+    "square": (112, 112),
+}
+
+# Where the eyes, the nose's tip and the mouth's corners lie in the customary 96 × 112 crop.
+FIVE_POINTS = np.array([[30.3, 51.7], [65.5, 51.5], [48.03, 71.74], [33.55, 92.37], [62.73, 92.2]])
+_DLIB_PADDING = 0.25
+_SUBPIXELS = 32  # dlib takes whole numbers
+
+
+def aligned_face(image: Image, landmarks: Points, framing: Framing) -> Image:
+    """An RGB chip of `CHIP_SIZES[framing]`, from a picture and its 68 landmarks."""
+    size = CHIP_SIZES[framing]
+    if framing == "dlib":
+        return resample(image, _as_dlib_frames_it(landmarks, size[0]), size)
+    target = FIVE_POINTS + np.array([(size[0] - CHIP_SIZES["paper"][0]) / 2, 0])
+    return resample(image, similarity_between(five_points(landmarks), target), size)
+
+
+def five_points(landmarks: Points) -> Points:
+    eyes = [landmarks[eye].mean(axis=0) for eye in (LEFT_EYE, RIGHT_EYE)]
+    return np.array([*eyes, *landmarks[[30, 48, 54]]])
+
+
+def similarity_between(source: Points, target: Points) -> Homography:
+    """The least-squares turn, scale and shift. It never mirrors."""
+    start, end = ((points - points.mean(axis=0)) @ (1, 1j) for points in (source, target))
+    turn = np.vdot(start, end) / np.vdot(start, start)
+    turning = np.array([[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]])
+    return translation(*target.mean(axis=0)) @ turning @ translation(*-source.mean(axis=0))
+
+
+def _as_dlib_frames_it(landmarks: Points, side: int) -> Homography:
+    points = [dlib.point(x, y) for x, y in (landmarks * _SUBPIXELS).round().astype(int).tolist()]
+    shape = dlib.full_object_detection(dlib.rectangle(0, 0, 1, 1), points)
+    chip = dlib.get_face_chip_details(shape, side, _DLIB_PADDING)
+    box = chip.rect
+    centre = np.array([box.left() + box.right(), box.top() + box.bottom()]) / (2 * _SUBPIXELS)
+    scale = (side - 1) * _SUBPIXELS / (box.right() - box.left())
+    turning = np.vstack([cv2.getRotationMatrix2D((0, 0), np.degrees(chip.angle), scale), (0, 0, 1)])
+    return translation((side - 1) / 2, (side - 1) / 2) @ turning @ translation(*-centre)

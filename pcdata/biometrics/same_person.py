@@ -9,9 +9,9 @@ from typing import Any
 import dlib
 import numpy as np
 
-from pcdata.biometrics.alignment import aligned_face
 from pcdata.biometrics.default_matcher import CardMatcher
 from pcdata.biometrics.dlib_models import RECOGNITION_MODEL, installed_model, model_path
+from pcdata.biometrics.landmarks import aligned_face
 from pcdata.biometrics.template import TEMPLATE_VERSION, extract_template
 from pcdata.model.arrays import Array, Image, Points
 

@@ -3,39 +3,138 @@
 This correlates pixels and learns nothing. Two photos of one person are not one picture.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from pcdata.biometrics.landmarks import resample
-from pcdata.biometrics.misfiled import without_lighting
-from pcdata.biometrics.shape import inner_face_alignment, shape_at
-from pcdata.imaging.geometry import grey
+from pcdata.biometrics.landmarks import inner_face_alignment, landmarks_near, resample, shape_at
+from pcdata.imaging.geometry import grey, project, scaling
 from pcdata.model.arrays import Array, Image, Points
 
-_SIZE, _FACE_RADIUS_PX, _FACE_CENTRE = (80, 88), 27.0, (39.5, 41.0)
-_SLACK_PX, _ROUGH_SIZE = 8, (20, 22)
+# Captures of one picture are mostly above 0.9, and different people below 0.8.
+_BEYOND_DOUBT, _SAME_PICTURE, _IS_A_FACE = 0.94, 0.8, 0.5
+_CANDIDATES = 3
+
+_SIZE, _FACE_RADIUS_PX, _FACE_CENTRE = (56, 64), 19.0, (27.5, 29.0)
+_FINE_PX, _COARSE_PX, _CONTRAST_PX = 0.8, 3.0, 5.0
+_SLACK_PX = 4
+_FACE_WIDTHS = np.geomspace(0.3, 1.2, 24)  # of a portrait's width
+
+
+@dataclass(frozen=True)
+class Filing:
+    original_id: str
+    """The likeliest of the claimed subject's own originals."""
+    likeness: float
+    is_confirmed: bool
+    candidates: tuple[str, ...] = ()
+    """If it is not, the likeliest originals of anybody, best first; none if no original fits."""
+
+
+def check_filing(
+    portrait: Image,
+    landmarks: Points,
+    own: Mapping[str, Array],
+    everybody: Callable[[], Mapping[str, Array]],
+) -> Filing:
+    """`own` and `everybody` give each original's `face_detail`. The second is seldom needed."""
+    capture = face_detail(portrait, landmarks)
+    best, original_id = _ranked(own, capture)[0]
+    if best >= _BEYOND_DOUBT:
+        return Filing(original_id, best, True)
+    ranked = _ranked(everybody(), capture)[:_CANDIDATES]
+    if best >= max(_SAME_PICTURE, ranked[0][0]):
+        return Filing(original_id, best, True)
+    is_anybody = ranked[0][0] >= _SAME_PICTURE
+    return Filing(original_id, best, False, tuple(key for _, key in ranked) if is_anybody else ())
+
+
+def face_detail(image: Image, landmarks: Points) -> Array:
+    """The aligned face's detail, with no trace of the lighting."""
+    to_chip = inner_face_alignment(landmarks, shape_at(_FACE_RADIUS_PX, _FACE_CENTRE))
+    return without_lighting(resample(grey(image), to_chip, _SIZE))
+
+
+def likeness(original: Array, capture: Array) -> float:
+    """The correlation of two faces' details, where they fit best. 1 for the same picture."""
+    return float(cv2.matchTemplate(capture, _inner(original), cv2.TM_CCOEFF_NORMED).max())
+
+
+def landmarks_by_likeness(portrait: Image, originals: Iterable[Array]) -> Points | None:
+    """For a portrait in which the detector sees no face: where one of these originals fits.
+
+    The detector misses tiny and dark faces most, and losing those would bias the dataset.
+    """
+    pixels, fits = grey(portrait), []
+    if max(pixels.shape) > 4 * min(pixels.shape):
+        return None
+    inners = [_inner(original) for original in originals]
+    for face_width in _FACE_WIDTHS:
+        factor = _SIZE[0] / face_width / pixels.shape[1]
+        size = [round(side * factor) for side in pixels.shape[::-1]]
+        if size[0] >= _SIZE[0] and size[1] >= _SIZE[1]:
+            detail = without_lighting(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+            for inner in inners:
+                _, fit, _, at = cv2.minMaxLoc(
+                    cv2.matchTemplate(detail, inner, cv2.TM_CCOEFF_NORMED)
+                )
+                fits.append((fit, at, factor))
+    fit, at, factor = max(fits, default=(0, (0, 0), 1))
+    if fit < _IS_A_FACE:
+        return None
+    shape = shape_at(_FACE_RADIUS_PX, _FACE_CENTRE) + at - _SLACK_PX
+    return landmarks_near(pixels, project(scaling(1 / factor), shape))
+
+
+def _inner(detail: Array) -> Array:
+    return detail[_SLACK_PX:-_SLACK_PX, _SLACK_PX:-_SLACK_PX]
+
+
+def _ranked(originals: Mapping[str, Array], capture: Array) -> list[tuple[float, str]]:
+    return sorted(((likeness(d, capture), key) for key, d in originals.items()), reverse=True)
+
+
+def without_lighting(pixels: Image) -> Array:
+    """Fine detail at an even contrast, whatever the light and the tone curve."""
+    light = np.log(pixels + np.float32(20))
+    detail = cv2.GaussianBlur(light, (0, 0), _FINE_PX) - cv2.GaussianBlur(light, (0, 0), _COARSE_PX)
+    contrast = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), _CONTRAST_PX))
+    return detail / (contrast + 0.3 * contrast.mean() + 1e-6)
+
+
+_SIZE_SAME_PICTURE, _FACE_RADIUS_PX_SAME_PICTURE, _FACE_CENTRE_SAME_PICTURE = (
+    (80, 88),
+    27.0,
+    (39.5, 41.0),
+)
+_SLACK_PX_SAME_PICTURE, _ROUGH_SIZE = 8, (20, 22)
 # Copies are above 0.98, two photos of one sitting up to 0.96, and different people below 0.8.
-_WORTH_A_LOOK, _SAME_PICTURE = 0.95, 0.97
+_WORTH_A_LOOK, _SAME_PICTURE_SAME_PICTURE = 0.95, 0.97
 _NEAREST = 3  # closer looks for each picture, so that the time grows with their number alone
 _ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)
 
 
 def face_chip(image: Image, landmarks: Points) -> Image:
     """The aligned face, small and grey: all that the comparison needs of a picture."""
-    to_chip = inner_face_alignment(landmarks, shape_at(_FACE_RADIUS_PX, _FACE_CENTRE))
-    return resample(grey(image), to_chip, _SIZE)
+    to_chip = inner_face_alignment(
+        landmarks, shape_at(_FACE_RADIUS_PX_SAME_PICTURE, _FACE_CENTRE_SAME_PICTURE)
+    )
+    return resample(grey(image), to_chip, _SIZE_SAME_PICTURE)
 
 
 def is_same_picture(first: Image, second: Image) -> bool:
     """Of two results of `face_chip`."""
-    return picture_likeness(first, second) >= _SAME_PICTURE
+    return picture_likeness(first, second) >= _SAME_PICTURE_SAME_PICTURE
 
 
 def picture_likeness(first: Image, second: Image) -> float:
     """The correlation of two chips' details, once the one is fitted onto the other."""
-    inner = without_lighting(first)[_SLACK_PX:-_SLACK_PX, _SLACK_PX:-_SLACK_PX]
+    inner = without_lighting(first)[
+        _SLACK_PX_SAME_PICTURE:-_SLACK_PX_SAME_PICTURE,
+        _SLACK_PX_SAME_PICTURE:-_SLACK_PX_SAME_PICTURE,
+    ]
     return max(_fit(inner, without_lighting(view)) for view in (second, second[:, ::-1]))
 
 

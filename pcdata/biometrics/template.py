@@ -4,14 +4,100 @@ Printed cards carry templates, so a version freezes the landmarks, the mean shap
 and the quantisers.
 """
 
+from functools import cache
+
+import cv2
 import numpy as np
 
-from pcdata.biometrics.landmarks import portrait_landmarks
-from pcdata.biometrics.shape import aligned_shape, mean_shape
+from pcdata.biometrics.landmarks import (
+    MIRRORED,
+    aligned_shape,
+    inner_face_alignment,
+    mean_shape,
+    portrait_landmarks,
+    resample,
+    shape_at,
+)
 from pcdata.biometrics.template_layout import TEMPLATE_SIZE
-from pcdata.biometrics.texture import texture_values
 from pcdata.imaging.geometry import grey
 from pcdata.model.arrays import Array, Image, Points
+
+BINS = 8
+_CHIP_SIZE, _FACE_RADIUS_PX, _FACE_CENTRE = (96, 96), 28.5, (47.5, 41.0)
+# Finer detail than the first is the printer's screen, and coarser than the second is the lighting.
+_FINE_PX, _COARSE_PX = 1.0, 6.0
+_REGION_EDGE_PX = 1.5
+_LBP_AXES = ((4, 0), (3, 3), (0, 4), (-3, 3))
+
+# Outlines as landmark numbers: nose and upper lip, then eye, cheek, chin and brow on each side.
+_MIDDLE_REGIONS = ([31, 32, 33, 34, 35, 22, 21], [31, 35, 54, 48])
+_SIDE_REGIONS = (
+    [36, 37, 38, 39, 40, 41],
+    [1, 36, 41, 40, 39, 28, 29, 30, 31, 49, 48, 4, 3, 2],
+    [2, 3, 4, 5, 6, 7, 8, 31],
+    [17, 18, 19, 20, 21, 39, 38, 37, 36],
+)
+
+
+def texture_values(image: Image, landmarks: Points) -> Array:
+    """80 HOG values, then 80 LBP values: the square root of each bin's share of its region."""
+    chip = _aligned_chip(image, landmarks)
+    detail = cv2.GaussianBlur(chip, (0, 0), _FINE_PX) - cv2.GaussianBlur(chip, (0, 0), _COARSE_PX)
+    hog = _region_weights() @ _gradient_votes(detail)
+    lbp = _region_weights() @ _pattern_votes(detail).T
+    hog /= hog.sum(axis=1, keepdims=True) + 1e-9
+    return np.sqrt(np.concatenate([hog, lbp / len(_LBP_AXES)])).ravel()
+
+
+def _aligned_chip(image: Image, landmarks: Points) -> Array:
+    """The face in grey (float32), with its eyes, nose and mouth where the mean shape has them."""
+    image_to_chip = inner_face_alignment(landmarks, _shape_on_chip())
+    return resample(grey(image), image_to_chip, _CHIP_SIZE).astype(np.float32)
+
+
+def _gradient_votes(detail: Array) -> Array:
+    """Each pixel shares its gradient's size between the two nearest of eight directions."""
+    size, angle = cv2.cartToPolar(cv2.Sobel(detail, -1, 1, 0), cv2.Sobel(detail, -1, 0, 1))
+    position, size = angle.ravel() * np.float32(BINS / (2 * np.pi)), size.ravel()
+    lower = position.astype(np.int32)
+    upper_share = size * (position - lower.astype(np.float32))
+    votes = np.zeros(size.size * BINS, np.float32)
+    rows = np.arange(0, votes.size, BINS)
+    votes[rows + lower % BINS] = size - upper_share
+    votes[rows + (lower + 1) % BINS] = upper_share
+    return votes.reshape(-1, BINS)
+
+
+def _pattern_votes(detail: Array) -> Array:
+    """An 8-neighbour binary pattern votes for each axis along which it is a valley or a ridge.
+
+    Such bins survive print and capture better than the usual counts of set bits.
+    """
+    flat, width = detail.ravel(), detail.shape[1]
+    steps = [x + y * width for x, y in _LBP_AXES]
+    ahead = np.array([np.roll(flat, -step) for step in steps]) > flat
+    behind = np.array([np.roll(flat, step) for step in steps]) > flat
+    return np.concatenate([ahead & behind, ~(ahead | behind)]).astype(np.float32)
+
+
+@cache
+def _shape_on_chip() -> Points:
+    return shape_at(_FACE_RADIUS_PX, _FACE_CENTRE)
+
+
+@cache
+def _region_weights() -> Array:
+    """One row of pixel weights for each region. Regions are drawn on the mean shape, with soft
+    edges, so that one stray landmark does not change what they cover.
+    """
+    sides = [outline for left in _SIDE_REGIONS for outline in (left, MIRRORED[left])]
+    rows = []
+    for outline in [*_MIDDLE_REGIONS, *sides]:
+        corners = _shape_on_chip()[outline].round().astype(np.int32)
+        mask = cv2.fillPoly(np.zeros(_CHIP_SIZE, np.float32), [corners], 1)
+        rows.append(cv2.GaussianBlur(mask, (0, 0), _REGION_EDGE_PX).ravel() / mask.sum())
+    return np.array(rows)
+
 
 __all__ = ["TEMPLATE_SIZE", "TEMPLATE_VERSION", "extract_template", "mean_shape"]
 

@@ -4,14 +4,55 @@ Each value is measured in spreads from the train subjects' mean. The levels are 
 that mean and further apart towards `_REACH`, so that an unusual face is coarser but not clipped.
 """
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from pcdata.biometrics.compression import Compression
-from pcdata.biometrics.fitted_arrays import fitted_arrays
-from pcdata.biometrics.template_layout import BITS_PER_VALUE, TEMPLATE_KINDS, template_kind
+from pcdata.biometrics.landmarks import fitted_arrays
+from pcdata.biometrics.template_layout import (
+    BITS_PER_VALUE,
+    GEOMETRY,
+    TEMPLATE_KINDS,
+    TEMPLATE_SIZE,
+    TEXTURE,
+    TemplateKind,
+    template_kind,
+)
 from pcdata.model.arrays import Array
+
+
+@dataclass(frozen=True)
+class TemplatePca:
+    """Each row of `axes` is a component: first the geometry's, strongest first, then texture's."""
+
+    centre: Array
+    axes: Array
+
+    @classmethod
+    def fit(cls, templates: Array) -> "TemplatePca":
+        centre = templates.mean(axis=0, dtype=float)
+        axes = np.zeros((TEMPLATE_SIZE, TEMPLATE_SIZE))
+        for part in (GEOMETRY, TEXTURE):
+            centred = templates[:, part] - centre[part]
+            axes[part, part] = np.linalg.eigh(centred.T @ centred)[1].T[::-1]
+        return cls(centre, axes)
+
+    def basis(self, kind: TemplateKind) -> Array:
+        """One row for each value that the kind keeps. A part that is kept whole is not rotated."""
+        rows = []
+        for part, kept in ((GEOMETRY, kind.geometric), (TEXTURE, kind.texture)):
+            whole = kept == part.stop - part.start
+            rows.append((np.eye(TEMPLATE_SIZE) if whole else self.axes)[part][:kept])
+        return np.concatenate(rows)
+
+    def compress(self, templates: Array, kind: TemplateKind) -> Array:
+        return (templates - self.centre) @ self.basis(kind).T
+
+    def expand(self, values: Array, kind: TemplateKind) -> Array:
+        """296 values again, less what the dropped components held."""
+        return (values @ self.basis(kind) + self.centre).astype(np.float32)
+
 
 __all__ = ["TEMPLATE_KINDS", "as_carried", "pack_template", "unpack_template"]
 
@@ -52,6 +93,6 @@ def _restore(levels: Array, kind: str) -> Array:
 
 
 @cache
-def _compression() -> Compression:
+def _compression() -> TemplatePca:
     arrays = fitted_arrays("quantisers")
-    return Compression(arrays["centre"].astype(float), arrays["axes"].astype(float))
+    return TemplatePca(arrays["centre"].astype(float), arrays["axes"].astype(float))

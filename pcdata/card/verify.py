@@ -18,17 +18,16 @@ from pcdata.biometrics.template import TEMPLATE_VERSION, extract_template
 from pcdata.biometrics.template_codec import unpack_template
 from pcdata.biometrics.template_layout import TEMPLATE_KINDS
 from pcdata.card.code.message import Message
-from pcdata.card.reading.photo import Photo
-from pcdata.card.reading.portrait_check import BURNT
-from pcdata.card.reading.quality import in_view, pose_measures
-from pcdata.card.reading.reader import CardReader, Reading
-from pcdata.card.reading.verdict import fault_in
-from pcdata.imaging.frames import is_video, read_frames, sweep
+from pcdata.card.reading.photo import Photo, Reading
+from pcdata.card.reading.portrait_check import BURNT, in_view, pose_measures
+from pcdata.card.reading.reader import CardReader
+from pcdata.imaging.decode import is_video, read_frames, sweep
 from pcdata.imaging.geometry import grey
 from pcdata.model.arrays import Array
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError, UnreadableFile
 from pcdata.model.print_files import Verifier
+from pcdata.model.reasons import fault_in
 from pcdata.model.recipe import OutputSettings, Thresholds
 
 _MOST_FRAMES = 20  # of one clip or document
@@ -48,7 +47,7 @@ class Verification(Frozen):
 
 
 @dataclass(frozen=True)
-class _Look:
+class _SeenCard:
     reading: Reading
     template: Array | None
 
@@ -107,12 +106,12 @@ def _load(content: bytes, path: str) -> tuple[bytes, CardReader]:
     return bytes.fromhex(verifier.public_key), CardReader(verifier.layouts)
 
 
-def _looks(path: Path, reader: CardReader) -> Iterator[_Look]:
+def _looks(path: Path, reader: CardReader) -> Iterator[_SeenCard]:
     try:
         frames = sweep(path, 2) if is_video(path) else read_frames(path)
         for photo in map(Photo, islice(frames, _MOST_FRAMES)):
             for reading in reader.read_all(photo.warper):
-                yield _Look(reading, _template(photo, reading) if reading.code else None)
+                yield _SeenCard(reading, _template(photo, reading) if reading.code else None)
     except UnreadableFile as error:
         raise PcdataError(f"{path} cannot be read: {error}") from error
 

@@ -14,8 +14,7 @@ from pcdata.model.version import __version__
 
 # In the order of the work, which is the order of the help.
 COMMAND_MODULES = (
-    "prepare", "subjects", "ingest", "build", "forget", "importing", "view", "curate", "evaluate",
-    "docface", "verify", "rectify", "export", "withdraw", "simulate", "maintain",
+    "prepare", "capture", "curate", "subjects", "measure", "publish", "simulate", "maintain",
 )  # fmt: skip
 
 _INTERRUPTED = 130

@@ -1,5 +1,6 @@
 """The App's operators as commands, with `review` and `history`."""
 
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.lab.curation.recording import Outcome, Standing
+    from pcdata.lab.curation.decisions import Outcome, SampleState
 
 app = typer.Typer()
 
@@ -24,7 +25,7 @@ Samples = Annotated[list[str], typer.Argument(metavar="SAMPLE...", help="Sample 
 @app.command(rich_help_panel=CURATE, epilog="Example: pcdata review lab")
 def review(name: Name, as_json: Json = False) -> None:
     """List the samples that need a person's decision."""
-    from pcdata.lab.curation.queue import review
+    from pcdata.lab.curation.decisions import review
 
     with progress_bars() as progress:
         queue = review(name, progress=progress)
@@ -41,7 +42,7 @@ def review(name: Name, as_json: Json = False) -> None:
 @app.command(rich_help_panel=CURATE, epilog="Example: pcdata accept lab 3f9c0a1e5b7d2c48")
 def accept(name: Name, samples: Samples, who: Who = None, as_json: Json = False) -> None:
     """Accept samples under the label that they have."""
-    from pcdata.lab.curation.verdicts import accept
+    from pcdata.lab.curation.decisions import accept
 
     _report(name, accept(name, samples, who=who), as_json)
 
@@ -57,7 +58,7 @@ def reject(
     as_json: Json = False,
 ) -> None:
     """Reject samples, with a reason."""
-    from pcdata.lab.curation.verdicts import reject
+    from pcdata.lab.curation.decisions import reject
 
     _report(name, reject(name, samples, reason, who=who), as_json)
 
@@ -128,7 +129,7 @@ def annotate(
     as_json: Json = False,
 ) -> None:
     """Tag samples, or write a note on them."""
-    from pcdata.lab.curation.marks import annotate
+    from pcdata.lab.curation.decisions import annotate
 
     _report(
         name,
@@ -164,15 +165,74 @@ def history(name: Name, sample: Sample, as_json: Json = False) -> None:
 
 
 def _report(name: Path, outcome: "Outcome", as_json: bool) -> None:
-    from pcdata.lab.curation.recording import WHEN_BUSY
+    from pcdata.lab.curation.decisions import WHEN_BUSY
 
     done = f"Changed {counted(outcome.changed, 'sample')}. Next: `pcdata review {quoted(name)}`."
     busy = f"{WHEN_BUSY} Next: `pcdata build {quoted(name)}`."
     finish(outcome, as_json, [*_table(outcome.samples), done] if outcome.applied else [busy])
 
 
-def _table(samples: list["Standing"]) -> list[str]:
+def _table(samples: list["SampleState"]) -> list[str]:
     rows = [
         (s.sample_id, s.source, s.card_number or "", s.subject or "", s.verdict) for s in samples
     ]
     return table(("sample", "source", "card", "subject", "status"), rows)
+
+
+if TYPE_CHECKING:
+    from pcdata.fiftyone_app.view import Showing
+
+
+@app.command(rich_help_panel=CURATE, epilog="Example: pcdata view demo")
+def view(
+    name: Name,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="By default 5151, or any that is free.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the App in the web browser.")] = True,
+    who: Who = None,
+    with_no_card: Annotated[
+        bool, typer.Option("--with-no-card", help="Also show files in which no card was found.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Look through the samples and curate them in FiftyOne, until Ctrl-C."""
+    from contextlib import ExitStack
+
+    from pcdata.fiftyone_app.view import view
+
+    # A script's background job starts with Ctrl-C ignored, and a service is ended with SIGTERM.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
+    with ExitStack() as starting:
+
+        def announce(showing: "Showing") -> None:
+            starting.close()
+            finish(showing, as_json, _describe(name, showing))
+
+        progress = starting.enter_context(progress_bars())
+        view(
+            name,
+            port=port,
+            browser=browser,
+            who=who,
+            with_no_card=with_no_card,
+            progress=progress,
+            on_ready=announce,
+        )
+    if not as_json:
+        typer.echo(
+            f"Stopped; every decision is saved. Next: `pcdata export {quoted(name)} --out DIR`."
+        )
+
+
+def _describe(name: Path, showing: "Showing") -> list[str]:
+    lines = [f"{name}: {counted(showing.samples, 'sample')}, {showing.review:,} to review."]
+    if showing.hidden:
+        lines.append(f"Hidden: {counted(showing.hidden, 'file')} with no card. See --with-no-card.")
+    if showing.unbuilt_sources:
+        waiting = counted(showing.unbuilt_sources, "file")
+        lines.append(
+            f"Not read yet: {waiting}. Run `pcdata build {quoted(name)}`; the App can stay open."
+        )
+    return [*lines, f"The App is at {showing.url}", f"Deciding as {showing.who}. Ctrl-C stops it."]

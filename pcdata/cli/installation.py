@@ -54,7 +54,7 @@ def _python_parts() -> Iterator[Part]:
 
 def _outside_parts() -> Iterator[Part]:
     from pcdata.biometrics import dlib_models as models
-    from pcdata.card.reading.qr import zbar
+    from pcdata.card.reading.reader import zbar
     from pcdata.fiftyone_app.database import HOW_TO_GET_MONGOD, find_mongod
 
     for name, file, needed_for in (

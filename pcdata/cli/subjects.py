@@ -23,7 +23,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.lab.people.doubt import Doubt
+    from pcdata.lab.people.twins import Doubt
     from pcdata.lab.subjects import Corrected, Subjects
 
 app = typer.Typer()

@@ -23,7 +23,7 @@ _ROLES_EXPLAINED = """\
 
 def settle_subject_table(name: Path) -> None:
     """On a terminal, ask what is in doubt, and write each answer into the recipe."""
-    from pcdata.lab.issuing.recipe_file import write_table_answer
+    from pcdata.lab.issuing.new_dataset import write_table_answer
     from pcdata.store.store import Store
     from pcdata.store.subject_table import subject_table
 

@@ -36,7 +36,7 @@ def _convolution(inputs: int, outputs: int, size: int, stride: int) -> list[nn.M
     return [nn.Conv2d(inputs, outputs, size, stride, padding), _Affine(outputs)]
 
 
-class _Block(nn.Module):
+class _DlibBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         first, second = (
@@ -61,7 +61,7 @@ def dlib_resnet() -> nn.Sequential:
     layers, inputs = [*_convolution(3, 32, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2)], 32
     for level, (channels, blocks) in enumerate(_LEVELS):
         for block in range(blocks):
-            layers.append(_Block(inputs, channels, 2 if level and not block else 1))
+            layers.append(_DlibBlock(inputs, channels, 2 if level and not block else 1))
             inputs = channels
     pooling = nn.AdaptiveAvgPool2d(1), nn.Flatten()
     return nn.Sequential(*layers, *pooling, nn.Linear(inputs, 128, bias=False))

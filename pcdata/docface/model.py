@@ -7,8 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from pcdata.biometrics.alignment import aligned_face
-from pcdata.biometrics.landmarks import find_faces, portrait_landmarks
+from pcdata.biometrics.landmarks import aligned_face, find_faces, portrait_landmarks
 from pcdata.docface.backbones import Backbone, load_backbone
 from pcdata.docface.runtime import choose_device, read_tensors, write_tensors
 from pcdata.docface.settings import Side, Tuning

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 from torch.utils.checkpoint import checkpoint
 
-from pcdata.biometrics.alignment import CHIP_SIZES
+from pcdata.biometrics.landmarks import CHIP_SIZES
 from pcdata.docface.backbones import Backbone
 from pcdata.docface.runtime import enough_memory, tensor_on
 from pcdata.docface.settings import Side

@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from pcdata.fiftyone_app import keeper
+from pcdata.fiftyone_app import mongod_watchdog
 from pcdata.model.errors import PcdataError
 
 LOOPBACK = "127.0.0.1"
@@ -132,7 +132,7 @@ def _start(folder: Path, key: Path) -> subprocess.Popen[bytes]:
     with (folder / "mongod.log").open("wb") as log:
         # In a session of its own, so that after Ctrl-C the last tags can still be read from it.
         return subprocess.Popen(
-            [sys.executable, "-P", keeper.__file__, *command],
+            [sys.executable, "-P", mongod_watchdog.__file__, *command],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

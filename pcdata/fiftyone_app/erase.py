@@ -1,16 +1,13 @@
 """Removing a dataset, or samples of it, from every database that holds it. Imports no FiftyOne.
 
-`pcdata.lab.erasure.holders` calls these functions by name.
+`pcdata.lab.erasure.finish` calls these functions by name.
 """
 
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pcdata.fiftyone_app.database import client_of, find_mongod, running_in
-from pcdata.fiftyone_app.deletion import Deletion
-from pcdata.fiftyone_app.unsaved import save_marks
-from pcdata.fiftyone_app.whereabouts import (
+from pcdata.fiftyone_app.copies import (
     INFO_KEY,
     Place,
     copies_in,
@@ -19,6 +16,9 @@ from pcdata.fiftyone_app.whereabouts import (
     places,
     sole_viewer,
 )
+from pcdata.fiftyone_app.database import client_of, find_mongod, running_in
+from pcdata.fiftyone_app.deletion import Deletion
+from pcdata.fiftyone_app.unsaved import save_marks
 from pcdata.lab.opening import open_dataset
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store

@@ -13,12 +13,12 @@ import fiftyone as fo
 from bson import ObjectId
 from fiftyone.core.odm import get_db_conn
 
+from pcdata.fiftyone_app.copies import INFO_KEY, Place, copies_in, is_of_this_folder, remember
 from pcdata.fiftyone_app.saved_views import save_views
 from pcdata.fiftyone_app.schema import add_indexes
 from pcdata.fiftyone_app.sync import sync
 from pcdata.fiftyone_app.unsaved import save_marks
-from pcdata.fiftyone_app.whereabouts import INFO_KEY, Place, copies_in, is_of_this_folder, remember
-from pcdata.lab.curation.recording import Outcome, curator
+from pcdata.lab.curation.decisions import Outcome, curator
 from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.run import rows_are_current
 from pcdata.model.ids import digest

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured, connected
+from pcdata.fiftyone_app.copies import Place, own_folder
 from pcdata.fiftyone_app.database import (
     check_answers,
     fiftyones_mongod,
@@ -17,7 +18,6 @@ from pcdata.fiftyone_app.database import (
     without_password,
 )
 from pcdata.fiftyone_app.previews import make_previews
-from pcdata.fiftyone_app.whereabouts import Place, own_folder
 from pcdata.lab.opening import open_dataset
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store

@@ -12,8 +12,8 @@ from threading import Lock
 
 import numpy as np
 
+from pcdata.imaging.decode import read_frames, read_preview
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.imaging.frames import read_frames, read_preview
 from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile

@@ -5,8 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pcdata.lab.curation.marks import Marks
-from pcdata.lab.curation.recording import apply, new_step, record
+from pcdata.lab.curation.decisions import Marks, apply, new_step, record
 from pcdata.lab.opening import open_dataset
 
 _OVERLAYS = ("outline", "landmarks")  # a tag on one of these is taken as the sample's

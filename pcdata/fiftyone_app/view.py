@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pcdata.fiftyone_app.connection import fiftyone_database
+from pcdata.fiftyone_app.copies import Place, own_folder, sole_viewer
 from pcdata.fiftyone_app.database import LOOPBACK, users_uri, without_password
-from pcdata.fiftyone_app.whereabouts import Place, own_folder, sole_viewer
 from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.run import pending_sources
 from pcdata.model.base import Frozen

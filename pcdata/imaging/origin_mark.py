@@ -9,9 +9,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from pcdata.imaging.geometry import grey
+from pcdata.imaging.geometry import grey, halved
 from pcdata.imaging.origin_words import WORDS
-from pcdata.imaging.warp import halved
 from pcdata.model.arrays import Array, Image
 
 CELLS = 96  # a side, stretched over the whole picture

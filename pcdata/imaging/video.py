@@ -11,10 +11,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from pcdata.imaging import colour
-from pcdata.imaging.formats import MAX_VIDEO_HOURS, MAX_VIDEO_PIXELS, Format, check_size
-from pcdata.imaging.frame import ORIENTATIONS, Frame
-from pcdata.imaging.headers import open_video
+from pcdata.imaging.formats import MAX_VIDEO_HOURS, MAX_VIDEO_PIXELS, Format, check_size, open_video
+from pcdata.imaging.frame import ORIENTATIONS, Frame, from_code_points
 from pcdata.model.errors import UnreadableFile
 
 _BT709, _UNSPECIFIED = 1, 2
@@ -73,7 +71,7 @@ class _Clip:
             bisect_left(self._stamps, picture.pts),
             np.ascontiguousarray(rgb.to_ndarray()),
             _orientation(picture),
-            colour.from_code_points(picture.color_primaries, picture.color_trc),
+            from_code_points(picture.color_primaries, picture.color_trc),
         )
 
 

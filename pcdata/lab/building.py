@@ -5,11 +5,10 @@ from pathlib import Path
 
 from pcdata.lab.demo import DEMO, make_demo, update_contact_sheet
 from pcdata.lab.issuing.cards import IssuedCards, issue_cards
-from pcdata.lab.issuing.collections import COLLECTIONS
-from pcdata.lab.issuing.new_dataset import NewDataset, init
+from pcdata.lab.issuing.new_dataset import COLLECTIONS, NewDataset, init
 from pcdata.lab.opening import open_dataset, refresh
-from pcdata.lab.people.doubt import Doubt
 from pcdata.lab.people.selfies import misfiled_selfies
+from pcdata.lab.people.twins import Doubt
 from pcdata.lab.pipeline.run import detached_decisions
 from pcdata.lab.status import Counts, count_samples
 from pcdata.model.base import Frozen

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
-from pcdata.lab.issuing.keys import check_key_pair
+from pcdata.lab.issuing.card_files import check_key_pair
 from pcdata.lab.issuing.print_folder import update_print_folder
 from pcdata.lab.opening import refresh
 from pcdata.lab.pipeline.run import discard_damaged_crops

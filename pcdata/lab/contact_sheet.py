@@ -6,9 +6,8 @@ from PIL import Image as Pillow
 from PIL import ImageDraw, ImageOps
 
 from pcdata.card.design.drawing import INK, PAPER, font
-from pcdata.imaging.decode import read_image
+from pcdata.imaging.decode import read_image, read_preview
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.imaging.frames import read_preview
 from pcdata.imaging.geometry import project, scaling
 from pcdata.model.arrays import Image
 from pcdata.model.sample import Sample

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pcdata.lab.issuing.recipe_file import recipe_text
+from pcdata.lab.issuing.new_dataset import recipe_text
 from pcdata.model.progress import Progress, track
 from pcdata.model.recipe import Provenance, Recipe, SimulatedShoot
 from pcdata.store.files import write_atomic

@@ -2,21 +2,59 @@
 
 from pathlib import Path
 
-from pcdata.lab.import_layout import filed_subjects
 from pcdata.lab.ingestion.batches import batch_settings
-from pcdata.lab.ingestion.importing import store_portraits
+from pcdata.lab.ingestion.importing import FiledSubject, store_portraits
 from pcdata.lab.ingestion.sources import open_batch, plain_name
-from pcdata.lab.issuing.recipe_file import recipe_text
+from pcdata.lab.issuing.grouping import PICTURE_SUFFIXES, group_pictures
+from pcdata.lab.issuing.new_dataset import recipe_text
 from pcdata.lab.opening import open_dataset, refresh
-from pcdata.lab.people.doubt import Doubt
-from pcdata.lab.people.twins import find_twins
+from pcdata.lab.people.twins import Doubt, find_twins
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent
 from pcdata.model.recipe import Recipe
-from pcdata.model.terms import Origin
-from pcdata.store.store import Store
+from pcdata.model.terms import Origin, Split
+from pcdata.store.store import Store, subject_key
+
+# The split, the folder of originals and the folder of captures. The first two are the authors'.
+_LAYOUTS: tuple[tuple[Split | None, str, str], ...] = (
+    ("train", "trainoriginalfaces", "traininputfaces"),
+    ("test", "testoriginalfaces", "testinputfaces"),
+    ("train", "train/originals", "train/captures"),
+    ("test", "test/originals", "test/captures"),
+    (None, "originals", "captures"),
+)
+
+
+def filed_subjects(folder: Path, originals: Path | None = None) -> list[FiledSubject]:
+    """With `originals`, the folder itself holds the captures, a subfolder for each subject."""
+    for given in filter(None, (folder, originals)):
+        if not given.is_dir():
+            raise PcdataError(f"There is no folder {given}. Check the path.")
+    parts = [(split, folder / first, folder / second) for split, first, second in _LAYOUTS]
+    subjects: dict[str, FiledSubject] = {}
+    for split, *folders in [(None, originals, folder)] if originals else parts:
+        for place, role in zip(folders, ("originals", "captures"), strict=True):
+            for name, paths in _pictures_by_subject(Path(str(place))).items():
+                subject = subjects.setdefault(subject_key(name), FiledSubject(name, split))
+                if subject.split != split:
+                    raise PcdataError(f"{name} is in two splits of {folder}. Keep them in one.")
+                getattr(subject, role).extend(paths)
+    if not any(subject.originals and subject.captures for subject in subjects.values()):
+        raise PcdataError(
+            f"{folder} has no subject with both an original and a capture. Lay it out as "
+            "originals/SUBJECT/ and captures/SUBJECT/, or as the authors do, or name the "
+            "originals' folder with --originals."
+        )
+    return list(subjects.values())
+
+
+def _pictures_by_subject(folder: Path) -> dict[str, list[Path]]:
+    if not any(path.suffix.lower() in PICTURE_SUFFIXES for path in folder.rglob("[!.]*")):
+        return {}
+    files = group_pictures(folder, Recipe()).files
+    return {subject: [folder / name for name in names] for subject, names in files.items()}
 
 
 class Misfiled(Frozen):

@@ -8,12 +8,10 @@ import cv2
 
 from pcdata.card.design.drawing import region
 from pcdata.card.reading.digital_copy import card_traces
-from pcdata.card.reading.photo import Photo
+from pcdata.card.reading.photo import Photo, Reading
+from pcdata.card.reading.portrait_check import pose_measures
 from pcdata.card.reading.print_quality import colour_kept, dots_lost, grain
-from pcdata.card.reading.quality import pose_measures
-from pcdata.card.reading.reader import Reading
-from pcdata.imaging.decode import read_image
-from pcdata.imaging.frames import read_frame
+from pcdata.imaging.decode import read_frame, read_image
 from pcdata.imaging.geometry import MM_PER_INCH
 from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.catalogue import Catalogue

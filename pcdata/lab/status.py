@@ -1,17 +1,115 @@
 """`status`: how far a dataset has come, and what is left to shoot."""
 
+import base64
 import shutil
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
-from pcdata.lab.coverage import Coverage, Reshoot, coverage
+from jinja2 import Environment, PackageLoader
+
+from pcdata.lab.issuing.card_files import thumbnail
 from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.run import detached_decisions, pending_sources, rows_are_current
-from pcdata.lab.reshoot_list import write_reshoot_list
 from pcdata.model.base import Frozen
 from pcdata.model.progress import Progress, silent
-from pcdata.store.store import Store
+from pcdata.model.reasons import REASONS
+from pcdata.store.files import write_atomic
+from pcdata.store.store import Busy, Store
+from pcdata.store.subject_table import subject_facts
+
+UNKNOWN = "unknown"
+_ANY_RIG = {"any": None}
+
+
+class Reshoot(Frozen):
+    number: int
+    card_id: str
+    missing: dict[str, int]
+    """Captures still wanted, by rig; `any` if the recipe names no rigs."""
+    reasons: dict[str, int]
+    """Why this card's other captures did not count."""
+
+
+class Coverage(Frozen):
+    """Only real, accepted captures that are not near duplicates count."""
+
+    wanted: int
+    missing: int
+    by_card: dict[int, int]
+    by_rig: dict[str, int]
+    by_device: dict[str, int]
+    by_lighting: dict[str, int]
+
+
+def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
+    """A reprint takes over the captures of the card that it replaces."""
+    cards, facts = store.cards.all(), subject_facts(store)
+    in_order = sorted(cards.values(), key=lambda card: card.number)
+    standing = {card.replaces or card.card_id: card for card in in_order}
+    counted: Counter[tuple[str, str | None]] = Counter()
+    by: dict[str, Counter[str]] = defaultdict(Counter)
+    reasons: dict[str, Counter[str]] = defaultdict(Counter)
+    for group in store.index.groups(origin="real", role="capture"):
+        if group.card_id not in cards:
+            continue
+        first, count = cards[group.card_id].replaces or group.card_id, group.samples
+        if group.reason or group.is_duplicate:
+            reasons[first][group.reason or "near-duplicate"] += count
+            continue
+        counted.update({(first, None): count, (first, (group.rig or UNKNOWN).casefold()): count})
+        for name in ("rig", "device", "lighting"):
+            by[name][getattr(group, name) or UNKNOWN] += count
+    standing = {
+        k: card for k, card in standing.items() if all(facts[p].consent for p in card.people)
+    }
+    each, rigs = store.recipe.captures_per_card, {rig: rig.casefold() for rig in store.recipe.rigs}
+    plan: Mapping[str, str | None] = rigs or _ANY_RIG
+    reshoots = [
+        Reshoot(number=card.number, card_id=card.card_id, missing=missing, reasons=reasons[key])
+        for key, card in standing.items()
+        if (
+            missing := {
+                n: each - counted[key, r] for n, r in plan.items() if counted[key, r] < each
+            }
+        )
+    ]
+    return Coverage(
+        wanted=len(standing) * len(plan) * each,
+        missing=sum(sum(reshoot.missing.values()) for reshoot in reshoots),
+        by_card={card.number: counted[key, None] for key, card in standing.items()},
+        by_rig=by["rig"],
+        by_device=by["device"],
+        by_lighting=by["lighting"],
+    ), sorted(reshoots, key=lambda reshoot: reshoot.number)
+
+
+def write_reshoot_list(store: Store, reshoots: list[Reshoot]) -> Path | None:
+    """None if nothing is missing, or if the dataset is read-only or another command holds it."""
+    path = store.print_folder / "reshoot.html"
+    if store.is_stand_in:
+        return None
+    try:
+        with store.exclusive(wait=False):
+            if reshoots:
+                write_atomic(path, _page(store, reshoots).encode(), durable=False)
+                return path
+            path.unlink(missing_ok=True)
+    except Busy:
+        pass
+    return None
+
+
+def _page(store: Store, reshoots: list[Reshoot]) -> str:
+    pages = Environment(loader=PackageLoader("pcdata.lab"), autoescape=True)
+    seen = {reason for reshoot in reshoots for reason in reshoot.reasons}
+    return pages.get_template("reshoot.html").render(
+        dataset=store.root.name,
+        reshoots=[(r, base64.b64encode(thumbnail(store, r.card_id)).decode()) for r in reshoots],
+        advice={name: reason.advice for name, reason in REASONS.items() if name in seen},
+    )
+
 
 _TYPICAL_CAPTURE_BYTES = 4_000_000  # a 12 MP photo and its crops
 _SOURCES_WEIGHED = 100

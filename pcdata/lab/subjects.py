@@ -9,9 +9,8 @@ from pathlib import Path
 from pcdata.lab.erasure.listing import find_subject
 from pcdata.lab.issuing.print_folder import update_print_folder
 from pcdata.lab.opening import open_dataset, refresh
-from pcdata.lab.people.doubt import Doubt, command
 from pcdata.lab.people.selfies import misfiled_selfies
-from pcdata.lab.people.twins import find_twins
+from pcdata.lab.people.twins import Doubt, command, find_twins
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import PictureAssigned, SubjectsDiffer, SubjectsMerged

@@ -10,10 +10,8 @@ from threading import Event
 from typing import Any
 
 from pcdata.imaging.formats import format_of, is_whole
-from pcdata.lab.ingestion.archives import is_archive, with_members
-from pcdata.lab.ingestion.intake import take_in
-from pcdata.lab.ingestion.request import Ingested, Request, Tally
-from pcdata.lab.ingestion.walking import Found, Listing, list_files
+from pcdata.lab.ingestion.ingest import Ingested, Request, Tally, take_in
+from pcdata.lab.ingestion.listing import FoundFile, Listing, is_archive, list_files, with_members
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.pipeline.run import update
 from pcdata.model.base import Frozen
@@ -75,8 +73,8 @@ def watch(
 
 
 @dataclass
-class _Sighting:
-    found: Found
+class _SeenFile:
+    found: FoundFile
     since: float
     is_taken: bool = False
 
@@ -85,14 +83,14 @@ class _Inbox:
     """A file has arrived when two looks find it the same and it has its end."""
 
     def __init__(self) -> None:
-        self._seen: dict[Path, _Sighting] = {}
+        self._seen: dict[Path, _SeenFile] = {}
 
-    def ready(self, files: list[Found]) -> list[Found]:
+    def ready(self, files: list[FoundFile]) -> list[FoundFile]:
         arrived, now = [], time.monotonic()
         for found in files:
             last = self._seen.get(found.path)
             if last is None or last.found != found:
-                self._seen[found.path] = _Sighting(found, now)
+                self._seen[found.path] = _SeenFile(found, now)
             elif not last.is_taken and now - last.since >= _wait_s(found.path):
                 last.is_taken = True
                 arrived.append(found)
@@ -113,7 +111,7 @@ def _wait_s(path: Path) -> float:
 def _arrivals(
     name: str | Path,
     request: Request,
-    files: list[Found],
+    files: list[FoundFile],
     listing: Listing,
     tally: Tally,
     jobs: int | None,

@@ -8,17 +8,22 @@ import numpy as np
 
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
+from pcdata.imaging.formats import read_camera
 from pcdata.imaging.geometry import area, grey, outline_of, project
-from pcdata.imaging.metadata import read_camera
 from pcdata.imaging.simulated_files import is_simulated
 from pcdata.model.arrays import Homography, Image
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.sample import Matrix
 from pcdata.model.terms import Corners
-from pcdata.rectification.features import CONVINCING_AGREEMENT, MIN_AGREEMENT, FeatureFinder
-from pcdata.rectification.reference_refinement import Alignment, align
-from pcdata.rectification.reference_views import shrunk
+from pcdata.rectification.features import (
+    CONVINCING_AGREEMENT,
+    MIN_AGREEMENT,
+    Alignment,
+    FeatureFinder,
+    align,
+    shrunk,
+)
 from pcdata.store.files import write_atomic
 
 _CANDIDATES = 4

@@ -42,7 +42,7 @@ class Row(NamedTuple):
     face: str | None
 
 
-class Group(NamedTuple):
+class SampleGroup(NamedTuple):
     """How many samples are alike in all of these."""
 
     role: Role
@@ -78,7 +78,7 @@ class Measured(NamedTuple):
     template: bytes | None
 
 
-class View(NamedTuple):
+class CardView(NamedTuple):
     """What tells a card's near duplicates apart."""
 
     sample_id: str
@@ -191,10 +191,10 @@ class Index:
             code_read, measures = orjson.loads(values)
             yield Measured(Row._make(row), code_read, measures, template)
 
-    def views(self, card_id: str) -> list[View]:
+    def views(self, card_id: str) -> list[CardView]:
         fields = "sample_id, near_duplicate_of, status, rig, lighting, view FROM samples"
         found = self._select(fields, {"card_id": card_id, "origin": "real"}, _ORDER)
-        return [View._make([*labels, *orjson.loads(view)]) for *labels, view in found]
+        return [CardView._make([*labels, *orjson.loads(view)]) for *labels, view in found]
 
     def count(self, **filters: Any) -> int:
         return int(self._select("count(*) FROM samples", filters).fetchone()[0])
@@ -204,10 +204,10 @@ class Index:
         fields = f"{_known(column)}, count(*) FROM samples"
         return Counter(dict(self._select(fields, filters, "GROUP BY 1")))
 
-    def groups(self, **filters: Any) -> list[Group]:
-        alike = ", ".join([*Group._fields[:-2], "near_duplicate_of IS NOT NULL"])
+    def groups(self, **filters: Any) -> list[SampleGroup]:
+        alike = ", ".join([*SampleGroup._fields[:-2], "near_duplicate_of IS NOT NULL"])
         found = self._select(f"{alike}, count(*) FROM samples", filters, f"GROUP BY {alike}")
-        return list(map(Group._make, found))
+        return list(map(SampleGroup._make, found))
 
     def sources(self, only: Iterable[str] | None = None) -> dict[str, IndexedSource]:
         query, values = "SELECT * FROM sources", []

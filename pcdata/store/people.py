@@ -106,7 +106,7 @@ class People:
             self.suspected.setdefault(newcomer, twin)
 
 
-class Subjects(Shelf[SubjectRecord]):
+class SubjectShelf(Shelf[SubjectRecord]):
     """A record for each person, under their present name and with the split that they take."""
 
     def __init__(self, precious: Path, people: Callable[[], People]) -> None:

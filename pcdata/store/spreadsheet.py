@@ -19,7 +19,7 @@ _SEPARATORS = ",;\t|"
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # XLSX and ODS; XLS
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     number: int
     """From 1, as a spreadsheet shows it."""
     cells: list[str]
@@ -28,7 +28,7 @@ class Row(NamedTuple):
         return self.cells[position] if position < len(self.cells) else ""
 
 
-def read_sheets(path: Path, is_heading: Callable[[str], bool]) -> dict[str, list[Row]]:
+def read_sheets(path: Path, is_heading: Callable[[str], bool]) -> dict[str, list[SheetRow]]:
     """Read the visible sheets that hold something, by name, without their blank rows.
 
     A text file is one sheet, named as the file. `is_heading` helps to tell its separator.
@@ -43,7 +43,7 @@ def read_sheets(path: Path, is_heading: Callable[[str], bool]) -> dict[str, list
     return {name: rows for name, rows in sheets.items() if rows}
 
 
-def _delimited(path: Path, content: bytes, is_heading: Callable[[str], bool]) -> list[Row]:
+def _delimited(path: Path, content: bytes, is_heading: Callable[[str], bool]) -> list[SheetRow]:
     from bs4 import UnicodeDammit
 
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
@@ -64,7 +64,7 @@ def _delimited(path: Path, content: bytes, is_heading: Callable[[str], bool]) ->
         raise _unreadable(path) from error
 
 
-def _workbook(path: Path, content: bytes) -> dict[str, list[Row]]:
+def _workbook(path: Path, content: bytes) -> dict[str, list[SheetRow]]:
     import python_calamine as calamine
 
     try:
@@ -89,14 +89,14 @@ def _unreadable(path: Path) -> PcdataError:
     )
 
 
-def _rows(path: Path, lines: Iterable[Iterable[object]]) -> list[Row]:
+def _rows(path: Path, lines: Iterable[Iterable[object]]) -> list[SheetRow]:
     rows = []
     for number, line in enumerate(lines, 1):
         cells = [_text(value) for value in line]
         if any(cells[MAX_COLUMNS:]):
             raise PcdataError(f"{path} has more than {MAX_COLUMNS} columns. Keep those you need.")
         if any(cells):
-            rows.append(Row(number, cells[:MAX_COLUMNS]))
+            rows.append(SheetRow(number, cells[:MAX_COLUMNS]))
         if len(rows) > MAX_ROWS:
             raise PcdataError(f"{path} has more than {MAX_ROWS:,} rows. Keep only the table.")
     return rows

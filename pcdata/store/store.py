@@ -33,7 +33,7 @@ from pcdata.store.files import atomic_path, write_atomic
 from pcdata.store.index import Index
 from pcdata.store.journal import Journal
 from pcdata.store.migration import migrate, needs_migration, read_marker
-from pcdata.store.people import People, Subjects
+from pcdata.store.people import People, SubjectShelf
 from pcdata.store.personal_data import Derived
 from pcdata.store.shelf import Shelf
 
@@ -55,7 +55,7 @@ class Store:
         if needs_migration(precious, self.record):
             migrate(precious, self.record, self.journal)
             self.record = read_marker(precious)
-        self.subjects = Subjects(precious, self.people)
+        self.subjects = SubjectShelf(precious, self.people)
         self.originals = Shelf(
             precious / "originals", OriginalRecord, corrected=lambda r: self.people().original(r)
         )

@@ -10,7 +10,7 @@ from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.recipe import ColumnSettings, TableSettings
 from pcdata.model.records import SubjectFacts
-from pcdata.store.spreadsheet import Row
+from pcdata.store.spreadsheet import SheetRow
 from pcdata.store.store import Store, subject_key
 from pcdata.store.tables import (
     Column,
@@ -213,7 +213,7 @@ class SubjectTable:
 
     def _rows_by_person(
         self, table: Table, people: Mapping[str, Sequence[str]]
-    ) -> dict[str, list[Row]]:
+    ) -> dict[str, list[SheetRow]]:
         """A row is its namesake's, or else the one person's whose name has its number."""
         exact, alike = defaultdict(set), defaultdict(set)
         for person, names in people.items():
@@ -221,7 +221,7 @@ class SubjectTable:
                 exact[key].add(person)
                 alike[as_number(key)].add(person)
         by_name = _rows_by_name(table)
-        found: dict[str, list[Row]] = defaultdict(list)
+        found: dict[str, list[SheetRow]] = defaultdict(list)
         named = {person for key in by_name for person in exact[key]}
         for key, rows in by_name.items():
             owners = alike[as_number(key)]
@@ -261,7 +261,7 @@ class _Entry:
     """One person's rows in one table."""
 
     table: Table
-    rows: list[Row]
+    rows: list[SheetRow]
 
     def allows(self, role: str) -> bool:
         return all(
@@ -270,7 +270,7 @@ class _Entry:
         )
 
 
-def _rows_by_name(table: Table) -> dict[str, list[Row]]:
+def _rows_by_name(table: Table) -> dict[str, list[SheetRow]]:
     by_name = defaultdict(list)
     for row in table.rows:
         if name := row.cell(table.key.position):
@@ -310,7 +310,7 @@ def _answer(cell: str) -> str:
     return as_number(" ".join(subject_key(cell).split()))
 
 
-def _says_yes(column: Column, row: Row) -> bool:
+def _says_yes(column: Column, row: SheetRow) -> bool:
     allowed = _YES if column.yes is None else map(_answer, column.yes)
     return _answer(row.cell(column.position)) in allowed
 

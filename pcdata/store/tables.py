@@ -14,7 +14,7 @@ from typing import Literal
 
 from pcdata.model.errors import PcdataError
 from pcdata.model.recipe import TableSettings
-from pcdata.store.spreadsheet import HEADINGS_WITHIN, Row, read_sheets
+from pcdata.store.spreadsheet import HEADINGS_WITHIN, SheetRow, read_sheets
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Table:
     key: Column
     """The column that says what each row is about."""
     columns: list[Column]
-    rows: list[Row]
+    rows: list[SheetRow]
     is_settled: bool
     """False while it is in question whether to read this table at all."""
 
@@ -55,12 +55,14 @@ class Table:
 
 
 @dataclass
-class Found:
+class FoundTable:
     tables: list[Table] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
 
 
-def find_tables(path: Path, settings: TableSettings, known: Mapping[str, str], key: str) -> Found:
+def find_tables(
+    path: Path, settings: TableSettings, known: Mapping[str, str], key: str
+) -> FoundTable:
     """Find the tables in a file, each by its row of headings, which has a column of role `key`.
 
     `known` gives roles by `plain_heading`. Of two headings for `key`, the earlier there is taken.
@@ -87,14 +89,14 @@ class _Finder:
     def __init__(
         self, path: Path, settings: TableSettings, known: Mapping[str, str], key: str
     ) -> None:
-        self._path, self._key, self._found = path, key, Found()
+        self._path, self._key, self._found = path, key, FoundTable()
         self._told = {plain_heading(name): c for name, c in settings.columns.items() if c.role}
         told = {heading: column.role for heading, column in self._told.items()}
         self._roles = told | {heading: r for heading, r in known.items() if heading not in told}
         self._keys = [heading for heading, role in self._roles.items() if role == key]
         self._chosen = {name: choice for name, choice in settings.sheets.items() if choice}
 
-    def find(self) -> Found:
+    def find(self) -> FoundTable:
         sheets = read_sheets(self._path, lambda cell: plain_heading(cell) in self._roles)
         for name, choice in self._chosen.items():
             if choice != "ignored" and name not in sheets:
@@ -119,7 +121,7 @@ class _Finder:
         return self._found
 
     def _possible_sheets(
-        self, sheets: dict[str, list[Row]], headers: dict[str, list[Row]]
+        self, sheets: dict[str, list[SheetRow]], headers: dict[str, list[SheetRow]]
     ) -> list[str]:
         """All but those, such as a read-me, with no headings and no word of anyone in a table."""
         if len(sheets) == 1 or not any(headers.values()):
@@ -136,8 +138,8 @@ class _Finder:
             or any(as_number(c.casefold()) in listed for row in rows for c in row.cells)
         ]
 
-    def _possible_headers(self, rows: list[Row]) -> list[Row]:
-        headers: list[Row] = []
+    def _possible_headers(self, rows: list[SheetRow]) -> list[SheetRow]:
+        headers: list[SheetRow] = []
         for place, row in enumerate(rows):
             if not headers and place >= HEADINGS_WITHIN:
                 break
@@ -153,7 +155,7 @@ class _Finder:
                 headers.append(row)
         return headers
 
-    def _is_title(self, upper: Row, lower: Row, rows: list[Row]) -> bool:
+    def _is_title(self, upper: SheetRow, lower: SheetRow, rows: list[SheetRow]) -> bool:
         """Such as "Participants, spring": narrower, and over no row that the lower one has."""
         between = rows[rows.index(upper) + 1 : rows.index(lower)]
         below = self._listed(lower, rows[rows.index(lower) :])
@@ -163,15 +165,17 @@ class _Finder:
             and self._listed(upper, between).isdisjoint(below)
         )
 
-    def _listed(self, header: Row, rows: list[Row]) -> set[str]:
+    def _listed(self, header: SheetRow, rows: list[SheetRow]) -> set[str]:
         position = self._key_position(header)
         return {as_number(row.cell(position).casefold()) for row in rows} - {""}
 
-    def _key_position(self, header: Row) -> int:
+    def _key_position(self, header: SheetRow) -> int:
         headings = _headings(header)
         return next(headings.index(heading) for heading in self._keys if heading in headings)
 
-    def _read(self, sheet: str, rows: list[Row], headers: list[Row], is_settled: bool) -> None:
+    def _read(
+        self, sheet: str, rows: list[SheetRow], headers: list[SheetRow], is_settled: bool
+    ) -> None:
         if not headers:
             if is_settled:
                 self._ask_for_key(sheet, rows)
@@ -187,7 +191,7 @@ class _Finder:
             if not chosen or header.number in chosen:
                 self._add(sheet, [row for row in rows if row.number < end], header, is_settled)
 
-    def _add(self, sheet: str, rows: list[Row], header: Row, is_settled: bool) -> None:
+    def _add(self, sheet: str, rows: list[SheetRow], header: SheetRow, is_settled: bool) -> None:
         place, position = rows.index(header), self._key_position(header)
         heading = plain_heading(header.cells[position])
         body = [row for row in rows[place + 1 :] if plain_heading(row.cell(position)) != heading]
@@ -208,7 +212,7 @@ class _Finder:
         key = next(column for column in columns if column.position == position)
         self._found.tables.append(Table(sheet, key, columns, body, is_settled and not long))
 
-    def _ask_for_key(self, sheet: str, rows: list[Row]) -> None:
+    def _ask_for_key(self, sheet: str, rows: list[SheetRow]) -> None:
         header = max(rows[:HEADINGS_WITHIN], key=_width)
         body = rows[rows.index(header) + 1 :]
         questions = [
@@ -231,15 +235,15 @@ def role_question(name: str, cells: list[str]) -> Question:
     return Question("role", text, name, answers)
 
 
-def _headings(row: Row) -> list[str]:
+def _headings(row: SheetRow) -> list[str]:
     return [plain_heading(cell) for cell in row.cells]
 
 
-def _width(row: Row) -> int:
+def _width(row: SheetRow) -> int:
     return sum(map(bool, row.cells))
 
 
-def _shown(row: Row) -> str:
+def _shown(row: SheetRow) -> str:
     return ", ".join(cell[:30] for cell in row.cells if cell)[:100]
 
 

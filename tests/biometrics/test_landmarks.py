@@ -8,9 +8,9 @@ from pcdata.biometrics.landmarks import (
     find_faces,
     frontality,
     landmarks_near,
+    mean_shape,
     portrait_landmarks,
 )
-from pcdata.biometrics.shape import mean_shape
 
 
 def error(found, expected):

@@ -3,10 +3,10 @@ import sys
 import numpy as np
 import pytest
 
-from pcdata.biometrics.compression import Compression
 from pcdata.biometrics.matcher import Faces, Training
 from pcdata.biometrics.matchers.ann import network_input
 from pcdata.biometrics.matchers.registry import make_matcher
+from pcdata.biometrics.template_codec import TemplatePca
 from pcdata.biometrics.template_layout import TEMPLATE_KINDS
 from pcdata.model.errors import PcdataError
 
@@ -54,7 +54,7 @@ def test_each_part_is_compressed_on_its_own():
     rng = np.random.default_rng(0)
     geometry = rng.normal(size=(400, 100)) @ rng.normal(size=(100, 136))
     templates = np.hstack([geometry, 100 * rng.normal(size=(400, 160))])
-    pca = Compression.fit(templates)
+    pca = TemplatePca.fit(templates)
     lossless, lossy = (
         pca.expand(pca.compress(templates, kind), kind) - templates
         for kind in (TEMPLATE_KINDS["100g160t"], TEMPLATE_KINDS["136g120t"])

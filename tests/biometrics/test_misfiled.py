@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from pcdata.biometrics.landmarks import portrait_landmarks
-from pcdata.biometrics.misfiled import check_filing, face_detail, landmarks_by_likeness
+from pcdata.biometrics.same_picture import check_filing, face_detail, landmarks_by_likeness
 from pcdata.simulation.portraits import draw_portrait
 
 

@@ -5,9 +5,7 @@ import numpy as np
 import pytest
 
 from pcdata.biometrics.default_matcher import CARD_THRESHOLD, card_score
-from pcdata.biometrics.fitted_arrays import fitted_arrays
-from pcdata.biometrics.landmarks import portrait_landmarks
-from pcdata.biometrics.shape import shape_at
+from pcdata.biometrics.landmarks import fitted_arrays, portrait_landmarks, shape_at
 from pcdata.biometrics.template import TEMPLATE_VERSION, extract_template
 from pcdata.biometrics.template_codec import as_carried, pack_template, unpack_template
 from pcdata.biometrics.template_layout import GEOMETRY, TEMPLATE_KINDS

@@ -5,10 +5,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcdata.card.code import parity
-from pcdata.card.code.cells import grid_of, halftone
 from pcdata.card.code.decode import PX_PER_DOT, decode
-from pcdata.card.code.encode import encode
+from pcdata.card.code.encode import encode, grid_of, halftone, protect, repair
 from pcdata.card.code.message import Message, parse, sign
 from pcdata.card.design.house_style import code_picture
 from pcdata.model.ids import new_card_id
@@ -83,12 +81,12 @@ def test_filler_is_outside_the_dictionary_and_the_picture_shows():
 
 @given(st.integers(0, 10**6))
 def test_errors_and_erasures_are_repaired(seed):
-    rng, symbols = np.random.default_rng(seed), parity.protect(MESSAGE, 797)
+    rng, symbols = np.random.default_rng(seed), protect(MESSAGE, 797)
     hit = rng.permutation(797)[:190]
     symbols[hit] = rng.integers(0, 128, 190)
     doubt = np.zeros(797)
     doubt[hit[30:]] = 0.9
-    assert parity.repair(symbols, doubt, 304) == MESSAGE
+    assert repair(symbols, doubt, 304) == MESSAGE
 
 
 @given(st.binary(max_size=222), st.text(max_size=12), st.integers(0, 10**6))

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 from pcdata.card.reading.covering import covering
-from pcdata.card.reading.reader import Bent, Reading
-from pcdata.imaging.geometry import pixels_to_mm
-from pcdata.imaging.warp import Warper
-from pcdata.lab.erasure.masks import mask_of
+from pcdata.card.reading.photo import Bent, Reading
+from pcdata.imaging.geometry import Warper, pixels_to_mm
+from pcdata.lab.erasure.copies import mask_of
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.store.store import Store
 

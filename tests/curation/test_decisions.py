@@ -10,12 +10,10 @@ import yaml
 
 import pcdata
 from pcdata.lab.curation.corners import correct_corners
+from pcdata.lab.curation.decisions import accept, annotate, reject, review
 from pcdata.lab.curation.history import history, undo
 from pcdata.lab.curation.labels import labels, relabel
-from pcdata.lab.curation.marks import annotate
 from pcdata.lab.curation.overview import overview
-from pcdata.lab.curation.queue import review
-from pcdata.lab.curation.verdicts import accept, reject
 from pcdata.lab.importing import import_portraits
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store

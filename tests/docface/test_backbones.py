@@ -4,8 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from pcdata.biometrics.alignment import FIVE_POINTS, aligned_face, five_points, similarity_between
-from pcdata.biometrics.landmarks import portrait_landmarks
+from pcdata.biometrics.landmarks import (
+    FIVE_POINTS,
+    aligned_face,
+    five_points,
+    portrait_landmarks,
+    similarity_between,
+)
 from pcdata.docface.backbones import load_backbone
 from pcdata.docface.dlib_resnet import read_dlib_resnet
 from pcdata.docface.runtime import choose_device

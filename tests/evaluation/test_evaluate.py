@@ -13,13 +13,13 @@ from pcdata.biometrics.matcher import Matcher
 from pcdata.biometrics.matchers.l1 import L1Matcher
 from pcdata.biometrics.matchers.learned import LearnedMatcher
 from pcdata.cli.app import app
-from pcdata.lab.evaluation import template_sizes
+from pcdata.lab.evaluation import summary
 from pcdata.lab.evaluation.dataset_corpus import load_corpus
 from pcdata.lab.evaluation.evaluate import evaluate
-from pcdata.lab.evaluation.forgeries import forged_pairs, forgery_results
 from pcdata.lab.evaluation.protocols.folds import make_folds
 from pcdata.lab.evaluation.sample_scores import det_points, sample_scores
 from pcdata.lab.evaluation.scoring import score_folds
+from pcdata.lab.evaluation.summary import forged_pairs, forgery_results
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import silent
 from pcdata.store.store import Store
@@ -174,12 +174,12 @@ def test_forged_cards_stay_out_of_the_pairs_and_are_counted_by_kind(lab):
 def test_pca_sees_no_test_subject_and_table_1_has_five_sizes(lab):
     corpus = load_corpus(Store(lab)).corpus
     (fold,) = folds = make_folds("all-pairs", corpus.people)
-    prepare = template_sizes.template_form("136g120t", as_card=False)
+    prepare = summary.template_form("136g120t", as_card=False)
     before = prepare(corpus, fold).references.templates
     corpus.probes.templates[np.unique(fold.test.probes)] += 0.001
     assert np.array_equal(prepare(corpus, fold).references.templates, before)
     assert not np.allclose(before, corpus.references.templates)
-    rows = template_sizes.table_1(
+    rows = summary.table_1(
         {"l1": L1Matcher()}, corpus, folds, as_card=True, seed=0, progress=silent
     )
     assert [row.paper["Aberdeen"].eer for row in rows] == [0.0047, 0.0047, 0.0054, 0.0074, 0.0081]

@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from pcdata.cli.app import app
 from pcdata.imaging.encode import png_bytes
-from pcdata.lab.import_layout import filed_subjects
-from pcdata.lab.pipeline.imported import analyse_portrait
+from pcdata.lab.importing import filed_subjects
+from pcdata.lab.pipeline.analysis import analyse_portrait
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation
 from pcdata.store.store import Store

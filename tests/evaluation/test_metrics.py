@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from pcdata.lab.evaluation.facets import group_names
-from pcdata.lab.evaluation.intervals import rate_intervals, share_interval
-from pcdata.lab.evaluation.metrics import ErrorCurve
+from pcdata.lab.evaluation.corpus import group_names
+from pcdata.lab.evaluation.metrics import ErrorCurve, rate_intervals, share_interval
 
 tied_scores = st.lists(st.integers(0, 12), min_size=1, max_size=40).map(np.float32)
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 import pytest
 
 from pcdata.fiftyone_app.connection import fiftyone_database
+from pcdata.fiftyone_app.copies import Place, own_folder
 from pcdata.fiftyone_app.database import URI_VARIABLE, find_mongod, without_password
-from pcdata.fiftyone_app.whereabouts import Place, own_folder
 from pcdata.store.store import Store
 
 

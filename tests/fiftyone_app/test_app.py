@@ -15,10 +15,10 @@ import requests
 from playwright.sync_api import expect, sync_playwright
 
 import pcdata
+from pcdata.fiftyone_app.copies import own_folder
 from pcdata.fiftyone_app.database import client_of, running_in
 from pcdata.fiftyone_app.erase import erase_from_fiftyone
-from pcdata.fiftyone_app.whereabouts import own_folder
-from pcdata.lab.curation.verdicts import reject
+from pcdata.lab.curation.decisions import reject
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
 from pcdata.token_guard import opened_in_browser

@@ -11,9 +11,9 @@ import pytest
 
 import pcdata
 from pcdata.fiftyone_app import database
+from pcdata.fiftyone_app.copies import own_folder, places
 from pcdata.fiftyone_app.database import URI_VARIABLE, client_of, mongod_in, running_in
 from pcdata.fiftyone_app.erase import erase_from_fiftyone
-from pcdata.fiftyone_app.whereabouts import own_folder, places
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS

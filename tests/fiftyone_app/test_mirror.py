@@ -15,8 +15,8 @@ from pcdata.fiftyone_app.previews import make_preview, preview_folder, preview_n
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.geometry import homography_between, outline_of
 from pcdata.lab.curation.corners import correct_corners
+from pcdata.lab.curation.decisions import annotate
 from pcdata.lab.curation.labels import relabel
-from pcdata.lab.curation.marks import annotate
 from pcdata.lab.ingestion.sources import open_batch
 from pcdata.removal import forget
 from pcdata.store.store import Store

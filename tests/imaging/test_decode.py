@@ -11,12 +11,17 @@ import pillow_heif
 import pytest
 from PIL import ImageOps
 
-from pcdata.imaging import colour
-from pcdata.imaging.decode import read_image
-from pcdata.imaging.frame import Frame
-from pcdata.imaging.frames import FRAMES_SUFFIX, read_frame, read_frames, read_preview, write_frames
+from pcdata.imaging.decode import (
+    FRAMES_SUFFIX,
+    read_frame,
+    read_frames,
+    read_image,
+    read_preview,
+    write_frames,
+)
+from pcdata.imaging.formats import read_camera
+from pcdata.imaging.frame import Frame, from_code_points, from_profile, unchanged
 from pcdata.imaging.geometry import project
-from pcdata.imaging.metadata import read_camera
 from pcdata.model.errors import UnreadableFile
 
 PICTURE = cv2.resize(np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8), (192, 128))
@@ -130,7 +135,7 @@ def test_damaged_files_raise_nothing_else(tmp_path, ending):
 
 def test_profiles_are_honoured(tmp_path):
     srgb = PIL.ImageCms.ImageCmsProfile(PIL.ImageCms.createProfile("sRGB")).tobytes()
-    assert colour.from_profile(srgb) is colour.unchanged
+    assert from_profile(srgb) is unchanged
     swapped = srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
     for name in ("a.jpg", "a.png", "a.heic"):
         path = save(tmp_path / name, icc_profile=swapped)
@@ -141,14 +146,11 @@ def test_profiles_are_honoured(tmp_path):
 def test_code_points():
     p3_of_srgb_red = np.uint8([[[234, 51, 35]]])
     assert (
-        cv2.absdiff(
-            colour.from_code_points(12, 13)(p3_of_srgb_red), np.uint8([[[255, 0, 0]]])
-        ).max()
-        < 4
+        cv2.absdiff(from_code_points(12, 13)(p3_of_srgb_red), np.uint8([[[255, 0, 0]]])).max() < 4
     )
     for transfer, grey_card, paper in ((18, 0.38, 0.75), (16, 0.38, 0.58)):  # ITU-R BT.2408
         signal = np.uint8(np.rint(255 * np.array([grey_card, paper, 0.9]))).repeat(3)
-        shown = colour.from_code_points(9, transfer)(signal.reshape(1, 3, 3))[0, :, 1]
+        shown = from_code_points(9, transfer)(signal.reshape(1, 3, 3))[0, :, 1]
         assert 95 < shown[0] < 120 and 225 < shown[1] < shown[2]
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pcdata.imaging.frames import is_video, read_frame, read_frames, sweep
+from pcdata.imaging.decode import is_video, read_frame, read_frames, sweep
 from pcdata.model.errors import UnreadableFile
 
 SHARP = (3, 14, 28, 31)
@@ -71,7 +71,7 @@ def test_a_clips_time_in_utc_is_read_as_local_time(tmp_path):
         stream = clip.add_stream("libx264", 1, width=16, height=16)
         clip.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))))
         clip.mux(stream.encode())
-    code = "from pcdata.imaging.metadata import *; print(read_camera(Path('clip.mp4')).taken_at)"
+    code = "from pcdata.imaging.formats import *; print(read_camera(Path('clip.mp4')).taken_at)"
     in_tokyo = {"cwd": tmp_path, "env": os.environ | {"TZ": "JST-9"}, "text": True}
     assert subprocess.check_output([sys.executable, "-c", code], **in_tokyo).startswith(
         "2027-03-01T08"

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcdata.imaging.geometry import (
+    Warper,
     homography_between,
     outline_of,
     overlap,
@@ -11,7 +12,6 @@ from pcdata.imaging.geometry import (
     rectangle,
     scaling,
 )
-from pcdata.imaging.warp import Warper
 
 
 @given(st.integers(0, 10**6))

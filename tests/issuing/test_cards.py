@@ -9,7 +9,7 @@ import pytest
 import pcdata
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.lab.issuing.keys import issuer_key
+from pcdata.lab.issuing.card_files import issuer_key
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.store import Store
 

@@ -2,8 +2,7 @@ import pytest
 import yaml
 
 import pcdata
-from pcdata.lab.issuing.collections import COLLECTIONS
-from pcdata.lab.issuing.recipe_file import recipe_text
+from pcdata.lab.issuing.new_dataset import COLLECTIONS, recipe_text
 from pcdata.model.recipe import Recipe
 
 

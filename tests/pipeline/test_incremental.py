@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import pcdata
-from pcdata.lab.pipeline import captures
-from pcdata.lab.pipeline.places import attach
+from pcdata.lab.pipeline import analysis
+from pcdata.lab.pipeline.job import attach
 from pcdata.model.events import Curation, Decision
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS
@@ -55,7 +55,7 @@ def test_a_crash_stops_nothing_and_is_not_remembered(built, monkeypatch):
     before, (row,) = manifest(built), pcdata.open(built).samples(source="card-1-a.jpg")
     (built / row.face).unlink()
     with monkeypatch.context() as patch:
-        patch.setattr(captures, "capture_findings", lambda *_: 1 / 0)
+        patch.setattr(analysis, "capture_findings", lambda *_: 1 / 0)
         assert build(built).counts.reasons["crashed"] == 1
     assert build(built).processed == 1
     assert manifest(built) == before

@@ -8,9 +8,9 @@ import PIL.Image
 import pytest
 
 import pcdata
-from pcdata.card.reading import qr
+from pcdata.card.reading import reader as qr
+from pcdata.imaging.decode import read_frames
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
-from pcdata.imaging.frames import read_frames
 from pcdata.imaging.geometry import homography_between, outline_of, project
 
 

@@ -11,8 +11,7 @@ from PIL.ExifTags import GPS, IFD, Base
 
 import pcdata
 from pcdata.imaging.decode import read_image
-from pcdata.lab.curation.marks import annotate
-from pcdata.lab.curation.verdicts import reject
+from pcdata.lab.curation.decisions import annotate, reject
 from pcdata.lab.ingestion.ingest import ingest
 from pcdata.lab.ingestion.sources import open_batch
 from pcdata.lab.release.export import export

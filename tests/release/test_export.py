@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import pcdata
-from pcdata.lab.curation.verdicts import reject
+from pcdata.lab.curation.decisions import reject
 from pcdata.lab.release import folder
 from pcdata.lab.release.export import export
 from pcdata.lab.release.formats.registry import FORMATS

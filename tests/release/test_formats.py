@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import pcdata
-from pcdata.biometrics.alignment import FIVE_POINTS, five_points
-from pcdata.biometrics.landmarks import portrait_landmarks
+from pcdata.biometrics.landmarks import FIVE_POINTS, five_points, portrait_landmarks
 from pcdata.fiftyone_app.connection import fiftyone_database
 from pcdata.fiftyone_app.database import find_mongod
 from pcdata.imaging.decode import read_image

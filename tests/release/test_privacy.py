@@ -9,8 +9,8 @@ from pcdata.card.design.house_style import DESIGN
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.geometry import homography_between, outline_of
-from pcdata.lab.curation.verdicts import accept
-from pcdata.lab.erasure.masks import BLANK
+from pcdata.lab.curation.decisions import accept
+from pcdata.lab.erasure.copies import BLANK
 from pcdata.lab.ingestion.ingest import ingest
 from pcdata.lab.release.export import export
 from pcdata.lab.release.formats.registry import FORMATS

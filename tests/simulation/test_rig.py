@@ -5,8 +5,7 @@ import pytest
 
 from pcdata.model.errors import PcdataError
 from pcdata.model.package_data import preset_names
-from pcdata.simulation.rig import Link, Rig, load_rig
-from pcdata.simulation.rig_file import rig_text
+from pcdata.simulation.rig import Link, Rig, load_rig, rig_text
 from pcdata.simulation.shot import draw_shot
 
 

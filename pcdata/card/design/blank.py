@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
+import numpy as np
+import zxingcpp
 
-from pcdata.card.code.cells import carrier_count, halftone
-from pcdata.card.code.parity import data_symbols
+from pcdata.card.code.encode import carrier_count, data_symbols, encode, halftone
 from pcdata.card.design import house_style
 from pcdata.card.design.design import CODE_QUIET_MM, QR_QUIET_MM, Design
-from pcdata.card.design.drawing import PAPER, region
+from pcdata.card.design.drawing import PAPER, draw_modules, draw_text, region
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import png_bytes
 from pcdata.imaging.geometry import grey, size_at
@@ -102,3 +103,21 @@ def _padded_to(picture: Image, aspect: float) -> Image:
 def _on_pixels(rect_mm: Rect) -> Rect:
     x, y, width, height = (round(v * ARTWORK_PX_PER_MM) / ARTWORK_PX_PER_MM for v in rect_mm)
     return x, y, width, height
+
+
+def draw_card(
+    blank: Blank, card_id: str, number: int, portrait: Image, message: bytes, text: str
+) -> Image:
+    layout, artwork = blank.layout, blank.artwork.copy()
+    region(artwork, layout.portrait_mm)[:] = portrait
+    draw_modules(artwork, layout.code.rect_mm, encode(message, layout.code))
+    draw_modules(artwork, layout.qr_mm, _qr_modules(card_id))
+    draw_text(artwork, layout.number_mm, f"{number:03d}")
+    if text and layout.text_mm:
+        draw_text(artwork, layout.text_mm, text)
+    return artwork
+
+
+def _qr_modules(text: str) -> Image:
+    code = zxingcpp.create_barcode(text, zxingcpp.BarcodeFormat.QRCode, ec_level="Q")
+    return np.array(code.to_image(add_quiet_zones=False))

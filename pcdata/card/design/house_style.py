@@ -12,7 +12,7 @@ from pcdata.card.design.drawing import INK, PAPER, draw_modules, draw_text, regi
 from pcdata.imaging.geometry import size_at
 from pcdata.model.arrays import Image
 from pcdata.model.layout import ARTWORK_PX_PER_MM
-from pcdata.rectification.marks import mark_modules
+from pcdata.rectification.locate import mark_modules
 
 _MARK_MM = 5.4
 _TINT, _LINE, _ACCENT = (232, 241, 248), (176, 202, 226), (176, 32, 48)

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import levelling
-from pcdata.imaging.geometry import project, translation
-from pcdata.imaging.warp import Warper
+from pcdata.imaging.geometry import Warper, project, translation
 from pcdata.model.arrays import Image, Points
 
 _EYE_LINE = 0.44  # from the top, as a share of the height

@@ -11,15 +11,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pcdata.card.reading.card_reference import SMALL_PX_PER_MM, CardReference
+from pcdata.card.reading.photo import Reading
 from pcdata.card.reading.portrait_check import BURNT
-from pcdata.card.reading.reader import MIN_SUPPORT, Reading
-from pcdata.imaging.geometry import pixels_to_mm, project, rectangle
-from pcdata.imaging.warp import Warper, halved
+from pcdata.card.reading.reader import MIN_SUPPORT, SMALL_PX_PER_MM, CardReference
+from pcdata.imaging.geometry import Warper, halved, pixels_to_mm, project, rectangle
 from pcdata.model.arrays import Array, Image, Points
-from pcdata.rectification.bend import Bend, follow_bend, mesh
-from pcdata.rectification.fold import follow_fold
-from pcdata.rectification.guide import Guide, align, flatten
+from pcdata.rectification.align import Bend, Guide, align, flatten, follow_bend, follow_fold, mesh
 
 _LOG = np.log(np.arange(256, dtype=np.float32) + 24)
 _DETAIL_MM = 0.35  # anything finer is up to the printer and the lens

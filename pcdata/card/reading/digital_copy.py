@@ -11,19 +11,19 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pcdata.card.reading.photo import Photo
+from pcdata.card.reading.photo import Photo, Reading
 from pcdata.card.reading.portrait_check import CHECK_PX_PER_MM
-from pcdata.card.reading.reader import Reading
 from pcdata.imaging.geometry import (
     MM_PER_INCH,
+    Warper,
     grey,
+    halved,
     pixels_to_mm,
     project,
     scaling,
     shrink_to,
     size_at,
 )
-from pcdata.imaging.warp import Warper, halved
 from pcdata.model.arrays import Array, Homography, Image, Points
 
 # The most drift and grain in a copy. A card has small print, whose greys coarse JPEG moves. A bare
@@ -36,7 +36,7 @@ _LEAST_PIXELS = 150
 _ORIGINAL_PX = 180  # a card's portrait is compared at this size too
 
 
-class Traces(NamedTuple):
+class PrintSigns(NamedTuple):
     """What printing and capture left, in grey levels."""
 
     drift: float
@@ -48,7 +48,7 @@ class Traces(NamedTuple):
         return self.drift <= most[0] and self.grain <= most[1]
 
 
-def traces_in(seen: Image, source: Image, in_view: Array | bool = True) -> Traces:
+def traces_in(seen: Image, source: Image, in_view: Array | bool = True) -> PrintSigns:
     """Both pictures are grey and on one grid, of about 5 pixels to a printed millimetre."""
     calm = _is_calm(source) & in_view
     tone, change = _tone_and_change(seen, source)
@@ -59,15 +59,15 @@ def traces_in(seen: Image, source: Image, in_view: Array | bool = True) -> Trace
     drifts = [np.median(band) for band in by_tone if band.size >= _LEAST_PIXELS]
     unclipped = calm & ~is_clipped
     if unclipped.sum() < _LEAST_PIXELS or not drifts:
-        return Traces(np.inf, np.inf)  # nothing to tell by
+        return PrintSigns(np.inf, np.inf)  # nothing to tell by
     before, after = (_texture(image)[unclipped] for image in (source, seen))
     both = before + after  # choosing by one alone would make the other seem rougher
     smoothest = both <= np.percentile(both, 25)
     gained = np.median(after[smoothest]) - np.median(before[smoothest])
-    return Traces(float(max(drifts)), float(np.sqrt(max(gained, 0))))
+    return PrintSigns(float(max(drifts)), float(np.sqrt(max(gained, 0))))
 
 
-def card_traces(photo: Photo, reading: Reading, artwork: Image) -> Traces:
+def card_traces(photo: Photo, reading: Reading, artwork: Image) -> PrintSigns:
     place = reading.layout.rect_mm
     size = size_at(place, CHECK_PX_PER_MM)
     large = photo.rectified(reading, place, 2 * CHECK_PX_PER_MM * MM_PER_INCH, cubic=False)
@@ -98,7 +98,7 @@ class SmallOriginal:
     def is_copied_by(self, portrait: Image, landmarks: Points | None) -> bool:
         return any(found.are_absent(_IN_PORTRAIT) for found in self.traces(portrait, landmarks))
 
-    def traces(self, portrait: Image, landmarks: Points | None) -> list[Traces]:
+    def traces(self, portrait: Image, landmarks: Points | None) -> list[PrintSigns]:
         """With the two laid frame on frame, and face on face."""
         size, portrait = self.pixels.shape[::-1], grey(portrait)
         found = [traces_in(_resized(portrait, size), self.pixels)]

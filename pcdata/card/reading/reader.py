@@ -1,57 +1,113 @@
 """Finding the cards in a photo, and reading what their two codes say."""
 
-from collections.abc import Callable, Iterable
+import io
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
+
+import cv2
+import numpy as np
+import zxingcpp
 
 from pcdata.card.code.decode import decode, patch_place
-from pcdata.card.code.message import SignedMessage, parse
-from pcdata.card.reading.card_reference import CardReference
-from pcdata.card.reading.qr import read_card_id
-from pcdata.imaging.geometry import homography_between, overlap, project, rectangle
-from pcdata.imaging.warp import Warper
-from pcdata.model.arrays import Homography, Points
+from pcdata.card.code.message import parse
+from pcdata.card.design.drawing import region
+from pcdata.card.reading.photo import Bent, Reading
+from pcdata.card.reading.portrait_check import PrintedPortrait, printed_portrait
+from pcdata.imaging.geometry import Warper, grey, homography_between, overlap, rectangle, size_at
+from pcdata.model.arrays import Homography, Image, Points
+from pcdata.model.ids import is_card_id
 from pcdata.model.layout import Layout
+from pcdata.model.records import CardRecord
 from pcdata.model.terms import Rect
-from pcdata.rectification.bend import follow_bend
-from pcdata.rectification.guide import Guide, align, flatten
+from pcdata.rectification.align import Guide, align, flatten, follow_bend, make_guide
 from pcdata.rectification.locate import Locator
 
+_MODULES, _QUIET, _PX = 21, 2, 6
+_ONLY_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
+
+
+def read_card_id(photo: Warper, card_to_photo: Homography, qr_mm: Rect) -> str | None:
+    x, y, side, _ = qr_mm
+    margin, size = side * _QUIET / _MODULES, (_MODULES + 2 * _QUIET) * _PX
+    place = x - margin, y - margin, side + 2 * margin, side + 2 * margin
+    return next(
+        filter(is_card_id, _texts(flatten(photo, card_to_photo, place, (size, size)))), None
+    )
+
+
+@cache
+def zbar() -> Callable[[Image], list[str]] | None:
+    """A second reader, where the system has libzbar."""
+    try:
+        from pyzbar import pyzbar
+    except (ImportError, OSError):
+        return None
+    only_qr = [pyzbar.ZBarSymbol.QRCODE]
+    return lambda image: [c.data.decode(errors="replace") for c in pyzbar.decode(image, only_qr)]
+
+
+def _texts(patch: Image) -> Iterator[str]:
+    yield from _zxing(patch)
+    for strength in (0.0, 2.0, 5.0):
+        yield from _zxing(_on_grid(patch, strength))
+    if reader := zbar():
+        yield from reader(patch)
+
+
+def _zxing(image: Image) -> list[str]:
+    codes = zxingcpp.read_barcodes(image, _ONLY_QR, try_downscale=False)
+    return [code.text for code in codes]
+
+
+def _on_grid(patch: Image, sharpening: float) -> Image:
+    """The modules sampled where the homography puts them, which outlasts blur and shadow."""
+    centres = cv2.blur(patch.astype(np.float32), (2, 2))[_PX // 2 :: _PX, _PX // 2 :: _PX]
+    modules = centres[_QUIET:-_QUIET, _QUIET:-_QUIET]
+    modules = modules + sharpening * (modules - cv2.GaussianBlur(modules, (3, 3), 0.6))
+    is_light = modules > cv2.GaussianBlur(modules, (0, 0), 2.5)
+    finder = np.pad(np.pad(np.pad(np.zeros((3, 3)), 1, constant_values=1), 1), 1, constant_values=1)
+    is_light[:8, :8], is_light[:8, -8:] = finder[1:, 1:], finder[1:, :-1]
+    is_light[-8:, :8] = finder[:-1, 1:]
+    return np.kron(np.pad(is_light, 4, constant_values=True), np.full((3, 3), 255, np.uint8))
+
+
+REFERENCE_VERSION = 2
+SMALL_PX_PER_MM = 3
+
+
+@dataclass(frozen=True)
+class CardReference:
+    layout_id: str
+    guide: Guide
+    portrait: PrintedPortrait
+    landmarks_mm: Points
+    artwork: Image  # grey, at SMALL_PX_PER_MM
+
+    @classmethod
+    def of(cls, card: CardRecord, layout: Layout, artwork: Image) -> "CardReference":
+        landmarks = np.array(card.landmarks_mm)
+        portrait = printed_portrait(
+            region(artwork, layout.portrait_mm), layout.portrait_mm, landmarks
+        )
+        size = size_at(layout.rect_mm, SMALL_PX_PER_MM)
+        small = cv2.resize(grey(artwork), size, interpolation=cv2.INTER_AREA)
+        guide = make_guide(artwork, layout.rect_mm)
+        return cls(layout.layout_id, guide, portrait, landmarks, small)
+
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        parts = self.layout_id, *vars(self.guide).values(), *vars(self.portrait).values()
+        np.savez(file, *parts, self.landmarks_mm, self.artwork)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "CardReference":
+        layout_id, texture, points, *portrait, marks, small = np.load(io.BytesIO(content)).values()
+        return cls(str(layout_id), Guide(texture, points), PrintedPortrait(*portrait), marks, small)
+
+
 MIN_SUPPORT = 0.3
-
-
-@dataclass(frozen=True)
-class Bent:
-    mm: float  # how far print lies from where the homography of the corners puts it
-    fitting: Callable[[Rect], Homography]  # a part of the card, as none fits the whole
-
-
-@dataclass(frozen=True)
-class Reading:
-    layout: Layout
-    card_to_photo: Homography  # from millimetres
-    support: float = 0  # the share of the artwork's tracked points that agree with it
-    qr_id: str | None = None
-    code: SignedMessage | None = None
-    bent: Bent | None = None
-
-    @property
-    def bend_mm(self) -> float:
-        return self.bent.mm if self.bent else 0
-
-    def part_to_photo(self, rect_mm: Rect) -> Homography:
-        """From millimetres, for this part of the card."""
-        is_part = rect_mm != self.layout.rect_mm
-        return self.bent.fitting(rect_mm) if self.bent and is_part else self.card_to_photo
-
-    @property
-    def corners(self) -> Points:
-        return project(self.card_to_photo, rectangle(*self.layout.rect_mm))
-
-    @property
-    def card_ids(self) -> list[str]:
-        """What the print says: one id, none, or two that disagree."""
-        said = [self.qr_id, self.code.message.card_id if self.code else None]
-        return list(dict.fromkeys(filter(None, said)))
 
 
 class CardReader:

@@ -14,10 +14,13 @@ import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import portrait_landmarks
+from pcdata.card.reading.photo import Reading
 from pcdata.card.reading.portrait_check import PrintedPortrait
-from pcdata.card.reading.reader import MIN_SUPPORT, Reading
+from pcdata.card.reading.reader import MIN_SUPPORT
 from pcdata.imaging.geometry import (
+    Warper,
     grey,
+    halved,
     pixels_to_mm,
     project,
     rectangle,
@@ -25,7 +28,6 @@ from pcdata.imaging.geometry import (
     size_at,
     translation,
 )
-from pcdata.imaging.warp import Warper, halved
 from pcdata.model.arrays import Array, Homography, Image, Points
 from pcdata.model.layout import Layout
 from pcdata.model.terms import Rect
@@ -53,7 +55,7 @@ _FREEDOM = 0.06  # what a fit gains by chance from being free to stretch and lea
 _FLOOR = 0.06  # of the brightest part: fainter detail is not made up to full contrast
 
 
-class Sighting(NamedTuple):
+class PortraitSighting(NamedTuple):
     card_to_photo: Homography  # from millimetres
     card_id: str | None  # None for a clear face that is on none of the cards
 
@@ -91,7 +93,7 @@ class PortraitFinder:
 
     def find(
         self, photo: Warper, size: tuple[int, int], cards: list[Reading], *, slanted: bool = False
-    ) -> list[Sighting]:
+    ) -> list[PortraitSighting]:
         """The portraits in a photo of this size, but for those of the cards that a code names.
 
         `slanted` looks at a photo with no card from four more sides, if it shows nothing head-on.
@@ -111,7 +113,7 @@ class PortraitFinder:
         named: list[Reading],
         unnamed: list[Reading],
         slanted: bool,
-    ) -> list[Sighting]:
+    ) -> list[PortraitSighting]:
         panel = rectangle(*self._panel)
         known = [
             card.corners if card.support >= _WHOLE_SUPPORT else project(card.card_to_photo, panel)
@@ -176,7 +178,7 @@ class PortraitFinder:
 
     def _sightings(
         self, scene: _Scene, places: list[Homography], named: list[Reading], misses: int
-    ) -> list[Sighting]:
+    ) -> list[PortraitSighting]:
         found, taken = [], [portrait_outline(card) for card in named]
         for place in places:
             middle = portrait_outline(Reading(self.layout, place)).mean(axis=0)
@@ -189,7 +191,7 @@ class PortraitFinder:
                 break
         return found
 
-    def _examined(self, scene: _Scene, rough: Homography) -> Sighting | None:
+    def _examined(self, scene: _Scene, rough: Homography) -> PortraitSighting | None:
         """The portrait at about this place, if there is one and enough of its face shows."""
         align = partial(self._aligned, scene, panel=self._average)
         fit, near = align(rough, roughly=True)
@@ -213,13 +215,13 @@ class PortraitFinder:
                 own_fit, place = self._aligned(scene, start, own)
                 closest = max(closest, own_fit)
                 if own_fit >= _PRINTED and (card_id := self._whose(*self._seen(scene, place))):
-                    return Sighting(place, card_id)
+                    return PortraitSighting(place, card_id)
         if fit < _PRINTED:
             return None
         rect = self.layout.portrait_mm
         size = size_at(rect, 180 / rect[3])
         face = portrait_landmarks(scene.photo.warp(best @ pixels_to_mm(rect, size), size))
-        return Sighting(best, None) if face is not None or closest >= _A_HEAD else None
+        return PortraitSighting(best, None) if face is not None or closest >= _A_HEAD else None
 
     def _aligned(
         self,

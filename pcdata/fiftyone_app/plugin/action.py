@@ -9,11 +9,11 @@ from typing import Any
 from fiftyone.core.json import stringify
 from fiftyone.operators import Operator, OperatorConfig, types
 
+from pcdata.fiftyone_app.copies import INFO_KEY
 from pcdata.fiftyone_app.documents import object_id
 from pcdata.fiftyone_app.mirror import Mirror
 from pcdata.fiftyone_app.schema import PHOTO
-from pcdata.fiftyone_app.whereabouts import INFO_KEY
-from pcdata.lab.curation.recording import WHEN_BUSY, Outcome
+from pcdata.lab.curation.decisions import WHEN_BUSY, Outcome
 from pcdata.model.errors import PcdataError
 
 _MOST_REFRESHED = 100

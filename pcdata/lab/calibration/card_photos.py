@@ -20,7 +20,7 @@ from pcdata.workers import map_tasks
 
 
 @dataclass(frozen=True)
-class _Order:
+class _WantedPhoto:
     """One photo to take."""
 
     card: CardRecord
@@ -85,13 +85,15 @@ def _sources_of(store: Store, request: str) -> list[str]:
     return sorted(source for source, batch in ledger.sources.items() if batch in batches)
 
 
-def _missing(store: Store, shoot: SimulatedShoot, rig: Rig, request: str) -> list[_Order]:
+def _missing(store: Store, shoot: SimulatedShoot, rig: Rig, request: str) -> list[_WantedPhoto]:
     ledger, layouts = store.journal.ledger(), store.layouts.all()
     truths = (store.sources[source].truth for source in _sources_of(store, request))
     taken = {(truth["card_id"], truth["photo"]) for truth in truths if truth}
     seed = shoot.seed, int(digest(rig_name(shoot.rig), length=8), 16)
     return [
-        _Order(card, number, store.artwork_path(key), layouts[card.layout_id].size_mm, rig, seed)
+        _WantedPhoto(
+            card, number, store.artwork_path(key), layouts[card.layout_id].size_mm, rig, seed
+        )
         for key, card in store.cards.all().items()
         if key not in ledger.withdrawn_cards and not card.people & ledger.withdrawn_subjects
         for number in range(1, shoot.photos_per_card + 1)
@@ -99,7 +101,7 @@ def _missing(store: Store, shoot: SimulatedShoot, rig: Rig, request: str) -> lis
     ]
 
 
-def _take(order: _Order) -> tuple[bytes, dict[str, Any]]:
+def _take(order: _WantedPhoto) -> tuple[bytes, dict[str, Any]]:
     print_seed = (*order.seed, order.card.number)
     artwork, seed = read_image(order.artwork), (*print_seed, order.number)
     photo = simulate_photo(artwork, order.size_mm, order.rig, seed, print_seed=print_seed)

@@ -6,13 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pcdata.imaging.frames import read_frame
+from pcdata.card.reading.photo import rounded
+from pcdata.imaging.decode import read_frame
 from pcdata.imaging.geometry import area
-from pcdata.lab.curation.recording import Outcome, decide, find_samples
-from pcdata.lab.curation.verdicts import check_open_to_decision
+from pcdata.lab.curation.decisions import Outcome, check_open_to_decision, decide, find_samples
 from pcdata.lab.opening import open_dataset
-from pcdata.lab.pipeline.card_finding import rounded
-from pcdata.lab.pipeline.second_look import snap_corners
+from pcdata.lab.pipeline.analysis import snap_corners
 from pcdata.model.errors import PcdataError
 from pcdata.model.sample import Sample
 from pcdata.model.terms import Corners

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from pcdata.lab.curation.recording import Outcome, SampleIds, apply, curator, find_samples, new_step
+from pcdata.lab.curation.decisions import Outcome, SampleIds, apply, curator, find_samples, new_step
 from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from pcdata.lab.curation.recording import (
+from pcdata.lab.curation.decisions import (
     Outcome,
     SampleIds,
     Target,
     apply,
+    check_open_to_decision,
     find_samples,
     new_step,
     record,
 )
-from pcdata.lab.curation.verdicts import check_open_to_decision
 from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -36,7 +36,7 @@ class Labels(Frozen):
 
 def labels(name: str | Path, sample_id: str) -> Labels:
     """What a sample can be relabelled as, the likeliest first."""
-    from pcdata.lab.pipeline.second_look import likeliest_cards
+    from pcdata.lab.pipeline.analysis import likeliest_cards
 
     with open_dataset(name, "indexed", reading=True) as store:
         (sample,) = find_samples(store, sample_id)

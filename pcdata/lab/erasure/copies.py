@@ -2,28 +2,59 @@
 
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from pcdata.card.reading.covering import covering
-from pcdata.card.reading.photo import Photo
-from pcdata.card.reading.reader import Reading
+from pcdata.card.reading.photo import Photo, Reading, reading_at
 from pcdata.card.reading.strays import portrait_outline
-from pcdata.imaging.frames import FRAMES_SUFFIX, Frame, is_video, read_frames, write_frames
-from pcdata.imaging.geometry import area, overlap
-from pcdata.lab.erasure.masks import BEND_MM, blank, mask_of, outline
-from pcdata.lab.erasure.search import Showing
-from pcdata.lab.pipeline.card_finding import reading_at
+from pcdata.imaging.decode import FRAMES_SUFFIX, Frame, is_video, read_frames, write_frames
+from pcdata.imaging.geometry import area, overlap, project, rectangle
+from pcdata.lab.erasure.search import AffectedSource
 from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_of
-from pcdata.lab.pipeline.job import Stage
-from pcdata.model.arrays import Points
+from pcdata.lab.pipeline.job import AnalysisSettings
+from pcdata.model.arrays import Homography, Image, Points
 from pcdata.model.records import KeptCard, SourceRecord
 from pcdata.model.sample import Finding, Stray
+from pcdata.model.terms import Rect
 from pcdata.store.files import atomic_path, sha256_of
 from pcdata.store.store import Store
+
+BLANK = (128, 128, 128)
+BEND_MM = 3.0  # how far print may lie from where the card's known shape would have it
+_SUBPIXEL_BITS = 4
+_FAR_PX = 1e6
+
+
+def place(mm_to_pixels: Homography, rect_mm: Rect, margin_mm: float = 0) -> Points:
+    """The outline in a picture of a place on a card. The homography may mirror."""
+    x, y, width, height = rect_mm
+    grown = rectangle(x - margin_mm, y - margin_mm, width + 2 * margin_mm, height + 2 * margin_mm)
+    return project(mm_to_pixels, grown)
+
+
+def outline(card: Reading, margin_mm: float = 0) -> Points:
+    return place(card.card_to_photo, card.layout.rect_mm, margin_mm)
+
+
+def mask_of(picture: Image, inside: Iterable[Points], outside: Iterable[Points] = ()) -> Image:
+    """255 in any of the `inside` polygons, unless in one of the `outside` ones."""
+    mask = np.zeros(picture.shape[:2], np.uint8)
+    for polygons, value in ((inside, 255), (outside, 0)):
+        for polygon in polygons:
+            points = (polygon.clip(-_FAR_PX, _FAR_PX) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+            cv2.fillPoly(mask, [points], value, shift=_SUBPIXEL_BITS)
+    return mask
+
+
+def blank(picture: Image, mask: Image) -> Image:
+    """Grey where the mask is set. Changes the picture, and returns it."""
+    cv2.subtract(picture, (255, 255, 255), picture, mask)
+    return cv2.add(picture, BLANK, picture, mask)
+
 
 _EDGE_MM = 1.0  # resampling a card's edge reads a little of what is around it
 _SAME_CARD = 0.8
@@ -31,7 +62,7 @@ _TOUCHING = 0.002  # of a card: sharing less, two cards lie side by side
 _ON_TOP = 0.25  # of what two cards share: with more of one hidden there, the other lies on it
 
 
-def write_blanked_copy(task: tuple[Stage, Showing, str]) -> str:
+def write_blanked_copy(task: tuple[AnalysisSettings, AffectedSource, str]) -> str:
     """Shelve a copy under the given file name, and return its hash. Runs in a worker."""
     stage, showing, name = task
     catalogue, source = catalogue_of(stage.root, stage.cards_key), showing.source
@@ -54,7 +85,7 @@ def _shelve(store: Store, copy: SourceRecord, path: Path) -> None:
     store.sources.put(copy.sha256, copy)
 
 
-def _kept_cards(showing: Showing) -> list[KeptCard]:
+def _kept_cards(showing: AffectedSource) -> list[KeptCard]:
     return [
         KeptCard(
             sample_id=finding.sample_id,
@@ -67,7 +98,7 @@ def _kept_cards(showing: Showing) -> list[KeptCard]:
     ]
 
 
-def _blanked_frames(catalogue: Catalogue, showing: Showing) -> Iterator[Frame]:
+def _blanked_frames(catalogue: Catalogue, showing: AffectedSource) -> Iterator[Frame]:
     """Of a frame that shows them only other people's cards stay; without any, it is left out."""
     path = catalogue.store.source_path(showing.source)
     is_clip = is_video(path)
@@ -101,7 +132,7 @@ def _blanked_frames(catalogue: Catalogue, showing: Showing) -> Iterator[Frame]:
         yield frame.with_picture(picture)
 
 
-def _frames_to_keep(showing: Showing) -> set[int]:
+def _frames_to_keep(showing: AffectedSource) -> set[int]:
     """Of a clip: those of other people's samples, or else one of each other portrait."""
     portraits = {stray.card_id: stray for stray in showing.other_portraits}
     unnamed = [stray.frame for stray in (*portraits.values(), *showing.unexplained)]

@@ -1,16 +1,268 @@
 """Carrying out the withdrawals that the journal holds. Every step can be taken again."""
 
-from pcdata.lab.erasure import files
-from pcdata.lab.erasure.forgotten import finish_forgetting, half_forgotten
-from pcdata.lab.erasure.holders import erase_from_holders, owed
-from pcdata.lab.erasure.journal import scrub_journal, without_names
-from pcdata.lab.erasure.search import Showing, Traces, left_on_shelf
-from pcdata.lab.pipeline.job import Stage
+import logging
+import pkgutil
+import re
+import shutil
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pcdata.lab.erasure.search import AffectedSource, PersonalRecords, left_on_shelf
+from pcdata.lab.issuing.grouping import group_pictures
+from pcdata.lab.issuing.print_folder import update_print_folder
+from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.pipeline.run import update
-from pcdata.model.events import SourceReplaced, SourcesRemoved, Withdrawal
+from pcdata.model.errors import PcdataError
+from pcdata.model.events import (
+    Curation,
+    Decision,
+    Event,
+    SourceReplaced,
+    SourcesRemoved,
+    Withdrawal,
+)
 from pcdata.model.progress import Progress, silent, track
+from pcdata.store.files import PARTIAL_SUFFIX, write_atomic
+from pcdata.store.personal_data import ERASERS, Derived, Erasure, with_scope
 from pcdata.store.store import Store
 from pcdata.workers import map_tasks, workers_for
+
+logger = logging.getLogger(__name__)
+
+
+def erase_from_holders(store: Store, erasure: Erasure | None = None) -> None:
+    """Have the holders carry out this erasure, and any that they still owe.
+
+    One that cannot is named in a warning, and stops nothing else.
+    """
+    if erasure:
+        for holder in ERASERS[erasure]:
+            write_atomic(_debt(store, erasure, holder), b"")
+    try:
+        settle(store)
+    except PcdataError as error:
+        logger.warning("A copy of what was erased from %s remains. %s", store.root.name, error)
+
+
+def settle(store: Store) -> None:
+    """Have the holders carry out the erasures that they owe, and raise if one cannot."""
+    if store.is_stand_in or not owed(store):
+        return
+    with store.exclusive():
+        try:
+            held = FileLock(store.root / ".locks" / "holders").acquire(blocking=False)
+        except Timeout:  # a holder is at work, and has opened the dataset to save its last edits
+            return
+        troubles = []
+        with held:
+            for debt, eraser in owed(store).items():
+                try:
+                    pkgutil.resolve_name(eraser)(store)
+                    debt.unlink()
+                except PcdataError as error:
+                    troubles.append(str(error))
+    if troubles:
+        raise PcdataError("\n".join(dict.fromkeys(troubles)))
+
+
+def owed(store: Store) -> dict[Path, str]:
+    return {
+        debt: eraser
+        for erasure, erasers in ERASERS.items()
+        for holder, eraser in erasers.items()
+        if (debt := _debt(store, erasure, holder)).exists()
+    }
+
+
+def _debt(store: Store, erasure: Erasure, holder: str) -> Path:
+    """Precious, since a holder's copy outlasts the cache."""
+    return store.root / "store" / "owed" / f"{erasure}-{holder}"
+
+
+def evaluations(store: Store) -> list[Path]:
+    """Reports, scores and trained models, all of which rest on every subject."""
+    return sorted(store.evaluations.glob("*"))
+
+
+def faces_within(traces: PersonalRecords) -> list[Path]:
+    """Their pictures in the folder of originals, if it is in the dataset, as the demo's is."""
+    store = traces.store
+    folder = store.resolve(store.recipe.originals or "").resolve()
+    if store.root not in folder.parents:
+        return []
+    try:
+        files = group_pictures(folder, store.recipe).files
+    except PcdataError:  # it is gone or empty
+        return []
+    return [
+        folder / name
+        for subject, names in files.items()
+        if store.subject_id(subject) in traces.subject_ids
+        for name in names
+    ]
+
+
+def erase_cards_and_originals(traces: PersonalRecords) -> None:
+    """This can be taken up again: an original's record goes after what was made from it."""
+    store = traces.store
+    for card_id in traces.card_ids:
+        store.cards.erase(card_id)
+    issued = set(store.cards.keys())
+    for derived in with_scope("card"):  # also those of cards that a killed run never issued
+        _delete(
+            *(p for p in derived.within(store.root).glob("*") if p.name.split(".")[0] not in issued)
+        )
+    erase_previews(store, [original.original_id for original in traces.originals])
+    _delete(*faces_within(traces))
+    for original in traces.originals:
+        store.originals.erase(original.original_id)
+
+
+def erase_results(store: Store) -> None:
+    """Delete all that rests on everybody, and whatever else lies unregistered in the cache."""
+    apart = {derived.within(store.root) for derived in Derived if derived.scope != "everybody"}
+    registered = [derived.within(store.root) for derived in with_scope("everybody")]
+    _delete(*(set(store.cache.glob("*/")) - apart), *registered)
+
+
+def erase_what_shows_everybody(store: Store) -> None:
+    erase_results(store)
+    _delete(store.print_folder)
+    halves = list(store.root.rglob(f".*{PARTIAL_SUFFIX}"))  # left by commands that were killed
+    _delete(*(path for path in halves if path.parent != store.journal.folder))
+    update_print_folder(store)
+
+
+def erase_contact_sheet(store: Store) -> None:
+    """It shows whole photos. The next build draws it again."""
+    _delete(Derived.CONTACT_SHEET.within(store.root))
+
+
+def erase_previews(store: Store, keys: Collection[str]) -> None:
+    """By the source's hash or the original's id, with which a preview's name begins."""
+    wanted, lengths = set(keys), set(map(len, keys))
+    folders = [derived.within(store.root) for derived in with_scope("picture")] if keys else []
+    previews = [path for folder in folders for path in folder.rglob("*.*")]
+    _delete(*(path for path in previews if any(path.name[:n] in wanted for n in lengths)))
+
+
+def _delete(*paths: Path) -> None:
+    for path in paths:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+_IN_PLACE_OF_A_NAME = "withdrawn"
+
+
+def without_names(text: str, names: Iterable[str]) -> str:
+    """`Ann Lee` is found as `ann_lee` too. A number such as 001 could mean anything, and stays."""
+    for name in names:
+        if len(name) > 2 and re.search(r"[^\W\d_]", name):
+            words = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", name)))
+            whole = rf"(?<![^\W_]){words}(?![^\W_])"
+            text = re.sub(whole, _IN_PLACE_OF_A_NAME, text, flags=re.IGNORECASE)
+    return text
+
+
+def scrub_journal(store: Store, names: list[str]) -> None:
+    """Drop the decisions on erased samples, and take the names out of those on other samples."""
+    ledger = store.journal.ledger()
+    kept = _kept_samples(store)
+
+    def cleaned(curation: Curation) -> Curation:
+        texts = {"reason": curation.reason, "note": curation.note}
+        changes = {field: text and without_names(text, names) for field, text in texts.items()}
+        tags = tuple(dict.fromkeys(without_names(tag, names) for tag in curation.tags))
+        return curation.model_copy(update={**changes, "tags": tags})
+
+    def scrub(event: Event) -> Event | None:
+        if not isinstance(event, Decision):
+            return event
+        is_gone = event.source in kept and event.sample_id not in kept[event.source]
+        if is_gone and (event.outline or not _has_page(store, event)):
+            return None
+        changes = {"before": cleaned(event.before), "after": cleaned(event.after)}
+        return event.model_copy(update=changes)
+
+    if any(scrub(decision) != decision for decision in ledger.history):
+        store.journal.erase(scrub)
+
+
+def _has_page(store: Store, decision: Decision) -> bool:
+    """Whether the page of a decision is still stored, in a blanked copy."""
+    ledger = store.journal.ledger()
+    copies = [copy for copy, first in ledger.identities.items() if first == decision.source]
+    held = [store.sources[key] for key in copies if key in ledger.sources or key in ledger.undone]
+    if not held or decision.frame is None or decision.after.corners:
+        return False
+    from pcdata.imaging.decode import read_frames
+
+    return any(True for _ in read_frames(store.source_path(held[0]), [decision.frame]))
+
+
+def _kept_samples(store: Store) -> dict[str, set[str]]:
+    """For each ingested file that was deleted or replaced, the samples that remain of it."""
+    ledger = store.journal.ledger()
+    kept: dict[str, set[str]] = {
+        ledger.identity(source): set()
+        for source, why in ledger.removed.items()
+        if why == "withdrawn"
+    }
+    for copy, identity in ledger.identities.items():
+        if copy in ledger.sources or ledger.removed.get(copy) == "undone":
+            kept[identity] = {card.sample_id for card in store.sources[copy].kept}
+    return kept
+
+
+def half_forgotten(store: Store) -> set[str]:
+    """Forgotten sources that are still stored, after a kill or a copy from another store."""
+    removed = store.journal.ledger().removed
+    return {s for s, why in removed.items() if why == "forgotten" and s in store.sources}
+
+
+def finish_forgetting(
+    store: Store, *, jobs: int | None = None, progress: Progress = silent
+) -> None:
+    """Delete what is left of forgotten sources. With nothing left, it is quick and never waits."""
+    if not half_forgotten(store):
+        return
+    with store.exclusive(progress):
+        if not (gone := half_forgotten(store)):  # the command that we waited for has done it
+            return
+        # The pixels go first, since a fault in the recipe would stop the update.
+        for source in gone:
+            store.source_path(store.sources[source]).unlink(missing_ok=True)
+        erase_previews(store, gone)
+        erase_contact_sheet(store)
+        _drop_decisions(store, gone)
+        if may_hold_faces(store, gone):
+            erase_results(store)
+        update(store, only=gone, jobs=jobs)
+        store.index.compact()
+        erase_from_holders(store, "forgetting")
+        # The records go last: while any is there, the next call knows that there is work to do.
+        for source in gone:
+            store.sources.erase(source)
+
+
+def may_hold_faces(store: Store, sources: set[str]) -> bool:
+    """Whether a crop may have been made of any. The index knows nothing of an undone batch."""
+    known = store.index.sources(sources)
+    return len(known) < len(sources) or any(source.crops for source in known.values())
+
+
+def _drop_decisions(store: Store, sources: set[str]) -> None:
+    """A note may say who is in the picture."""
+    ledger = store.journal.ledger()
+    identities = set(map(ledger.identity, sources))
+
+    def scrub(event: Event) -> Event | None:
+        return None if isinstance(event, Decision) and event.source in identities else event
+
+    if any(decision.source in identities for decision in ledger.history):
+        store.journal.erase(scrub)
 
 
 def has_unfinished_erasures(store: Store) -> bool:
@@ -37,7 +289,7 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
     if not store.journal.ledger().withdrawn_subjects:
         return 0
     with store.exclusive(progress):
-        traces = Traces(store)
+        traces = PersonalRecords(store)
         names = [name for each in traces.subjects for name in store.names_of(each.subject_id)]
         _journal_further_cards(traces)
         showings = traces.showings(jobs, progress)
@@ -47,13 +299,13 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
             return 0
         scrub_journal(store, names)
         if traces.subjects:
-            files.erase_cards_and_originals(traces)
-            files.erase_what_shows_everybody(store)
+            erase_cards_and_originals(traces)
+            erase_what_shows_everybody(store)
         update(store, jobs=jobs, progress=progress)
         if traces.subjects:
             store.index.compact()
-        files.erase_contact_sheet(store)
-        files.erase_previews(store, sources)
+        erase_contact_sheet(store)
+        erase_previews(store, sources)
         # These go last: while any is there, the next call knows that there is work to do.
         for source in sources:
             store.sources.erase(source)
@@ -62,7 +314,7 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
     return len(sources)
 
 
-def _journal_further_cards(traces: Traces) -> None:
+def _journal_further_cards(traces: PersonalRecords) -> None:
     """Another copy of the dataset may have issued cards that the withdrawal knew nothing of."""
     store = traces.store
     further = [store.cards[key] for key in traces.card_ids - store.journal.ledger().withdrawn_cards]
@@ -72,7 +324,11 @@ def _journal_further_cards(traces: Traces) -> None:
 
 
 def _give_up_sources(
-    store: Store, showings: list[Showing], names: list[str], jobs: int | None, progress: Progress
+    store: Store,
+    showings: list[AffectedSource],
+    names: list[str],
+    jobs: int | None,
+    progress: Progress,
 ) -> None:
     """Have the journal remove each source, or replace it if it shows other cards too."""
     if not showings:
@@ -85,7 +341,7 @@ def _give_up_sources(
     showings = [showing for showing in showings if showing.source.sha256 in held]
     if alone := [showing.source.sha256 for showing in showings if not showing.stays]:
         store.journal.append(SourcesRemoved(why="withdrawn", sources=alone))
-    stage = Stage.of(store)
+    stage = AnalysisSettings.of(store)
     shared = [(stage, s, without_names(s.source.name, names)) for s in showings if s.stays]
     if shared:
         from pcdata.lab.erasure.copies import write_blanked_copy

@@ -3,10 +3,10 @@
 import difflib
 from pathlib import Path
 
-from pcdata.lab.erasure.files import evaluations, faces_within
-from pcdata.lab.erasure.search import Showing, Traces
-from pcdata.lab.people.doubt import Doubt
+from pcdata.lab.erasure.finish import evaluations, faces_within
+from pcdata.lab.erasure.search import AffectedSource, PersonalRecords
 from pcdata.lab.people.selfies import selfies_like
+from pcdata.lab.people.twins import Doubt
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import card_number
@@ -73,7 +73,11 @@ def find_subject(store: Store, subject: str) -> str:
 
 
 def list_withdrawal(
-    traces: Traces, subject_id: str, twins: list[Doubt], jobs: int | None, progress: Progress
+    traces: PersonalRecords,
+    subject_id: str,
+    twins: list[Doubt],
+    jobs: int | None,
+    progress: Progress,
 ) -> Withdrawn:
     store, ledger = traces.store, traces.store.journal.ledger()
     showings = traces.showings(jobs, progress)
@@ -113,7 +117,7 @@ def _pseudonyms(store: Store, subject_id: str) -> set[str]:
     return {subject_id, *people.former_ids(subject_id), *first}
 
 
-def _affected(showing: Showing) -> AffectedFile:
+def _affected(showing: AffectedSource) -> AffectedFile:
     return AffectedFile(
         name=showing.source.name,
         sha256=showing.source.sha256,

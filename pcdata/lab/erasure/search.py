@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from pcdata.card.reading.verdict import fault_in
-from pcdata.lab.pipeline.job import Job, Stage, analyse
+from pcdata.lab.pipeline.job import AnalysisSettings, Job
 from pcdata.model.ids import sample_id_of
 from pcdata.model.progress import Progress, silent, track
+from pcdata.model.reasons import fault_in
 from pcdata.model.records import OriginalRecord, SourceRecord, SubjectRecord
 from pcdata.model.sample import Analysis, Finding, Stray
 from pcdata.store.store import Store
@@ -17,7 +17,7 @@ ERASED = ("withdrawn", "replaced")  # why the journal says that a source is gone
 
 
 @dataclass(frozen=True)
-class Showing:
+class AffectedSource:
     """A source that shows one of the people."""
 
     source: SourceRecord
@@ -46,7 +46,7 @@ class Showing:
         return bool(self.others or self.other_portraits) or not all(map(self.surely_shows, frames))
 
 
-class Traces:
+class PersonalRecords:
     """Of these subjects, and of all whom the journal says have withdrawn."""
 
     def __init__(self, store: Store, subject_ids: Iterable[str] = ()) -> None:
@@ -69,7 +69,7 @@ class Traces:
         originals = self.store.originals.all().values() if self.subjects else ()
         return [original for original in originals if original.subject_id in self.subject_ids]
 
-    def showings(self, jobs: int | None, progress: Progress) -> list[Showing]:
+    def showings(self, jobs: int | None, progress: Progress) -> list[AffectedSource]:
         """The index must hold an analysis of every source, as it does after an update."""
         found = map(self._showing, self._analyses(jobs, progress))
         return sorted(filter(None, found), key=lambda each: (each.source.name, each.source.sha256))
@@ -90,7 +90,9 @@ class Traces:
 
     def _set_aside(self, jobs: int | None, progress: Progress) -> Iterator[Analysis]:
         """Files of undone batches and of interrupted ingests, which no build looks at."""
-        ledger, stage = self._ledger, Stage.of(self.store)
+        from pcdata.lab.pipeline.analysis import analyse
+
+        ledger, stage = self._ledger, AnalysisSettings.of(self.store)
         fixes = [d for d in ledger.decisions.values() if d.after.is_correction]
         todo = [
             Job(stage, key, tuple(d for d in fixes if d.source == ledger.identity(key)))
@@ -102,7 +104,7 @@ class Traces:
             if not isinstance(result, Crashed):
                 yield result
 
-    def _showing(self, analysis: Analysis) -> Showing | None:
+    def _showing(self, analysis: Analysis) -> AffectedSource | None:
         source, findings = analysis.source, analysis.findings
         named = [finding for finding in findings if self._names_them(source, finding)]
         rest = [finding for finding in findings if finding not in named]
@@ -122,7 +124,7 @@ class Traces:
             return None
         others = [finding for finding in rest if finding.corners and finding not in guessed]
         is_scan = len(findings) > 1
-        return Showing(
+        return AffectedSource(
             source,
             (*named, *guessed),
             tuple(guessed),
@@ -161,7 +163,7 @@ class Traces:
 
     @cached_property
     def _cards_key(self) -> str:
-        return Stage.of(self.store).cards_key
+        return AnalysisSettings.of(self.store).cards_key
 
     @cached_property
     def _pictures(self) -> set[str]:

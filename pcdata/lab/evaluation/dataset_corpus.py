@@ -2,24 +2,72 @@
 
 from array import array
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from sys import intern
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from pcdata.biometrics.matcher import Faces
+from pcdata.biometrics.default_matcher import CardMatcher
+from pcdata.biometrics.matcher import Faces, save_arrays
+from pcdata.biometrics.template import TEMPLATE_VERSION, extract_template
 from pcdata.biometrics.template_layout import TEMPLATE_SIZE
-from pcdata.lab.evaluation.corpus import Corpus
-from pcdata.lab.evaluation.facets import MEASURE_EDGES
-from pcdata.lab.evaluation.original_templates import original_faces
+from pcdata.imaging.decode import read_image
+from pcdata.lab.evaluation.corpus import MEASURE_EDGES, Corpus
 from pcdata.lab.evaluation.protocols.pairs import Population
 from pcdata.model.arrays import Array, Points
 from pcdata.model.errors import PcdataError
-from pcdata.model.progress import Progress, silent
-from pcdata.model.records import SubjectRecord
-from pcdata.store.store import Store
+from pcdata.model.progress import Progress, silent, track
+from pcdata.model.records import OriginalRecord, SubjectRecord
+from pcdata.model.terms import Point
+from pcdata.store.personal_data import Derived
+from pcdata.store.store import Store, subject_key
 from pcdata.store.subject_table import subject_facts
+from pcdata.workers import map_tasks, workers_for
+
+
+def original_faces(
+    store: Store, originals: Sequence[OriginalRecord], jobs: int | None, progress: Progress
+) -> Faces:
+    landmarks = {original.original_id: original.landmarks for original in originals}
+    return Faces(
+        "reference",
+        np.array(list(landmarks), object),
+        np.array([store.original_path(original) for original in originals], object),
+        _templates(store, originals, jobs, progress),
+        lambda original_id: np.array(landmarks[original_id]),
+    )
+
+
+def _templates(
+    store: Store, originals: Sequence[OriginalRecord], jobs: int | None, progress: Progress
+) -> Array:
+    path = Derived.FEATURES.within(store.root) / f"originals-v{TEMPLATE_VERSION}.npz"
+    known = {}
+    if path.exists():
+        with np.load(path) as archive:
+            known = dict(zip(archive["ids"], archive["templates"], strict=True))
+    ids = [original.original_id for original in originals]
+    work = [
+        (original.original_id, store.original_path(original), original.landmarks)
+        for original in originals
+        if original.original_id not in known
+    ]
+    is_current = not work and len(known) == len(ids)
+    done = map_tasks(_extract, work, jobs=workers_for(len(work) // 4, jobs))
+    known |= {item[0]: made for item, made in track(done, "Reading originals", len(work), progress)}
+    templates = np.array([known[i] for i in ids], np.float32).reshape(-1, TEMPLATE_SIZE)
+    if not is_current:
+        save_arrays(path, {"ids": np.array(ids, str), "templates": templates})
+    return templates
+
+
+def _extract(item: tuple[str, Path, tuple[Point, ...]]) -> Array | None:
+    _, path, landmarks = item
+    return extract_template(read_image(path), np.array(landmarks))
+
 
 Origins: TypeAlias = Literal["real", "simulated", "all"]
 ORIGINS = {
@@ -139,3 +187,38 @@ def sample_landmarks(store: Store, sample_id: str) -> Points | None:
 
 def _count(store: Store, **filters: Any) -> int:
     return store.index.count(role=CAPTURE_ROLES, **filters)
+
+
+_AT_ONCE = 1000
+_SAME_PICTURE = 0.85  # saved again or cropped, but not printed, a picture scores above this
+
+
+def trained_on(
+    tested: DatasetCorpus, other: DatasetCorpus, *, whole: bool = False
+) -> tuple[DatasetCorpus, int]:
+    """With the other's train subjects in place of its own; and how many were in both, and left.
+
+    `whole` sets both splits aside, to train on all of the one and test on all of the other.
+    """
+    shared, is_train = _in_both(tested, other), ~other.corpus.people.is_test | whole
+    if (is_train & ~shared).sum() < 2:
+        raise PcdataError(
+            "Fewer than 2 train subjects are left without the people who are in both datasets, "
+            "by name or by picture. Train on a dataset of other people."
+        )
+    people = replace(tested.corpus.people, is_test=tested.corpus.people.is_test | whole)
+    corpus = replace(tested.corpus, people=people).trained_on(other.corpus, is_train & ~shared)
+    return replace(tested, corpus=corpus), int((is_train & shared).sum())
+
+
+def _in_both(tested: DatasetCorpus, other: DatasetCorpus) -> Array:
+    """For each of the other's subjects: the same name, or the same picture however saved."""
+    names = {subject_key(subject.name) for subject in tested.subjects}
+    shared = np.array([subject_key(subject.name) in names for subject in other.subjects])
+    matcher = CardMatcher()
+    ours, theirs = (matcher.describe(each.corpus.references) for each in (tested, other))
+    for start in range(0, len(theirs), _AT_ONCE):
+        rows = slice(start, start + _AT_ONCE)
+        alike = (matcher.score_all(ours, theirs[rows]) >= _SAME_PICTURE).any(axis=1)
+        shared[other.corpus.people.reference_subjects[rows][alike]] = True
+    return shared

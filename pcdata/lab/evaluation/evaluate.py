@@ -14,16 +14,16 @@ from pcdata.biometrics.matchers.registry import (
     matcher_name,
 )
 from pcdata.docface.extra import require_extra
-from pcdata.lab.evaluation import template_sizes
+from pcdata.lab.evaluation import summary
 from pcdata.lab.evaluation.corpus import Corpus
 from pcdata.lab.evaluation.dataset_corpus import Origins
 from pcdata.lab.evaluation.docface.results import DocFaceOptions
-from pcdata.lab.evaluation.forgeries import forged_pairs, forgery_results
 from pcdata.lab.evaluation.outputs import check_out_folder
 from pcdata.lab.evaluation.protocols.folds import DEFAULT_PROTOCOL, MOST_TEST_PAIRS, Fold
 from pcdata.lab.evaluation.results import Evaluation
 from pcdata.lab.evaluation.run import Run, read_datasets
 from pcdata.lab.evaluation.scoring import score_folds
+from pcdata.lab.evaluation.summary import forged_pairs, forgery_results
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.model.settings_file import validate_settings
@@ -63,7 +63,7 @@ def evaluate(
         option = next(iter(docface)).replace("_", " ")
         raise PcdataError(f"Only DocFace has the option '{option}'. Add --matcher docface.")
     else:
-        prepare = template_sizes.template_form(template, as_card)
+        prepare = summary.template_form(template, as_card)
         measure = partial(_templates, make_matcher(matcher), prepare, template, as_card, table_1)
     if out:
         check_out_folder(Path(out))
@@ -96,7 +96,7 @@ def _templates(
     scored = score_folds(
         matcher, corpus, plan, seed=seed, prepare=prepare, extra=forged, progress=run.progress
     )
-    table = table_1 and template_sizes.table_1(
+    table = table_1 and summary.table_1(
         {"ann": make_matcher("ann"), run.matcher: matcher},
         corpus,
         plan,

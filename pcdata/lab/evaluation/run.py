@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pcdata.lab.evaluation.corpus import Corpus
-from pcdata.lab.evaluation.cross_dataset import trained_on
-from pcdata.lab.evaluation.dataset_corpus import DatasetCorpus, Origins, load_corpus
+from pcdata.lab.evaluation.dataset_corpus import DatasetCorpus, Origins, load_corpus, trained_on
 from pcdata.lab.evaluation.outputs import write_outputs
 from pcdata.lab.evaluation.protocols.folds import Fold, make_folds
 from pcdata.lab.evaluation.results import Evaluation
@@ -25,7 +24,7 @@ class Source(NamedTuple):
     dataset: DatasetCorpus
 
 
-class Reading(NamedTuple):
+class OpenedDatasets(NamedTuple):
     sources: list[Source]
     """The tested dataset, and then the one trained on, if that is another."""
     dataset: DatasetCorpus
@@ -88,13 +87,13 @@ def read_datasets(
     *,
     whole: bool,
     **how: Any,
-) -> Reading:
+) -> OpenedDatasets:
     """`stores` closes them. `whole` is `trained_on`'s."""
     store = _built(stores, name, **how)
     dataset = load_corpus(store, origin, None if train_on else train_origin, **how)
     if not train_on:
         notes = [f"Trained on {train_origin} captures."] if train_origin else []
-        return Reading([Source(store, dataset)], dataset, notes, train_origin)
+        return OpenedDatasets([Source(store, dataset)], dataset, notes, train_origin)
     other_store = _built(stores, train_on, **how)
     other = load_corpus(other_store, train_origin, **how)
     both, shared = trained_on(dataset, other, whole=whole)
@@ -103,7 +102,7 @@ def read_datasets(
         f"Train subjects left out for being in both datasets: {shared:,}."
     )
     sources = [Source(store, dataset), Source(other_store, other)]
-    return Reading(sources, both, [note], other_store.root.name)
+    return OpenedDatasets(sources, both, [note], other_store.root.name)
 
 
 def _run_name(result: Evaluation, trained: str | None) -> str:

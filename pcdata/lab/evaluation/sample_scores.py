@@ -7,9 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcdata.biometrics.default_matcher import CardMatcher
-from pcdata.lab.evaluation.dataset_corpus import CAPTURE_ROLES, ORIGINS, read_captures
+from pcdata.lab.evaluation.dataset_corpus import (
+    CAPTURE_ROLES,
+    ORIGINS,
+    original_faces,
+    read_captures,
+)
 from pcdata.lab.evaluation.metrics import ErrorCurve
-from pcdata.lab.evaluation.original_templates import original_faces
 from pcdata.lab.evaluation.protocols.folds import MOST_TEST_PAIRS
 from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Array

@@ -7,7 +7,7 @@ from pcdata.biometrics.template_layout import TEMPLATE_KINDS
 from pcdata.lab.evaluation.results import Evaluation, Figures, Group
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -34,7 +34,7 @@ def counts(result: Evaluation) -> str:
     )
 
 
-def rates_table(figures: Figures) -> Table:
+def rates_table(figures: Figures) -> ReportTable:
     named: list[tuple[str, str, float | None]]
     named = [("auc", "AUC", figures.auc), ("eer", "EER", figures.eer)]
     named += [(t, f"FNMR at FMR {percent(float(t))}", r) for t, r in figures.fnmr_at_fmr.items()]
@@ -43,10 +43,10 @@ def rates_table(figures: Figures) -> Table:
         shown = "{:.6f}".format if key == "auc" else percent
         interval = " to ".join(map(shown, figures.intervals.get(key, ())))
         rows.append([name, shown(rate), interval or "-", figures.cautions.get(key, "")])
-    return Table("Error rates", ["Rate", "Value", "95% interval", "Caution"], rows)
+    return ReportTable("Error rates", ["Rate", "Value", "95% interval", "Caution"], rows)
 
 
-def groups_table(title: str, groups: Sequence[Group]) -> Table:
+def groups_table(title: str, groups: Sequence[Group]) -> ReportTable:
     header = ["Group", "Subjects", "Genuine", "Impostor", "No template", "EER", "FNMR"]
     rows = [
         [
@@ -60,24 +60,24 @@ def groups_table(title: str, groups: Sequence[Group]) -> Table:
         ]
         for group in groups
     ]
-    return Table(title, [*header, "95% interval", "FMR", "Caution"], rows)
+    return ReportTable(title, [*header, "95% interval", "FMR", "Caution"], rows)
 
 
-def further_tables(result: Evaluation) -> list[Table]:
+def further_tables(result: Evaluation) -> list[ReportTable]:
     """Those that this result has anything for."""
     tables = [_other_pictures(result), _forgeries(result), _table_1(result)]
     return [table for table in tables if table.rows]
 
 
-def _other_pictures(result: Evaluation) -> Table:
+def _other_pictures(result: Evaluation) -> ReportTable:
     others = result.other_pictures
     rows = (
         [[f"{others.subjects:,}", f"{others.pairs:,}", percent(others.matched)]] if others else []
     )
-    return Table("Other pictures of the same person", ["Subjects", "Pairs", "Matched"], rows)
+    return ReportTable("Other pictures of the same person", ["Subjects", "Pairs", "Matched"], rows)
 
 
-def _forgeries(result: Evaluation) -> Table:
+def _forgeries(result: Evaluation) -> ReportTable:
     header = ["Kind", "Cards", "Captures", "Pass verify", "Of test subjects", "Pass the matcher"]
     rows = [
         [
@@ -90,10 +90,10 @@ def _forgeries(result: Evaluation) -> Table:
         ]
         for each in result.forgeries
     ]
-    return Table("Forged cards", header, rows)
+    return ReportTable("Forged cards", header, rows)
 
 
-def _table_1(result: Evaluation) -> Table:
+def _table_1(result: Evaluation) -> ReportTable:
     rows = []
     for row in result.table_1:
         kind = TEMPLATE_KINDS[row.template]
@@ -105,4 +105,6 @@ def _table_1(result: Evaluation) -> Table:
         for line, (source, auc, fnmr, eer) in enumerate(lines):
             rows.append(["" if line else size, source, f"{auc:.6f}", percent(fnmr), percent(eer)])
     header = ["Template", "Source", "AUC", "FNMR at FMR 1%", "EER"]
-    return Table("Table 1 of Medvedev et al. (2021), with this dataset's figures", header, rows)
+    return ReportTable(
+        "Table 1 of Medvedev et al. (2021), with this dataset's figures", header, rows
+    )

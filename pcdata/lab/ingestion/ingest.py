@@ -1,18 +1,369 @@
 """`ingest`: copy photos, scans and videos into a dataset's store."""
 
-from collections.abc import Iterable
-from datetime import date
+import errno
+import re
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from pathlib import Path
+from typing import Any
 
-from pcdata.lab.ingestion.archives import with_members
-from pcdata.lab.ingestion.intake import Intake, take_in
-from pcdata.lab.ingestion.request import Ingested, Request, Tally
-from pcdata.lab.ingestion.walking import list_files
+from dateutil import parser
+from pydantic import Field
+
+from pcdata.imaging.formats import format_of, is_live_photo_clip, read_camera
+from pcdata.lab.ingestion.batches import batch_settings, rig_warnings
+from pcdata.lab.ingestion.listing import FoundFile, Listing, Unpacker, list_files, with_members
+from pcdata.lab.ingestion.sources import (
+    Added,
+    BatchWriter,
+    ChangedWhileRead,
+    open_batch,
+    outcome_for,
+    plain_name,
+)
 from pcdata.lab.opening import open_dataset
-from pcdata.model.errors import PcdataError
-from pcdata.model.progress import Progress, silent
-from pcdata.store.files import PARTIAL_SUFFIX
+from pcdata.model.base import Frozen
+from pcdata.model.errors import PcdataError, UnreadableFile
+from pcdata.model.events import BatchSettings
+from pcdata.model.ids import digest
+from pcdata.model.progress import Progress, silent, track
+from pcdata.store.files import PARTIAL_SUFFIX, sha256_of
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
+from pcdata.store.subject_table import subject_facts
+
+_STILL_SUFFIXES = {".heic", ".heif", ".jpg", ".jpeg"}
+_CLIP_SUFFIXES = {".mov", ".mp4"}
+
+
+@dataclass(frozen=True)
+class Period:
+    """Both ends count, and a day counts whole. ISO text sorts as time does."""
+
+    since: str | None = None
+    until: str | None = None
+
+    @classmethod
+    def of(cls, since: str | date | None, until: str | date | None) -> "Period":
+        period = cls(_moment(since), _moment(until))
+        if period.since and period.since not in period:
+            raise PcdataError(f"--since {since} is after --until {until}. Swap them.")
+        return period
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.since or self.until)
+
+    def __contains__(self, moment: str) -> bool:
+        until = self.until or "9"
+        return (self.since or "") <= moment and moment[: len(until)] <= until
+
+
+class LivePhotos:
+    """A phone saves a Live Photo as a still and a short clip of the same name."""
+
+    def __init__(self, files: Iterable[FoundFile]) -> None:
+        self._stills = {_stem(f) for f in files if f.within.suffix.lower() in _STILL_SUFFIXES}
+
+    def is_clip(self, found: FoundFile, on_disk: Path) -> bool:
+        name = found.within.name.lower()
+        if found.within.suffix.lower() not in _CLIP_SUFFIXES or _stem(found) not in self._stills:
+            return False
+        return is_live_photo_clip(on_disk, named_so=name.endswith(".mov") or name.startswith("img"))
+
+
+def _stem(found: FoundFile) -> str:
+    return found.label.rpartition(".")[0].lower()
+
+
+def _moment(value: str | date | None) -> str | None:
+    """Any spelling that can mean only one day or time."""
+    if value is None:
+        return None
+    text, fix = str(value).strip(), "Write it as 2026-03-01 or 2026-03-01T14:30"
+    orders = [False] if re.match(r"\d{4}", text) else [False, True]
+    try:
+        # What the text leaves out comes from the default, so two defaults show what that is.
+        readings = [
+            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True)
+            for day_first in orders
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 2, 23))
+        ]
+    except (ValueError, OverflowError) as error:
+        raise PcdataError(f"'{value}' is not a date. {fix}.") from error
+    if len({reading.date() for reading in readings}) > 1:
+        raise PcdataError(f"'{value}' could mean more than one day. {fix}.")
+    has_time = readings[0] == readings[1]
+    return readings[0].isoformat(timespec="seconds") if has_time else str(readings[0].date())
+
+
+class Ingested(Frozen):
+    """Counts of files. After a dry run, what they would be."""
+
+    dry_run: bool = False
+    batch: int | None = None
+    """Null if nothing was new."""
+    new: int = 0
+    new_bytes: int = 0
+    known: int = 0
+    """In the dataset already, under this name or another."""
+    junk: int = 0
+    live_clips: int = 0
+    out_of_range: int = 0
+    forgotten: int = 0
+    """Deleted by `forget` before, and not taken again."""
+    erased: int = 0
+    """Erased by a withdrawal, and never taken again."""
+    new_files: list[str] = Field(default_factory=list)
+    """Listed by a dry run only."""
+    unsupported: list[str] = Field(default_factory=list)
+    """Stored, though empty or of no format that pcdata reads."""
+    left_out: dict[str, str] = Field(default_factory=dict)
+    """Files that were not stored, and why."""
+    warnings: list[str] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What an ingest was asked for."""
+
+    paths: tuple[Path, ...]
+    settings: BatchSettings
+    period: Period
+    selfies: bool = False
+    with_forgotten: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        store: Store,
+        paths: str | Path | Iterable[str | Path],
+        *,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        selfies: bool = False,
+        with_forgotten: bool = False,
+        **settings: str | None,
+    ) -> "Request":
+        given = tuple(map(Path, [paths] if isinstance(paths, str | Path) else paths))
+        return cls(
+            given, batch_settings(store, settings), Period.of(since, until), selfies, with_forgotten
+        )
+
+    def warnings(self, store: Store) -> list[str]:
+        return [] if self.selfies else rig_warnings(store, self.settings)
+
+    @property
+    def key(self) -> str:
+        places = [ascii(str(path.resolve())) for path in self.paths]
+        return digest(places, self.settings, self.period, self.selfies)
+
+
+@dataclass
+class Tally:
+    """What became of the files so far."""
+
+    batch: int | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    new: dict[str, FoundFile] = field(default_factory=dict)
+    known_batches: set[int] = field(default_factory=set)
+    unsupported: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def new_bytes(self) -> int:
+        return sum(found.size_bytes for found in self.new.values())
+
+    def report(self, store: Store, request: Request, *, dry_run: bool = False) -> Ingested:
+        batches, warnings = store.journal.ledger().batches, request.warnings(store)
+        for number in sorted(self.known_batches):
+            if request.settings not in (BatchSettings(), batches[number].settings):
+                warnings.append(
+                    f"Files that are in batch {number} already keep its settings. To change "
+                    f"them, use `pcdata batches {store.argument} --amend {number}`."
+                )
+        return Ingested(
+            **self.counts,
+            dry_run=dry_run,
+            batch=self.batch,
+            new_bytes=self.new_bytes,
+            new_files=[found.label for found in self.new.values()] if dry_run else [],
+            unsupported=self.unsupported,
+            left_out=self.left_out,
+            warnings=warnings,
+        )
+
+
+class NotASubject(PcdataError):
+    """A selfie belongs to nobody whose pictures the dataset may hold."""
+
+
+class SelfieOwners:
+    def __init__(self, store: Store, files: Iterable[FoundFile]) -> None:
+        self._store, self._facts = store, subject_facts(store)
+        self._withdrawn = store.journal.ledger().withdrawn_subjects
+        if not self._facts:
+            fix = f"Run `pcdata cards {store.argument}` first"
+            raise PcdataError(f"The dataset has no subjects to link selfies to. {fix}.")
+        self._top_names: dict[Path, set[str]] = defaultdict(set)
+        for found in files:
+            if found.member is not None:
+                self._top_names[found.path].add(found.within.parts[0])
+
+    def subject_id(self, found: FoundFile) -> str:
+        names = self._names(found)
+        ids = {self._id(name) for name in names}
+        if ids & self._withdrawn:
+            raise NotASubject("its subject has withdrawn")
+        known = sorted(ids & self._facts.keys())
+        if not known:
+            raise NotASubject(f"no subject is named '{plain_name(names[0])}'; rename its folder")
+        if len(known) > 1:
+            raise NotASubject(f"both '{names[0]}' and '{names[1]}' are subjects; rename one")
+        if not self._facts[known[0]].consent:
+            raise NotASubject("the subject table gives no consent for its subject")
+        return known[0]
+
+    def _names(self, found: FoundFile) -> list[str]:
+        """Its first folder under the path given, or else its own name; and that path's name."""
+        *folders, _ = found.within.parts
+        if found.member is None:
+            given = found.path.absolute().parents[len(folders)].resolve().name
+        elif folders and len(self._top_names[found.path]) == 1:  # a zipped folder
+            given = folders.pop(0)
+        else:
+            given = found.path.stem
+        if not folders and self._id(given) in self._facts:
+            return [given]
+        return [folders[0] if folders else found.within.stem, given]
+
+    def _id(self, name: str) -> str:
+        return self._store.subject_id(plain_name(name))
+
+
+MAX_FILE_BYTES = 50 * 10**9
+_OVERHEAD_BYTES = 12_288  # a record, and both files' last blocks
+
+
+def take_in(
+    store: Store,
+    request: Request,
+    listing: Listing,
+    tally: Tally,
+    *,
+    beside: Sequence[FoundFile] = (),
+    close: bool = True,
+    progress: Progress = silent,
+) -> None:
+    """Store the listed files. `beside` are other files of their folders, which are not taken."""
+    files = [*listing.files, *beside]
+    with open_batch(
+        store, request.key, request.settings, with_forgotten=request.with_forgotten, close=close
+    ) as batch:
+        if _bytes_needed(listing.files) > shutil.disk_usage(store.root).free:
+            plan = Tally()  # what is stored already, or is not wanted, needs no room
+            Intake(store, request, files, plan).rehearse(listing, progress)
+            _check_room(store, [f for sha256, f in plan.new.items() if sha256 not in store.sources])
+        Intake(store, request, files, tally).store(listing, batch, progress)
+    tally.batch = batch.number or tally.batch
+
+
+class Intake:
+    """One pass over the files, which stores them or only finds out what would happen."""
+
+    def __init__(
+        self, store: Store, request: Request, files: list[FoundFile], tally: Tally
+    ) -> None:
+        self._store, self._request, self._tally = store, request, tally
+        self._ledger = store.journal.ledger()
+        self._live = LivePhotos(files)
+        self._owners = SelfieOwners(store, files) if request.selfies else None
+
+    def rehearse(self, listing: Listing, progress: Progress) -> None:
+        self._pass(listing, None, "Checking files", progress)
+
+    def store(self, listing: Listing, batch: BatchWriter, progress: Progress) -> None:
+        self._pass(listing, batch, "Copying files", progress)
+
+    def _pass(
+        self, listing: Listing, batch: BatchWriter | None, task: str, progress: Progress
+    ) -> None:
+        self._tally.counts["junk"] += listing.junk
+        self._tally.left_out |= listing.left_out
+        with closing(Unpacker(Derived.SCRATCH.within(self._store.root))) as unpacker:
+            for found in track(listing.files, task, len(listing.files), progress):
+                with self._going_on_without(found):
+                    claim = self._claim(found)
+                    with unpacker.on_disk(found) as path:
+                        self._tally.counts[self._take(found, path, claim, batch)] += 1
+
+    @contextmanager
+    def _going_on_without(self, found: FoundFile) -> Iterator[None]:
+        try:
+            yield
+        except (NotASubject, UnreadableFile, ChangedWhileRead) as error:
+            self._tally.left_out[found.label] = str(error)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT) or error.filename != str(found.path):
+                raise
+            self._tally.left_out[found.label] = f"it cannot be read ({error.strerror})"
+
+    def _claim(self, found: FoundFile) -> dict[str, Any]:
+        if found.size_bytes > MAX_FILE_BYTES:
+            raise UnreadableFile(f"it is larger than {MAX_FILE_BYTES // 10**9} GB; split it")
+        if self._owners is None:
+            return {"role": "capture"}
+        return {"role": "selfie", "subject_id": self._owners.subject_id(found)}
+
+    def _take(
+        self, found: FoundFile, path: Path, claim: dict[str, Any], batch: BatchWriter | None
+    ) -> str:
+        """The count that the file goes to."""
+        period = self._request.period
+        if self._live.is_clip(found, path):
+            return "live_clips"
+        if not period.is_open and (read_camera(path).taken_at or found.modified_at) not in period:
+            return "out_of_range"
+        added = batch.add_file(path, found.within.name, **claim) if batch else self._foresee(path)
+        if added.outcome == "new":
+            self._tally.new[added.sha256] = found
+            if format_of(path) is None:
+                self._tally.unsupported.append(found.label)
+        elif added.outcome == "known":
+            self._check_known(added.sha256, claim)
+        return added.outcome
+
+    def _foresee(self, path: Path) -> Added:
+        sha256 = sha256_of(path)
+        outcome = outcome_for(sha256, self._ledger, with_forgotten=self._request.with_forgotten)
+        return Added(sha256, "known" if sha256 in self._tally.new else outcome)
+
+    def _check_known(self, sha256: str, claim: dict[str, Any]) -> None:
+        if sha256 in self._ledger.sources:
+            self._tally.known_batches.add(self._ledger.sources[sha256])
+        if sha256 in self._store.sources:
+            source = self._store.sources[sha256]
+            if source.role != claim["role"]:
+                raise UnreadableFile(f"it is in the dataset as a {source.role}; undo that batch")
+            if source.subject_id != claim.get("subject_id", source.subject_id):
+                raise NotASubject("the same file is another subject's selfie; check which is right")
+
+
+def _bytes_needed(files: Iterable[FoundFile]) -> int:
+    return sum(found.size_bytes + _OVERHEAD_BYTES for found in files)
+
+
+def _check_room(store: Store, files: list[FoundFile]) -> None:
+    needed, free = _bytes_needed(files), shutil.disk_usage(store.root).free
+    if needed > free:
+        raise PcdataError(
+            f"The new files need {needed / 1e6:,.1f} MB, and the disk of {store.root} has "
+            f"{free / 1e6:,.1f} MB free. Free some space and run the command again."
+        )
 
 
 def ingest(

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from pcdata.imaging.metadata import read_camera
+from pcdata.imaging.formats import read_camera
 from pcdata.imaging.simulated_files import is_simulated
 from pcdata.model import events
 from pcdata.model.errors import PcdataError

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pcdata.lab.issuing.originals import Intake, take_originals
+from pcdata.lab.issuing.originals import TakenOriginals, take_originals
 from pcdata.lab.issuing.print_folder import run_pdf, update_print_folder
 from pcdata.lab.issuing.wanted import Wants
-from pcdata.lab.people.doubt import Doubt
+from pcdata.lab.people.twins import Doubt
 from pcdata.model.base import Frozen
 from pcdata.model.progress import Progress, silent
 from pcdata.model.records import RunRecord
@@ -42,7 +42,7 @@ def issue_cards(
 ) -> IssuedCards:
     """Issue what is missing, unless the subject table is unsettled. The caller holds the lock."""
     is_settled = not subject_table(store).questions
-    intake = take_originals(store, jobs, progress) if is_settled else Intake()
+    intake = take_originals(store, jobs, progress) if is_settled else TakenOriginals()
     wants = Wants(store)
     run = RunRecord(
         run=max((card.run for card in wants.cards), default=0) + 1,

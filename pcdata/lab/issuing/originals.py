@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from pcdata.lab.issuing.grouping import group_pictures
-from pcdata.lab.people.doubt import Doubt
-from pcdata.lab.people.moved import moved_original, replaced_originals
-from pcdata.lab.people.twins import find_twins, same_originals
+from pcdata.lab.people.twins import (
+    Doubt,
+    find_twins,
+    moved_original,
+    replaced_originals,
+    same_originals,
+)
 from pcdata.model.errors import UnreadableFile
 from pcdata.model.progress import Progress, track
 from pcdata.model.records import OriginalRecord
@@ -22,7 +26,7 @@ _SEEN = "originals seen"
 
 
 @dataclass
-class Intake:
+class TakenOriginals:
     problems: dict[str, str] = field(default_factory=dict)  # file -> why it was left out
     doubts: list[Doubt] = field(default_factory=list)
     without_consent: list[str] = field(default_factory=list)
@@ -30,25 +34,27 @@ class Intake:
 
 
 @dataclass(frozen=True)
-class _Picture:
+class _FaceFile:
     subject: str
     name: str
     path: Path
     stamp: str
 
 
-def take_originals(store: Store, jobs: int | None, progress: Progress) -> Intake:
+def take_originals(store: Store, jobs: int | None, progress: Progress) -> TakenOriginals:
     """Store each picture that shows one face. A file is looked at again only if it changes."""
-    intake = Intake()
+    intake = TakenOriginals()
     folder = store.resolve(store.recipe.originals) if store.recipe.originals else None
     if folder is None or (not folder.exists() and store.originals.keys()):
-        return Intake(doubts=find_twins(store, jobs, progress))  # the store has its own copies
+        return TakenOriginals(
+            doubts=find_twins(store, jobs, progress)
+        )  # the store has its own copies
     files = group_pictures(folder, store.recipe).files
     facts, withdrawn = facts_by_name(store, files), store.journal.ledger().withdrawn_subjects
     for name in (name for name in files if not facts[name].consent):
         (intake.without_consent if facts[name].has_row else intake.not_in_table).append(name)
     pictures = [
-        _Picture(subject, name, folder / name, _stamp(folder / name))
+        _FaceFile(subject, name, folder / name, _stamp(folder / name))
         for subject, names in files.items()
         if facts[subject].consent and store.subject_id(subject) not in withdrawn
         for name in preferred(names, store.recipe.prefer)
@@ -85,7 +91,7 @@ def preferred(names: list[str], pattern: str | None) -> list[str]:
 
 def _store_new(
     store: Store,
-    new: dict[str, _Picture],
+    new: dict[str, _FaceFile],
     known: dict[str, OriginalRecord],
     jobs: int | None,
     progress: Progress,

@@ -13,15 +13,12 @@ from pcdata.biometrics.template import TEMPLATE_VERSION, extract_template
 from pcdata.biometrics.template_codec import pack_template
 from pcdata.biometrics.template_layout import template_kind
 from pcdata.card.code.message import MAX_TEXT_BYTES, Message, message_size, sign
-from pcdata.card.design.artwork import draw_card
-from pcdata.card.design.blank import Blank, make_blank
+from pcdata.card.design.blank import Blank, draw_card, make_blank
 from pcdata.card.design.portrait import Portrait, morphed, passport_crop, warped
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import png_bytes
 from pcdata.imaging.geometry import pixels_to_mm, project, size_at
-from pcdata.lab.issuing.keys import issuer_key
-from pcdata.lab.issuing.references import save_reference
-from pcdata.lab.issuing.thumbnails import save_thumbnail
+from pcdata.lab.issuing.card_files import issuer_key, save_reference, save_thumbnail
 from pcdata.lab.issuing.wanted import Wanted
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import MAX_CARD_NUMBER, card_number, new_card_id

@@ -5,7 +5,7 @@ from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
-from pcdata.lab.issuing.keys import public_key
+from pcdata.lab.issuing.card_files import public_key
 from pcdata.model.ids import digest
 from pcdata.model.print_files import PrintedCard, PrintedCards, Verifier
 from pcdata.model.records import CardRecord

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pcdata.lab.people.doubt import Doubt, command
+from pcdata.lab.people.twins import Doubt, command
 from pcdata.model.progress import Progress, silent
 from pcdata.model.sample import Sample
 from pcdata.store.store import Store
@@ -67,7 +67,7 @@ def _compare(
     import numpy as np
 
     from pcdata.biometrics.same_person import best_looks
-    from pcdata.lab.people.faces import described, faces_of
+    from pcdata.lab.people.twins import described, faces_of
 
     looks, originals = best_looks(), store.originals.all()
     known, probes = (

@@ -1,13 +1,84 @@
 """Subjects who may be one person: twins, who share a picture, and namesakes, who share a name."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from pcdata.lab.people.doubt import Doubt, command
+import numpy as np
+
+from pcdata.biometrics.matcher import save_arrays
+from pcdata.imaging.decode import read_image
+from pcdata.model.arrays import Array, Image, Points
+from pcdata.model.base import Frozen
+from pcdata.model.errors import UnreadableFile
 from pcdata.model.events import TwinSuspected
-from pcdata.model.progress import Progress
+from pcdata.model.progress import Progress, track
 from pcdata.model.records import OriginalRecord
+from pcdata.model.shell import quoted
+from pcdata.model.terms import Point
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
+from pcdata.workers import map_tasks, workers_for
+
+
+class Doubt(Frozen):
+    kind: Literal["twin", "namesake", "moved", "replaced", "selfie"]
+    subject: str
+    """The newcomer, or the subject whom the picture is filed under."""
+    other: str | None = None
+    """The subject whom they may be."""
+    pictures: tuple[str, ...] = ()
+    sample_id: str | None = None
+    text: str
+    answers: dict[str, str]
+    """For each thing that may be true, the command that says so."""
+
+
+def command(store: Store, action: str, *words: str) -> str:
+    """A `pcdata subjects` command, ready to be pasted."""
+    return " ".join(["pcdata subjects", store.argument, action, *map(quoted, words)])
+
+
+Face: TypeAlias = tuple[Path, tuple[Point, ...]]
+Describe: TypeAlias = Callable[[Image, Points], Array]
+
+
+def faces_of(store: Store, originals: Iterable[OriginalRecord]) -> dict[str, Face]:
+    return {each.original_id: (store.original_path(each), each.landmarks) for each in originals}
+
+
+def described(
+    store: Store,
+    name: str,
+    describe: Describe,
+    faces: Mapping[str, Face],
+    jobs: int | None,
+    progress: Progress,
+) -> dict[str, Array]:
+    """A description of each face that can be read. The cache of that name keeps just these."""
+    path, known = Derived.LOOKS.within(store.root) / f"{name}.npz", {}
+    if path.exists():
+        with np.load(path) as archive:
+            known = dict(zip(archive["keys"].tolist(), archive["values"], strict=True))
+    work = [(key, describe, face) for key, face in faces.items() if key not in known]
+    done = map_tasks(_describe, work, jobs=workers_for(len(work) // 4, jobs))
+    made = {item[0]: value for item, value in track(done, "Comparing faces", len(work), progress)}
+    wanted = {k: value for k, value in (known | made).items() if k in faces and value is not None}
+    if wanted.keys() != known.keys():
+        save_arrays(
+            path, {"keys": np.array([*wanted], str), "values": np.array([*wanted.values()])}
+        )
+    return wanted
+
+
+def _describe(item: tuple[str, Describe, Face]) -> Array | None:
+    _, describe, (path, landmarks) = item
+    try:
+        return describe(read_image(path), np.array(landmarks))
+    except (UnreadableFile, FileNotFoundError):  # `fsck` names it
+        return None
+
 
 if TYPE_CHECKING:
     from pcdata.model.arrays import Image
@@ -80,7 +151,6 @@ def original_chips(
 ) -> dict[str, "Image"]:
     """The `face_chip` of each of the dataset's originals."""
     from pcdata.biometrics.same_picture import face_chip
-    from pcdata.lab.people.faces import described, faces_of
 
     return described(store, "chips", face_chip, faces_of(store, originals.values()), jobs, progress)
 
@@ -108,5 +178,65 @@ def _doubt(
         answers={
             "One person": command(store, "merge", name, other),
             "Two people": command(store, "differ", name, other),
+        },
+    )
+
+
+def moved_original(
+    store: Store, original: OriginalRecord, file: str, filed_as: str, in_folder: Collection[str]
+) -> Doubt:
+    """For a stored picture that lies under another name. `in_folder` holds subjects' ids."""
+    owner = store.subjects[original.subject_id].name
+    new = [] if store.subject_id(filed_as) in store.subjects else ["--new"]
+    answers = {}
+    if original.subject_id not in in_folder:
+        answers["One person"] = command(store, "rename" if new else "merge", owner, filed_as)
+    else:
+        answers["One person"] = command(store, "merge", filed_as, owner, *new)
+    answers[f"It shows {filed_as}"] = command(store, "give", original.original_id, filed_as, *new)
+    answers[f"It shows {owner}"] = command(store, "give", original.original_id, owner)
+    return Doubt(
+        kind="moved",
+        subject=filed_as,
+        other=owner,
+        pictures=(file, original.name),
+        text=f"{file} is stored already as {original.name}, and stays with {owner}.",
+        answers=answers,
+    )
+
+
+def replaced_originals(
+    store: Store,
+    originals: Mapping[str, OriginalRecord],
+    in_folder: Collection[str],
+    copies: list[list[str]],
+) -> list[Doubt]:
+    """Files that hold another picture than at first. `in_folder` holds originals' ids."""
+    by_file = defaultdict(list)
+    for original in originals.values():
+        by_file[original.subject_id, original.name].append(original.original_id)
+    assigned, same = store.people().assigned, set(map(frozenset, copies))
+    return [
+        _replaced(store, originals[old], new)
+        for keys in by_file.values()
+        for new in keys
+        for old in keys
+        if new in in_folder and old not in in_folder
+        if not (old in assigned or new in assigned or frozenset({old, new}) in same)
+    ]
+
+
+def _replaced(store: Store, old: OriginalRecord, new: str) -> Doubt:
+    name = store.subjects[old.subject_id].name
+    return Doubt(
+        kind="replaced",
+        subject=name,
+        pictures=(old.name,),
+        text=f"{old.name} was replaced by another picture. Both are filed under {name}, and any "
+        "card of the first still shows it.",
+        answers={
+            f"Both show {name}": command(store, "give", new, name),
+            "The first is somebody else": command(store, "give", old.original_id, "WHO"),
+            "The second is somebody else": command(store, "give", new, "WHO"),
         },
     )

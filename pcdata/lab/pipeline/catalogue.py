@@ -8,8 +8,7 @@ import numpy as np
 from pcdata.card.reading.portrait_check import PrintedPortrait, appearance
 from pcdata.card.reading.reader import CardReader
 from pcdata.card.reading.strays import PortraitFinder
-from pcdata.lab.issuing.keys import public_key
-from pcdata.lab.issuing.references import load_reference
+from pcdata.lab.issuing.card_files import load_reference, public_key
 from pcdata.model.arrays import Array, Image
 from pcdata.store.store import Store
 

@@ -1,21 +1,53 @@
 """One source's analysis: the task that a worker runs, and the key of its result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pcdata.model.errors import PcdataError, UnreadableFile
-from pcdata.model.events import Curation, Decision
+from pcdata.model.events import Decision
 from pcdata.model.ids import digest, sample_id_of
 from pcdata.model.recipe import OutputSettings
 from pcdata.model.records import SourceRecord
 from pcdata.model.sample import Analysis, Finding
-from pcdata.store.files import sha256_of
+from pcdata.model.terms import Corners
 from pcdata.store.store import Store
+
+Place = tuple[int | None, Corners | None]  # the frame, and the outline of a card if one was found
+_SAME_PLACE = 0.5
+
+
+def attach(decisions: Sequence[Decision], places: Sequence[Place]) -> dict[int, Decision]:
+    """The decision for each place that has one, by the place's position."""
+    fits = [
+        (fit, decision.when, order, at)
+        for order, decision in enumerate(decisions)
+        for at, place in enumerate(places)
+        if (fit := _fit(decision, *place)) >= _SAME_PLACE
+    ]
+    attached: dict[int, Decision] = {}
+    for _, _, order, at in sorted(fits, reverse=True):
+        if at not in attached and decisions[order] not in attached.values():
+            attached[at] = decisions[order]
+    return attached
+
+
+def _fit(decision: Decision, frame: int | None, outline: Corners | None) -> float:
+    if decision.frame != frame:
+        return 0
+    if decision.outline == outline:
+        return 1
+    if outline is None:
+        return 0
+    from pcdata.imaging.geometry import overlap
+
+    known = filter(None, (decision.outline, decision.after.corners))
+    return max((overlap(corners, outline) for corners in known), default=0)
+
 
 ANALYSIS_VERSION = 3  # raise it when the same source would give other findings
 
 
 @dataclass(frozen=True)
-class Stage:
+class AnalysisSettings:
     """All that an analysis depends on, beside the source and what people corrected in it."""
 
     root: str
@@ -26,7 +58,7 @@ class Stage:
     originals_key: str
 
     @classmethod
-    def of(cls, store: Store) -> "Stage":
+    def of(cls, store: Store) -> "AnalysisSettings":
         recipe, withdrawn = store.recipe, sorted(store.journal.ledger().withdrawn_cards)
         return cls(
             root=str(store.root),
@@ -67,30 +99,9 @@ class Stage:
 
 @dataclass(frozen=True)
 class Job:
-    stage: Stage
+    stage: AnalysisSettings
     source: str
     corrections: tuple[Decision, ...] = ()
-
-
-def analyse(job: Job) -> Analysis:
-    """Raises for a fault of the machine or the store, which says nothing about the photo."""
-    from pcdata.lab.pipeline.catalogue import catalogue_of
-
-    store = catalogue_of(job.stage.root, job.stage.cards_key).store
-    source = store.sources[job.source]
-    path = store.source_path(source)
-    try:
-        findings = _findings(job, source) if path.exists() else None
-    except UnreadableFile as error:
-        findings = [failed(source, error.reason, str(error))]
-    except (PcdataError, OSError):
-        raise
-    except Exception as error:
-        findings = [failed(source, "crashed", f"{type(error).__name__}: {error}")]
-    if findings is None or (not findings[-1].source_size and sha256_of(path) != source.sha256):
-        fix = f"Restore it from a backup, or ingest {source.name} again"
-        raise PcdataError(f"{path} is damaged or missing. {fix}.")
-    return Analysis(source=source, findings=tuple(findings))
 
 
 def failed(source: SourceRecord, problem: str, detail: str | None = None) -> Finding:
@@ -100,19 +111,3 @@ def failed(source: SourceRecord, problem: str, detail: str | None = None) -> Fin
         detail=detail,
         subject_id=source.subject_id if source.role != "capture" else None,
     )
-
-
-def _findings(job: Job, source: SourceRecord) -> list[Finding]:
-    from pcdata.lab.pipeline.captures import capture_findings
-    from pcdata.lab.pipeline.catalogue import catalogue_of
-    from pcdata.lab.pipeline.imported import analyse_portrait
-    from pcdata.lab.pipeline.selfies import selfie_finding
-
-    stage, sample_id = job.stage, sample_id_of(source.identity)
-    catalogue = catalogue_of(stage.root, stage.cards_key)
-    if source.role == "selfie":
-        return [selfie_finding(catalogue.store, source, sample_id)]
-    if source.role == "portrait":
-        curation = job.corrections[-1].after if job.corrections else Curation()
-        return [analyse_portrait(catalogue.store, source, sample_id, curation, stage.originals_key)]
-    return capture_findings(catalogue, source, job.corrections, stage.output, stage.frames_per_card)

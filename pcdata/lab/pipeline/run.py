@@ -6,20 +6,47 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from pcdata.lab.pipeline.job import Job, Stage, analyse, failed
-from pcdata.lab.pipeline.manifest import WRITTEN, is_manifest_current, write_manifest
-from pcdata.lab.pipeline.near_duplicates import mark_near_duplicates
-from pcdata.lab.pipeline.rows import RowMaker
+from pcdata.lab.pipeline.job import AnalysisSettings, Job, failed
+from pcdata.lab.pipeline.rows import RowMaker, mark_near_duplicates
 from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.sample import Analysis
+from pcdata.store.files import atomic_path
 from pcdata.store.index import IndexedSource, crops_of
 from pcdata.store.ledger import Ledger
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS, Crashed, run_tasks
+
+WRITTEN = "manifest written"
+
+
+def is_manifest_current(store: Store) -> bool:
+    return bool(store.index.note(WRITTEN) == _stamp(store))
+
+
+def write_manifest(store: Store) -> None:
+    _write(store, store.manifest_path, ["capture", "portrait"])
+    if store.index.count(role="selfie"):
+        _write(store, store.selfies_path, ["selfie"])
+    else:
+        store.selfies_path.unlink(missing_ok=True)
+    with store.index.transaction():
+        store.index.set_note(WRITTEN, _stamp(store))
+
+
+def _write(store: Store, path: Path, roles: list[str]) -> None:
+    with atomic_path(path, durable=False) as scratch, scratch.open("wb", 1 << 20) as file:
+        file.writelines(f"{line.json}\n".encode() for line in store.index.lines(role=roles))
+
+
+def _stamp(store: Store) -> list[list[int] | None]:
+    paths = store.manifest_path, store.selfies_path
+    return [[p.stat().st_size, p.stat().st_mtime_ns] if p.exists() else None for p in paths]
+
 
 Item = TypeVar("Item")
 _FILLED = "has been updated"
@@ -177,7 +204,11 @@ def _invalidate_added_again(store: Store) -> None:
 
 
 def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = True) -> list[Job]:
-    ledger, stage, known = store.journal.ledger(), Stage.of(store), store.index.sources(only)
+    ledger, stage, known = (
+        store.journal.ledger(),
+        AnalysisSettings.of(store),
+        store.index.sources(only),
+    )
     decisions = _decisions_by_source(ledger)
     on_disk = set(_crops_on_disk(store)) if check_crops and only is None else None
     plain_keys: dict[str | None, bool] = {}
@@ -199,6 +230,8 @@ def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = Tru
 def _analyse(
     store: Store, todo: list[Job], jobs: int | None, scheduler: str | None, progress: Progress
 ) -> None:
+    from pcdata.lab.pipeline.analysis import analyse
+
     index = store.index
     with index.transaction():  # their crops are about to be overwritten
         index.invalidate(job.source for job in todo)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from pcdata.card.reading.photo import Photo
-from pcdata.card.reading.reader import MIN_SUPPORT, Reading
+from pcdata.card.reading.photo import Photo, Reading, reading_at, rounded
+from pcdata.card.reading.reader import MIN_SUPPORT
 from pcdata.card.reading.strays import portrait_outline
 from pcdata.imaging.geometry import overlap
-from pcdata.lab.pipeline.card_finding import reading_at, rounded
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.model.sample import Finding, Stray
 

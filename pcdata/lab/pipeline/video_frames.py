@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pcdata.card.reading.photo import Photo
-from pcdata.card.reading.quality import measure
-from pcdata.card.reading.reader import Reading
-from pcdata.card.reading.verdict import fault_in
-from pcdata.imaging.frames import sweep
+from pcdata.card.reading.photo import Photo, Reading
+from pcdata.card.reading.portrait_check import measure
+from pcdata.imaging.decode import sweep
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.lab.pipeline.strays import strays_in
+from pcdata.model.reasons import fault_in
 from pcdata.model.recipe import Thresholds
 from pcdata.model.sample import Stray
 
@@ -21,7 +20,7 @@ _SHARP_ENOUGH = 0.7  # of the card's best
 
 
 @dataclass(frozen=True)
-class _Look:
+class _CardInFrame:
     frame: int
     reading: Reading
     is_whole: bool
@@ -37,7 +36,7 @@ def choose_frames(
     A card that is never seen well keeps its best frame.
     """
     strays: list[Stray] = []
-    looks: dict[str | None, list[_Look]] = defaultdict(list)
+    looks: dict[str | None, list[_CardInFrame]] = defaultdict(list)
     for frame in sweep(path, _LOOKS_PER_SECOND):
         photo, cards = Photo(frame), []
         for reading in catalogue.reader.read_all(photo.warper, with_code=False):
@@ -57,22 +56,22 @@ def choose_frames(
     return chosen, strays
 
 
-def _look(catalogue: Catalogue, photo: Photo, reading: Reading) -> _Look:
+def _look(catalogue: Catalogue, photo: Photo, reading: Reading) -> _CardInFrame:
     number, size = photo.frame.number or 0, photo.frame.size
     is_whole = _is_whole(photo, reading)
     reference = catalogue.reference(reading.card_ids[0]) if reading.card_ids else None
     if not reference:
-        return _Look(number, reading, is_whole, False, reading.support)
+        return _CardInFrame(number, reading, is_whole, False, reading.support)
     measures = measure(photo.warper, size, reading, reference.portrait)
     is_usable = not fault_in(measures, Thresholds())
-    return _Look(number, reading, is_whole, is_usable, measures.sharpness or 0)
+    return _CardInFrame(number, reading, is_whole, is_usable, measures.sharpness or 0)
 
 
 def _is_whole(photo: Photo, reading: Reading) -> bool:
     return bool(((reading.corners > -1) & (reading.corners < photo.frame.size)).all())
 
 
-def _varied(looks: list[_Look], count: int) -> list[_Look]:
+def _varied(looks: list[_CardInFrame], count: int) -> list[_CardInFrame]:
     """The sharpest, then each time the one whose pose is furthest from those chosen."""
     best = max(looks, key=lambda look: (look.is_usable, look.is_whole, look.sharpness))
     pool = [

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from pcdata.lab.pipeline.job import Stage
+from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.release.folder import Picture, ReleaseFolder
 from pcdata.lab.release.rows import ATTRIBUTE_PREFIX, ReleaseRow, Row
 from pcdata.lab.release.selection import GENUINE_PARTS, Item
@@ -20,7 +20,7 @@ METADATA = "metadata.jsonl"
 
 
 @dataclass(frozen=True)
-class Table:
+class ReleaseTable:
     """The samples of one part and one split."""
 
     part: str
@@ -40,14 +40,14 @@ class Draft:
     """For the head of the datasheet."""
 
     def __post_init__(self) -> None:
-        from pcdata.lab.release.covers import with_covers
+        from pcdata.lab.release.pictures import with_covers
 
         self.items = with_covers(self.stage, self.items, self.jobs, self.progress)
 
     @cached_property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReleaseTable]:
         groups = groupby(self.items, lambda item: (item.part, item.row["split"]))
-        return [Table(part, split, list(items)) for (part, split), items in groups]
+        return [ReleaseTable(part, split, list(items)) for (part, split), items in groups]
 
     @cached_property
     def main_part(self) -> str | None:
@@ -64,8 +64,8 @@ class Draft:
         return {key: self.store.originals[key] for key in sorted(keys)}
 
     @cached_property
-    def stage(self) -> Stage:
-        return Stage.of(self.store)
+    def stage(self) -> AnalysisSettings:
+        return AnalysisSettings.of(self.store)
 
     def card_picture(self, item: Item) -> Picture:
         scene = item.scene

@@ -6,7 +6,7 @@ import numpy as np
 import orjson
 
 from pcdata.lab.evaluation.protocols.pairs import LABEL_NAMES, Population, all_pairs, balanced_pairs
-from pcdata.lab.release.draft import Draft, Format, Table
+from pcdata.lab.release.draft import Draft, Format, ReleaseTable
 from pcdata.lab.release.selection import GENUINE_PARTS
 from pcdata.model.base import Frozen
 
@@ -50,7 +50,7 @@ def write_pair_lists(draft: Draft) -> None:
             draft.folder.write(f"pairs/{table.part}-{table.split}.csv", _lines(draft, table))
 
 
-def _lines(draft: Draft, table: Table) -> Iterator[bytes]:
+def _lines(draft: Draft, table: ReleaseTable) -> Iterator[bytes]:
     """The paper's protocol: each genuine pair, and its sample against one other subject."""
     yield b"original_id,sample_id,label\n"
     subjects = {item.row["subject"] for item in table.items}

@@ -22,7 +22,7 @@ _SPLITS = ("train", "test", "mixed")
 OWN_WORDS = "a curator's own words"
 
 
-class Scene(NamedTuple):
+class CardInPhoto(NamedTuple):
     """Where a card lies in its photo."""
 
     source: str
@@ -47,7 +47,7 @@ class Item:
     row: Row
     face: str
     card: str | None
-    scene: Scene | None
+    scene: CardInPhoto | None
 
     @property
     def stem(self) -> str:
@@ -104,10 +104,10 @@ class _Selector:
         row = self.rows.row(sample, subject_id, pictured, masked=bool(scene and scene.has_text))
         return Item(_part(sample), row, sample["face"], sample["card"], scene)
 
-    def _scene(self, sample: Row) -> Scene:
+    def _scene(self, sample: Row) -> CardInPhoto:
         # A person may have named the card wrongly, so its record does not settle what is on it.
         may_have_text = sample["decided"] and bool(self._with_text)
-        return Scene(
+        return CardInPhoto(
             source=sample["source_sha256"],
             frame=sample["frame"],
             card_id=sample["card_id"],

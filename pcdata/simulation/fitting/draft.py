@@ -45,7 +45,7 @@ def with_leaks(habits: Habits, prints: list[PrintMeasures]) -> Habits:
 
 
 @dataclass(frozen=True)
-class Draft:
+class RigEstimate:
     """A rig whose levels can still be corrected."""
 
     constants: Rig
@@ -88,14 +88,16 @@ class Draft:
 
 def first_draft(
     surveys: list[Survey], prints: list[PrintMeasures], habits: Habits, compression: Settings | None
-) -> Draft:
+) -> RigEstimate:
     paths = sorted(prints[0].frames[0], key=lambda path: list(CAPTURE_STAGES).index(path[0]))
     real = np.array([[frame[path] for path in paths] for one in prints for frame in one.frames])
     numbers = np.repeat(np.arange(len(prints)), [len(one.frames) for one in prints])
     varying = [index for index, path in enumerate(paths) if _varies(path, real[:, index])]
     links = zip(varying, links_of(real[:, varying], numbers), strict=True)
     constants = _constants(surveys, prints, habits, compression)
-    return Draft(constants, paths, real, levels_of(real), {paths[i]: link for i, link in links})
+    return RigEstimate(
+        constants, paths, real, levels_of(real), {paths[i]: link for i, link in links}
+    )
 
 
 def _varies(path: Path, values: Array) -> bool:

@@ -6,7 +6,7 @@ from fiftyone.operators import types
 
 from pcdata.fiftyone_app.plugin.action import Action, Call
 from pcdata.lab.curation.corners import ORDER, correct_corners, photo_size
-from pcdata.lab.curation.recording import Outcome, find_samples
+from pcdata.lab.curation.decisions import Outcome, find_samples
 from pcdata.lab.opening import open_dataset
 
 _FIELDS = [(f"{name} x", f"{name} y") for name in ORDER.split(", ")]

@@ -3,8 +3,7 @@
 from typing import Any
 
 from pcdata.fiftyone_app.plugin.action import Action, Call
-from pcdata.lab.curation.marks import annotate
-from pcdata.lab.curation.recording import Outcome
+from pcdata.lab.curation.decisions import Outcome, annotate
 
 
 class Note(Action):

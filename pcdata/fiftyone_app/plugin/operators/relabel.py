@@ -6,9 +6,9 @@ from typing import Any
 from fiftyone.operators import types
 
 from pcdata.fiftyone_app.plugin.action import Action, Call
+from pcdata.lab.curation.decisions import Outcome
 from pcdata.lab.curation.labels import Label, labels, relabel
-from pcdata.lab.curation.recording import Outcome
-from pcdata.lab.issuing.thumbnails import thumbnail
+from pcdata.lab.issuing.card_files import thumbnail
 from pcdata.lab.opening import open_dataset
 
 _ANOTHER = "another"

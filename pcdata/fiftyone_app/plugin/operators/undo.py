@@ -5,8 +5,8 @@ from typing import Any
 from fiftyone.operators import types
 
 from pcdata.fiftyone_app.plugin.action import Action, Call
+from pcdata.lab.curation.decisions import Outcome
 from pcdata.lab.curation.history import describe, last_steps, standing_steps, undo
-from pcdata.lab.curation.recording import Outcome
 from pcdata.lab.opening import open_dataset
 
 

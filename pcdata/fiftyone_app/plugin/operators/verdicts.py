@@ -5,8 +5,7 @@ from typing import Any
 from fiftyone.operators import types
 
 from pcdata.fiftyone_app.plugin.action import Action, Call
-from pcdata.lab.curation.recording import Outcome
-from pcdata.lab.curation.verdicts import USUAL_REASONS, accept, reject
+from pcdata.lab.curation.decisions import USUAL_REASONS, Outcome, accept, reject
 
 
 class Accept(Action):

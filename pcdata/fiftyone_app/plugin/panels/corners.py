@@ -9,7 +9,7 @@ from fiftyone.operators import Panel, PanelConfig, types
 from pcdata.fiftyone_app.plugin.action import Call, carry_out
 from pcdata.fiftyone_app.previews import make_preview, preview_folder, preview_name
 from pcdata.lab.curation.corners import ORDER, correct_corners, photo_size
-from pcdata.lab.curation.recording import find_samples
+from pcdata.lab.curation.decisions import find_samples
 from pcdata.lab.opening import open_dataset
 from pcdata.model.errors import PcdataError
 from pcdata.model.sample import Sample

@@ -12,7 +12,7 @@ from pcdata.docface.settings import Tuning
 from pcdata.docface.siblings import Inputs, Siblings
 from pcdata.docface.tuning import tune
 from pcdata.lab.evaluation.docface.faces import DatasetFaces
-from pcdata.lab.evaluation.docface.results import FAR_TARGETS, Validation, Verification
+from pcdata.lab.evaluation.docface.results import FAR_TARGETS, SelfieRates, Validation
 from pcdata.lab.evaluation.protocols.folds import Fold
 from pcdata.lab.evaluation.protocols.pairs import GENUINE, IMPOSTOR, Pairs, Population, all_pairs
 from pcdata.lab.evaluation.scoring import ScoredFold, ScoredPairs, error_curve
@@ -130,13 +130,13 @@ def training_key(tuning: Tuning) -> str:
     return tuning.model_dump_json(exclude={"accelerator"})
 
 
-def verification(pairs: ScoredPairs) -> Verification:
+def verification(pairs: ScoredPairs) -> SelfieRates:
     curve, impostors = error_curve(pairs), (pairs.labels == IMPOSTOR).sum()
     rates = {
         far: 1 - curve.fnmr_at(float(far)) if impostors >= round(1 / float(far)) else None
         for far in FAR_TARGETS
     }
-    return Verification(auc=curve.auc(), eer=curve.eer(), vr_at_far=rates)
+    return SelfieRates(auc=curve.auc(), eer=curve.eer(), vr_at_far=rates)
 
 
 def on_one_scale(outcomes: Sequence[FoldOutcome]) -> tuple[list[ScoredFold], list[str]]:

@@ -9,8 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pcdata.biometrics.alignment import Framing, aligned_face
-from pcdata.biometrics.landmarks import portrait_landmarks
+from pcdata.biometrics.landmarks import Framing, aligned_face, portrait_landmarks
 from pcdata.imaging.decode import read_image
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.errors import UnreadableFile

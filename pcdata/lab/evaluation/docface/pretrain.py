@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcdata.biometrics.alignment import CHIP_SIZES
+from pcdata.biometrics.landmarks import CHIP_SIZES
 from pcdata.docface.extra import require_extra
 from pcdata.docface.settings import Pretraining
 from pcdata.lab.evaluation.docface.inputs import face_table

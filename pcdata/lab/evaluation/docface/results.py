@@ -24,7 +24,7 @@ class DocFaceOptions(Tuning):
         return [word.replace("fuse False", "no fuse").removesuffix(" True") for word in words]
 
 
-class Verification(Frozen):
+class SelfieRates(Frozen):
     """One model on the test subjects of all the folds, or on a fold's validation subjects."""
 
     auc: float
@@ -38,24 +38,24 @@ class Validation(Frozen):
 
     fold: str
     subjects: int
-    base: Verification
-    tuned: Verification | None = None
+    base: SelfieRates
+    tuned: SelfieRates | None = None
     """Null where the base model made no error, so that tuning could not help."""
     hint_weight: float = 0
     """How much of dlib's early layers the tuned heads did best with."""
     used: bool = False
 
 
-class Variant(Verification):
+class Variant(SelfieRates):
     """A row of one of the paper's comparisons. It is tuned whatever validation would say."""
 
     comparison: str
     name: str
 
 
-class DocFaceResult(Verification):
+class DocFaceResult(SelfieRates):
     options: DocFaceOptions
-    base: Verification
+    base: SelfieRates
     """The base model, on the same pairs."""
     validations: tuple[Validation, ...]
     variants: tuple[Variant, ...] = ()

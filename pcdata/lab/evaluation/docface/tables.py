@@ -2,8 +2,8 @@
 
 from itertools import groupby
 
-from pcdata.lab.evaluation.docface.results import FAR_TARGETS, DocFaceResult, Verification
-from pcdata.lab.evaluation.tables import Table, percent
+from pcdata.lab.evaluation.docface.results import FAR_TARGETS, DocFaceResult, SelfieRates
+from pcdata.lab.evaluation.tables import ReportTable, percent
 
 _TITLES = {
     "loss": "Each loss",
@@ -12,7 +12,7 @@ _TITLES = {
 }
 
 
-def docface_tables(result: DocFaceResult | None) -> list[Table]:
+def docface_tables(result: DocFaceResult | None) -> list[ReportTable]:
     if result is None:
         return []
     used = sum(validation.used for validation in result.validations)
@@ -24,16 +24,16 @@ def docface_tables(result: DocFaceResult | None) -> list[Table]:
     return [*tables, _validations(result)]
 
 
-def _rates(title: str, models: list[tuple[str, Verification]]) -> Table:
+def _rates(title: str, models: list[tuple[str, SelfieRates]]) -> ReportTable:
     header = ["Model", "EER", *(f"VR at FAR {percent(float(far))}" for far in FAR_TARGETS)]
     rows = [
         [name, percent(rates.eer), *map(percent, rates.vr_at_far.values())]
         for name, rates in models
     ]
-    return Table(title, header, rows)
+    return ReportTable(title, header, rows)
 
 
-def _validations(result: DocFaceResult) -> Table:
+def _validations(result: DocFaceResult) -> ReportTable:
     rows = [
         [
             each.fold,
@@ -46,4 +46,4 @@ def _validations(result: DocFaceResult) -> Table:
         for each in result.validations
     ]
     header = ["Fold", "Subjects", "Base EER", "Tuned EER", "Hint weight", "Model used"]
-    return Table("On validation subjects", header, rows)
+    return ReportTable("On validation subjects", header, rows)

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from pcdata.lab.release.draft import METADATA, Draft, Format, Table
+from pcdata.lab.release.draft import METADATA, Draft, Format, ReleaseTable
 from pcdata.lab.release.rows import Row
 
 _LAYOUT = """
@@ -33,7 +33,7 @@ def _write(draft: Draft) -> None:
     draft.write_table(METADATA, rows, [c for c in draft.columns() if c != "landmarks"])
 
 
-def _write_table(draft: Draft, table: Table) -> list[Row]:
+def _write_table(draft: Draft, table: ReleaseTable) -> list[Row]:
     from pcdata.lab.release.datasheet import title
     from pcdata.lab.release.pictures import frame_jpeg
 

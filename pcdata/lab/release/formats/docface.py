@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from pcdata.lab.pipeline.job import Stage
+from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.release.draft import METADATA, Draft, Format
 from pcdata.lab.release.rows import Row, landmarks_of
 from pcdata.lab.release.selection import GENUINE_PARTS, Item
@@ -54,10 +54,10 @@ def _places(items: list[Item]) -> Iterator[tuple[str, str, Item]]:
         yield from ((part, "B", item) for part in parts)
 
 
-def _aligned_jpeg(stage: Stage, item: Item) -> bytes:
+def _aligned_jpeg(stage: AnalysisSettings, item: Item) -> bytes:
     import numpy as np
 
-    from pcdata.biometrics.alignment import aligned_face
+    from pcdata.biometrics.landmarks import aligned_face
     from pcdata.imaging.encode import jpeg_bytes
     from pcdata.lab.release.pictures import face_pixels
 

@@ -1,7 +1,7 @@
 """The default: a Hugging Face image folder, with Croissant metadata."""
 
 from pcdata.lab.release.croissant import write_croissant
-from pcdata.lab.release.draft import METADATA, Draft, Format, Table
+from pcdata.lab.release.draft import METADATA, Draft, Format, ReleaseTable
 
 _LAYOUT = """
 Each split of the first part has a folder (`train/`, `test/`) with `faces/`, `cards/` and
@@ -32,7 +32,7 @@ def _write(draft: Draft) -> None:
     write_croissant(draft, folders)
 
 
-def _folder(draft: Draft, table: Table) -> str:
+def _folder(draft: Draft, table: ReleaseTable) -> str:
     """Loaders take every folder named `train`, however deep, so only the main part has one."""
     prefix = draft.prefix(table.part)
     return f"{prefix}{table.split}set/" if prefix else f"{table.split}/"

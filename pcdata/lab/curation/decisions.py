@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from pcdata.lab.opening import open_dataset, refresh
-from pcdata.lab.pipeline.places import attach
+from pcdata.lab.pipeline.job import attach
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation, Decision
+from pcdata.model.progress import Progress, silent
 from pcdata.model.sample import Finding, Sample
 from pcdata.model.terms import Status
 from pcdata.store.store import Busy, Store
@@ -22,7 +23,7 @@ SampleIds: TypeAlias = str | Iterable[str]
 WHEN_BUSY = "Saved in the journal. It shows once the build that is running has ended."
 
 
-class Standing(Frozen):
+class SampleState(Frozen):
     """What the manifest says of a sample."""
 
     sample_id: str
@@ -36,7 +37,7 @@ class Standing(Frozen):
     note: str | None
 
     @classmethod
-    def of(cls, sample: Sample) -> "Standing":
+    def of(cls, sample: Sample) -> "SampleState":
         return cls(**{name: getattr(sample, name) for name in cls.model_fields})
 
     @property
@@ -50,7 +51,7 @@ class Outcome(Frozen):
     """How many samples the journal has a new entry for."""
     applied: bool
     """False if another command holds the dataset: the journal has it, the manifest not yet."""
-    samples: list[Standing]
+    samples: list[SampleState]
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def apply(store: Store, samples: Sequence[Sample], changed: int) -> Outcome:
         refresh(store, only=(), wait=False)
         applied = True
     now = store.index.samples(sample_id=[sample.sample_id for sample in samples])
-    return Outcome(changed=changed, applied=applied, samples=list(map(Standing.of, now)))
+    return Outcome(changed=changed, applied=applied, samples=list(map(SampleState.of, now)))
 
 
 def _targets(store: Store, samples: Sequence[Sample]) -> Iterable[Target]:
@@ -142,3 +143,91 @@ def _targets(store: Store, samples: Sequence[Sample]) -> Iterable[Target]:
         at = ids.index(sample.sample_id)
         curation = attached[at].after if at in attached else Curation()
         yield Target(sample, findings[at], identity, curation)
+
+
+USUAL_REASONS = (
+    "portrait-blurred", "portrait-covered", "portrait-cut-off", "portrait-differs",
+    "portrait-glare", "poor-alignment", "too-small",
+)  # fmt: skip
+_CLOSED_REASONS = ("withdrawn", "no-consent", "foreign-card", "digital-copy")
+
+
+def accept(name: str | Path, sample_ids: SampleIds, *, who: str | None = None) -> Outcome:
+    """Accept samples under the label that they have."""
+    return decide(name, sample_ids, _accepted, who)
+
+
+def reject(
+    name: str | Path, sample_ids: SampleIds, reason: str, *, who: str | None = None
+) -> Outcome:
+    """The reason is one of the build's own, or any words."""
+    if not (words := " ".join(reason.split())):
+        raise PcdataError("A rejection needs a reason. Say why, in a word or two.")
+    if words.casefold() == "withdrawn":
+        raise PcdataError("A rejection erases nobody. Use `pcdata withdraw`, or another reason.")
+    return decide(name, sample_ids, lambda target: target.but(status="rejected", reason=words), who)
+
+
+def check_open_to_decision(sample: Sample) -> None:
+    """Neither consent nor a picture's origin is a curator's to overrule."""
+    if sample.reason in _CLOSED_REASONS and sample.advice:
+        raise PcdataError(f"Sample {sample.sample_id} must stay rejected. {sample.advice}")
+
+
+def _accepted(target: Target) -> Curation:
+    sample, said = target.sample, target.curation
+    check_open_to_decision(sample)
+    if not sample.face:
+        fix = "Correct its corners first" if sample.role == "capture" else "Take the picture again"
+        raise PcdataError(f"Sample {sample.sample_id} shows no portrait to accept. {fix}.")
+    if not sample.subject:
+        fix = "Relabel it, which also accepts it"
+        raise PcdataError(f"Sample {sample.sample_id} has no label to accept. {fix}.")
+    if (said.card_id or said.original_id) not in (None, sample.card_id, sample.original_id):
+        fix = "Let `pcdata build` finish, then accept it"
+        raise PcdataError(f"The new label of {sample.sample_id} is not applied yet. {fix}.")
+    return target.but(status="accepted", reason=None)
+
+
+@dataclass(frozen=True)
+class Marks:
+    """A change to a sample's tags and note. A note of None stays as it is; an empty one goes."""
+
+    add: frozenset[str] = frozenset()
+    remove: frozenset[str] = frozenset()
+    note: str | None = None
+
+    def then(self, other: "Marks") -> "Marks":
+        note = self.note if other.note is None else other.note
+        return Marks(self.add | other.add, self.remove | other.remove, note)
+
+    def __call__(self, target: Target) -> Curation:
+        tags = sorted(filter(None, {*target.curation.tags} - self.remove | self.add))
+        note = target.curation.note if self.note is None else self.note.strip() or None
+        return target.but(tags=tags, note=note)
+
+
+def annotate(
+    name: str | Path,
+    sample_ids: SampleIds,
+    *,
+    tags: Iterable[str] = (),
+    untag: Iterable[str] = (),
+    note: str | None = None,
+    who: str | None = None,
+) -> Outcome:
+    """Add and remove tags, and set the note. An empty note removes it."""
+    return decide(name, sample_ids, Marks(_tidied(tags), _tidied(untag), note), who)
+
+
+def _tidied(tags: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(str.strip, [tags] if isinstance(tags, str) else tags))
+
+
+class Queue(Frozen):
+    samples: list[SampleState]
+
+
+def review(name: str | Path, *, progress: Progress = silent) -> Queue:
+    with open_dataset(name, "indexed", reading=True, progress=progress) as store:
+        return Queue(samples=list(map(SampleState.of, store.index.samples(status="review"))))

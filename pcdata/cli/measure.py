@@ -1,0 +1,260 @@
+"""`pretrain`, and the options that `evaluate` has for DocFace."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from pcdata.biometrics.matchers.registry import CHOICES, DEFAULT_MATCHER
+from pcdata.cli.common import (
+    MEASURE,
+    Jobs,
+    Json,
+    Name,
+    Seed,
+    counted,
+    finish,
+    progress_bars,
+    some,
+    table,
+)
+from pcdata.model.shell import quoted
+
+app = typer.Typer()
+
+
+def _option(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="With --matcher docface", **settings)
+
+
+_ACCELERATORS = "cpu, cuda, cuda:N or mps; by default a CUDA GPU if there is one."
+
+Backbone = Annotated[
+    str | None, _option(help="dlib (the default), a model's folder, or its name on Hugging Face.")
+]
+Layers = Annotated[
+    Literal["heads", "all"] | None,
+    _option(help="What to tune; by default heads for dlib, and all for the others."),
+]
+Loss = Annotated[Literal["mps", "am-softmax", "l2-softmax"] | None, _option(help="By default mps.")]
+Margin = Annotated[float | None, _option(help="By default 0.5 for mps, and 5 for am-softmax.")]
+Shared = Annotated[bool, _option("--shared", help="One network for ID photos and selfies.")]
+Steps = Annotated[int | None, _option(help="By default 800.")]
+BatchSize = Annotated[int | None, _option(help="Pictures in a step; by default 256.")]
+LearningRate = Annotated[float | None, _option(help="By default 0.01; 0.001 for all of dlib.")]
+Accelerator = Annotated[str | None, _option(help=_ACCELERATORS)]
+NoFuse = Annotated[bool, _option("--no-fuse", help="Score each selfie alone.")]
+Compare = Annotated[
+    list[str] | None, _option(metavar="WHAT", help="Add a table: loss, sharing, size or all.")
+]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@app.command(rich_help_panel=MEASURE, epilog="Example: pcdata pretrain faces --out base-model")
+def pretrain(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder for each person.")],
+    out: Annotated[Path, typer.Option(metavar="DIR2", help="A new folder for the model.")],
+    steps: Annotated[int | None, typer.Option(help="By default 280,000.")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="By default 256.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="By default 0.1.")] = None,
+    margin: Annotated[float | None, typer.Option(help="AM-Softmax's; by default 5.")] = None,
+    accelerator: Annotated[str | None, typer.Option(help=_ACCELERATORS)] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Train DocFace's Face-ResNet on a folder of faces. Run it again to resume."""
+    from pcdata.lab.evaluation.docface.pretrain import pretrain
+
+    settings = given(
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        margin=margin,
+        accelerator=accelerator,
+    )
+    with progress_bars() as progress:
+        result = pretrain(folder, out, seed=seed, jobs=jobs, progress=progress, **settings)
+    lines = [
+        f"Trained for {counted(result.steps, 'step')} on {counted(result.faces, 'face')} of "
+        f"{result.subjects:,} people, to a loss of {result.loss:.3g}. Wrote {result.model}."
+    ]
+    if result.left_out:
+        lines += ["Left out, as unreadable or with no face:", *some(result.left_out)]
+    then = f"Next: `pcdata evaluate NAME --matcher docface --backbone {quoted(out)}`."
+    finish(result, as_json, [*lines, then])
+
+
+if TYPE_CHECKING:
+    from pcdata.lab.evaluation.results import Evaluation
+
+Origins = Literal["real", "simulated", "all"]
+
+
+@app.command(rich_help_panel=MEASURE, epilog="Example: pcdata evaluate lab --matcher ann --folds 5")
+def evaluate(
+    name: Name,
+    matcher: Annotated[str, typer.Option(help=f"{CHOICES}.")] = DEFAULT_MATCHER,
+    protocol: Annotated[
+        str | None,
+        typer.Option(
+            help="all-pairs (the default), paper, k-fold (for docface) or leave-device-out."
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, help="Use k-fold with this many folds; by default 5.")
+    ] = None,
+    train_on: Annotated[
+        Path | None, typer.Option(metavar="OTHER", help="Train on another dataset.")
+    ] = None,
+    origin: Annotated[
+        Origins | None, typer.Option(help="Captures to use; by default real, if there are any.")
+    ] = None,
+    train_origin: Annotated[
+        Origins | None, typer.Option(help="Captures to train on, if not the same.")
+    ] = None,
+    template: Annotated[
+        str, typer.Option(help="full, or by PCA 120g160t, 100g160t, 136g140t or 136g120t.")
+    ] = "full",
+    as_card: Annotated[
+        bool, typer.Option("--as-card", help="Quantise each reference as a card carries it.")
+    ] = False,
+    table_1: Annotated[
+        bool, typer.Option("--table-1", help="Print the paper's Table 1 beside these figures.")
+    ] = False,
+    max_pairs: Annotated[
+        int, typer.Option(min=1000, help="Past this many test pairs, sample the impostors.")
+    ] = 2_000_000,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For the report and the score files.")
+    ] = None,
+    backbone: Backbone = None,
+    layers: Layers = None,
+    loss: Loss = None,
+    margin: Margin = None,
+    shared: Shared = False,
+    steps: Steps = None,
+    batch_size: BatchSize = None,
+    learning_rate: LearningRate = None,
+    accelerator: Accelerator = None,
+    no_fuse: NoFuse = False,
+    compare: Compare = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Train a matcher on the train subjects, score the test subjects, and write a report."""
+    from pcdata.lab.evaluation.evaluate import evaluate
+
+    options = given(
+        backbone=backbone, layers=layers, loss=loss, margin=margin, shared=shared or None,
+        steps=steps, batch_size=batch_size, learning_rate=learning_rate,
+        accelerator=accelerator, fuse=False if no_fuse else None, compare=compare or None,
+    )  # fmt: skip
+    with progress_bars() as progress:
+        result = evaluate(
+            name,
+            matcher,
+            protocol=protocol,
+            folds=folds,
+            train_on=train_on,
+            origin=origin,
+            train_origin=train_origin,
+            template=template,
+            as_card=as_card,
+            table_1=table_1,
+            docface=options,
+            max_pairs=max_pairs,
+            seed=seed,
+            out=out,
+            jobs=jobs,
+            progress=progress,
+        )
+    finish(result, as_json, describe_evaluation(result))
+
+
+def describe_evaluation(result: "Evaluation") -> list[str]:
+    from pcdata.lab.evaluation import tables
+    from pcdata.lab.evaluation.docface.tables import docface_tables
+
+    shown = [tables.rates_table(result), *tables.further_tables(result)]
+    shown += docface_tables(result.docface)
+    if len(result.folds) > 1:
+        shown.append(tables.groups_table("By fold", result.folds))
+    lines = [f"{tables.setting(result)}.", tables.counts(result)]
+    for each in shown:
+        lines += ["", each.title, *table(each.header, each.rows)]
+    return [*lines, "", *result.notes, f"Next: open {result.report}. Score files are beside it."]
+
+
+@app.command(
+    rich_help_panel=MEASURE,
+    epilog="Example: pcdata verify card.jpg --verifier lab/print/verifier.json",
+)
+def verify(
+    photos: Annotated[list[Path], typer.Argument(metavar="PHOTO...", help="Photos of one card.")],
+    verifier: Annotated[Path, typer.Option(metavar="FILE", help="The issuer's verifier.json.")],
+    as_json: Json = False,
+) -> None:
+    """Check a card's portrait against its own signed code, offline."""
+    from pcdata.card.verify import verify
+
+    result = verify(photos, verifier)
+    lines = [f"{result.verdict}: {result.reason or 'The portrait matches the signed code.'}"]
+    if result.score is not None:
+        lines.append(
+            f"Card {result.card_id} scored {result.score:.2f} on "
+            f"{counted(result.frames, 'photo')}; {result.threshold:.2f} passes."
+        )
+    finish(result, as_json, lines + ([f"Signed text: {result.text!r}"] if result.text else []))
+    if result.verdict != "genuine":
+        raise typer.Exit(1)
+
+
+if TYPE_CHECKING:
+    from pcdata.rectification.reference import Rectified
+
+
+_CORNERS = ("top left", "top right", "bottom right", "bottom left")
+_FEW_FEATURES = 40
+
+
+@app.command(
+    rich_help_panel=MEASURE,
+    epilog="Example: pcdata rectify photo.jpg --reference poster.png --out straight.png",
+)
+def rectify(
+    photo: Annotated[Path, typer.Argument(metavar="PHOTO", help="The photo to search.")],
+    reference: Annotated[
+        Path, typer.Option(metavar="IMAGE", help="The flat picture to find, seen straight on.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the rectified picture (PNG or JPEG).")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Find any flat reference in a photo. Exits with 1 if it is not there."""
+    from pcdata.rectification import reference as library
+
+    result = library.rectify(photo, reference, out)
+    finish(result, as_json, _words(result))
+    if result.corners is None:
+        raise typer.Exit(1)
+
+
+def _words(result: "Rectified") -> Iterator[str]:
+    if result.corners is None:
+        yield "Not found."
+        if result.reference_features < _FEW_FEATURES:
+            yield "The reference is too plain to match. Use one with more text or detail."
+        else:
+            yield "If it is in the photo, reshoot it closer, sharper or more nearly straight on."
+        return
+    yield "Found, mirrored." if result.mirrored else "Found."
+    rows = [(name, x, y) for name, (x, y) in zip(_CORNERS, result.corners, strict=True)]
+    yield from table(("corner", "x", "y"), rows)
+    yield f"Saved {result.out}." if result.out else "Add --out FILE to save the rectified picture."
