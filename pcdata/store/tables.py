@@ -55,14 +55,14 @@ class Table:
 
 
 @dataclass
-class FoundTable:
+class FoundTables:
     tables: list[Table] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
 
 
 def find_tables(
     path: Path, settings: TableSettings, known: Mapping[str, str], key: str
-) -> FoundTable:
+) -> FoundTables:
     """Find the tables in a file, each by its row of headings, which has a column of role `key`.
 
     `known` gives roles by `plain_heading`. Of two headings for `key`, the earlier there is taken.
@@ -89,14 +89,14 @@ class _Finder:
     def __init__(
         self, path: Path, settings: TableSettings, known: Mapping[str, str], key: str
     ) -> None:
-        self._path, self._key, self._found = path, key, FoundTable()
+        self._path, self._key, self._found = path, key, FoundTables()
         self._told = {plain_heading(name): c for name, c in settings.columns.items() if c.role}
         told = {heading: column.role for heading, column in self._told.items()}
         self._roles = told | {heading: r for heading, r in known.items() if heading not in told}
         self._keys = [heading for heading, role in self._roles.items() if role == key]
         self._chosen = {name: choice for name, choice in settings.sheets.items() if choice}
 
-    def find(self) -> FoundTable:
+    def find(self) -> FoundTables:
         sheets = read_sheets(self._path, lambda cell: plain_heading(cell) in self._roles)
         for name, choice in self._chosen.items():
             if choice != "ignored" and name not in sheets:

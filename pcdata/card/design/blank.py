@@ -35,6 +35,7 @@ class Blank:
 def make_blank(
     layout_file: Path | None, code_picture: Image | None, code_key: str, message_bytes: int
 ) -> Blank:
+    """Draw all that the cards of a design share, and make its layout record."""
     if layout_file:
         design, marks_mm = read_settings(layout_file, Design), ()
         artwork = _background(design, layout_file)
@@ -108,6 +109,7 @@ def _on_pixels(rect_mm: Rect) -> Rect:
 def draw_card(
     blank: Blank, card_id: str, number: int, portrait: Image, message: bytes, text: str
 ) -> Image:
+    """Fill a blank with one card's portrait, codes and text."""
     layout, artwork = blank.layout, blank.artwork.copy()
     region(artwork, layout.portrait_mm)[:] = portrait
     draw_modules(artwork, layout.code.rect_mm, encode(message, layout.code))

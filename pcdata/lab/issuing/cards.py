@@ -42,7 +42,7 @@ def issue_cards(
 ) -> IssuedCards:
     """Issue what is missing, unless the subject table is unsettled. The caller holds the lock."""
     is_settled = not subject_table(store).questions
-    intake = take_originals(store, jobs, progress) if is_settled else TakenOriginals()
+    taken = take_originals(store, jobs, progress) if is_settled else TakenOriginals()
     wants = Wants(store)
     run = RunRecord(
         run=max((card.run for card in wants.cards), default=0) + 1,
@@ -64,9 +64,9 @@ def issue_cards(
         new=numbers,
         run=run if numbers else earlier,
         pdf=pdf if total else None,
-        problems=intake.problems,
-        without_consent=intake.without_consent,
-        not_in_table=intake.not_in_table,
-        doubts=intake.doubts,
-        permissions=permissions(store, intake.without_consent + intake.not_in_table),
+        problems=taken.problems,
+        without_consent=taken.without_consent,
+        not_in_table=taken.not_in_table,
+        doubts=taken.doubts,
+        permissions=permissions(store, taken.without_consent + taken.not_in_table),
     )

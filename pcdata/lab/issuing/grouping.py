@@ -22,6 +22,7 @@ class Grouping:
 
 
 def group_pictures(folder: Path, recipe: Recipe) -> Grouping:
+    """Group a folder's pictures by subfolder, or by the recipe's pattern."""
     if not folder.is_dir():
         raise PcdataError(f"There is no folder {folder}. Name the folder that holds the faces.")
     by_folder = defaultdict(list)

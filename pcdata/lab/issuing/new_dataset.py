@@ -1,4 +1,4 @@
-"""`init`: a new dataset's folder and recipe."""
+"""`init`: a new dataset's folder, its commented recipe, and the recipes that are built in."""
 
 import io
 import json
@@ -17,67 +17,6 @@ from pcdata.model.settings_file import validate_settings
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
 from pcdata.store.subject_table import Permissions, SubjectTable, permissions
-
-
-@dataclass(frozen=True)
-class Collection:
-    recipe: Recipe
-    paper_cards: int
-    paper_captures: int | None
-    how_to_get: str
-
-
-def _collection(
-    source: Provenance, pattern: str, prefer: str, cards: int, captures: int | None, how: str
-) -> Collection:
-    recipe = Recipe(subject_pattern=pattern, mixed_subfolders=True, prefer=prefer, source=source)
-    if captures:
-        recipe = recipe.model_copy(update={"captures_per_card": round(captures / cards)})
-    return Collection(recipe, cards, captures, how)
-
-
-def _pics(name: str) -> Provenance:
-    return Provenance(
-        name=f"{name}, Psychological Image Collection at Stirling (PICS)",
-        url="https://pics.stir.ac.uk",
-        citation="Psychological Image Collection at Stirling, pics.stir.ac.uk",
-    )
-
-
-def _aberdeen(captures: int | None) -> Collection:
-    how = "Download the Aberdeen set from the 2D face sets at https://pics.stir.ac.uk"
-    pattern = r"(?P<subject>[a-z]+(?:[_-][a-z]+)*)_?\d*"
-    return _collection(_pics("Aberdeen"), pattern, r"\D1$", 89, captures, how)
-
-
-_AR = Provenance(
-    name="AR Face Database",
-    licence="By application to its authors; no redistribution",
-    citation="A. M. Martinez and R. Benavente, The AR Face Database, CVC Technical Report 24, 1998",
-    redistribution=False,
-)
-
-COLLECTIONS = {
-    "aberdeen": _aberdeen(None),
-    "aberdeen-v2": _aberdeen(15_000),
-    "utrecht": _collection(
-        _pics("Utrecht ECVP"),
-        r"(?P<subject>[mf]\d+)s?",
-        r"\d$",
-        67,
-        16_000,
-        "Download the Utrecht ECVP set from the 2D face sets at https://pics.stir.ac.uk",
-    ),
-    "ar": _collection(
-        _AR,
-        r"(?P<subject>[mwf]-\d+)-\d+",
-        r"-0?1$",
-        135,
-        29_000,
-        "Apply to Aleix Martinez, its author, for the AR Face Database",
-    ),
-}
-
 
 _TEMPLATE = """\
 # The recipe of this dataset. After a change, run `pcdata build` again.
@@ -148,7 +87,138 @@ simulate: <simulate>
 """
 
 
+@dataclass(frozen=True)
+class Collection:
+    recipe: Recipe
+    paper_cards: int
+    paper_captures: int | None
+    how_to_get: str
+
+
+def _collection(
+    source: Provenance, pattern: str, prefer: str, cards: int, captures: int | None, how: str
+) -> Collection:
+    recipe = Recipe(subject_pattern=pattern, mixed_subfolders=True, prefer=prefer, source=source)
+    if captures:
+        recipe = recipe.model_copy(update={"captures_per_card": round(captures / cards)})
+    return Collection(recipe, cards, captures, how)
+
+
+def _pics(name: str) -> Provenance:
+    return Provenance(
+        name=f"{name}, Psychological Image Collection at Stirling (PICS)",
+        url="https://pics.stir.ac.uk",
+        citation="Psychological Image Collection at Stirling, pics.stir.ac.uk",
+    )
+
+
+def _aberdeen(captures: int | None) -> Collection:
+    how = "Download the Aberdeen set from the 2D face sets at https://pics.stir.ac.uk"
+    pattern = r"(?P<subject>[a-z]+(?:[_-][a-z]+)*)_?\d*"
+    return _collection(_pics("Aberdeen"), pattern, r"\D1$", 89, captures, how)
+
+
+_AR = Provenance(
+    name="AR Face Database",
+    licence="By application to its authors; no redistribution",
+    citation="A. M. Martinez and R. Benavente, The AR Face Database, CVC Technical Report 24, 1998",
+    redistribution=False,
+)
+
+COLLECTIONS = {
+    "aberdeen": _aberdeen(None),
+    "aberdeen-v2": _aberdeen(15_000),
+    "utrecht": _collection(
+        _pics("Utrecht ECVP"),
+        r"(?P<subject>[mf]\d+)s?",
+        r"\d$",
+        67,
+        16_000,
+        "Download the Utrecht ECVP set from the 2D face sets at https://pics.stir.ac.uk",
+    ),
+    "ar": _collection(
+        _AR,
+        r"(?P<subject>[mwf]-\d+)-\d+",
+        r"-0?1$",
+        135,
+        29_000,
+        "Apply to Aleix Martinez, its author, for the AR Face Database",
+    ),
+}
+
+
+class NewDataset(Frozen):
+    folder: Path
+    collection: str | None
+    """The built-in recipe that was used."""
+    paper_cards: int | None
+    """How many cards the paper made of that collection."""
+    subjects: dict[str, list[str]]
+    """How the pictures were grouped."""
+    unmatched: list[str]
+    """Pictures that the pattern does not fit; each is its own subject."""
+    permissions: Permissions
+
+
+def init(
+    name: str | Path,
+    originals: str | Path,
+    *,
+    recipe: str | None = None,
+    subjects: str | Path | None = None,
+    subject_pattern: str | None = None,
+    paper: str | None = None,
+) -> NewDataset:
+    """Make a dataset's folder. A name such as `aberdeen-v2` brings that built-in recipe.
+
+    Args:
+        name: The folder to make.
+        originals: The folder of faces. A subfolder is a subject; a loose file is its own subject.
+        recipe: A built-in recipe to start from: aberdeen, aberdeen-v2, utrecht or ar.
+        subjects: A table of the subjects' consent, attributes and card text.
+        subject_pattern: A regular expression with a group `subject`, which groups loose files.
+        paper: The paper to print on.
+
+    Example:
+        >>> made = pcdata.init("lab", "faces", subjects="people.xlsx")
+        >>> len(made.subjects)
+        68
+    """
+    if recipe and recipe not in COLLECTIONS:
+        raise PcdataError(f"There is no built-in recipe '{recipe}'. Use {', '.join(COLLECTIONS)}.")
+    built_in = recipe or Path(name).name
+    collection = COLLECTIONS.get(built_in)
+    folder = Path(originals).resolve()
+    if Path(name).resolve().is_relative_to(folder):
+        raise PcdataError(f"{name} lies inside the folder of faces. Put the dataset elsewhere.")
+    if subjects and not Path(subjects).is_file():
+        raise PcdataError(f"There is no file {subjects}. Name the table of subjects.")
+    if subjects and not Store.exists(name) and (Path(name) / "recipe.yaml").exists():
+        raise PcdataError(f"{name} has a recipe already. Name the table there, as 'subjects'.")
+    given = {
+        "originals": str(folder),
+        "subjects": subjects and str(Path(subjects).resolve()),
+        "subject_pattern": subject_pattern,
+        "paper": paper,
+    }
+    values = (collection.recipe if collection else Recipe()).model_dump()
+    settings = validate_settings(values | {k: v for k, v in given.items() if v}, Recipe, "init")
+    grouping = group_pictures(folder, settings)
+    table = SubjectTable(Path(subjects).resolve() if subjects else None, settings.subject_table)
+    table.lookup({who: [who] for who in grouping.files})  # a wrong file leaves no dataset behind
+    store = Store.create(name, recipe_text(settings))
+    return NewDataset(
+        folder=store.root,
+        collection=built_in if collection else None,
+        paper_cards=collection.paper_cards if collection else None,
+        subjects=grouping.files,
+        unmatched=grouping.unmatched,
+        permissions=permissions(store, grouping.files),
+    )
+
+
 def recipe_text(recipe: Recipe) -> str:
+    """Write a recipe as YAML, with a comment on each setting."""
     values = recipe.model_dump(mode="json")
 
     def fill(match: re.Match[str]) -> str:
@@ -182,59 +252,3 @@ def write_table_answer(path: Path, part: str, name: str, answer: Any) -> None:
     recipe.setdefault("subject_table", {}).setdefault(part, {}).update(entry)
     editor.dump(recipe, text)
     write_atomic(path, text.getvalue())
-
-
-class NewDataset(Frozen):
-    folder: Path
-    collection: str | None
-    """The built-in recipe that was used."""
-    paper_cards: int | None
-    """How many cards the paper made of that collection."""
-    subjects: dict[str, list[str]]
-    """How the pictures were grouped."""
-    unmatched: list[str]
-    """Pictures that the pattern does not fit; each is its own subject."""
-    permissions: Permissions
-
-
-def init(
-    name: str | Path,
-    originals: str | Path,
-    *,
-    recipe: str | None = None,
-    subjects: str | Path | None = None,
-    subject_pattern: str | None = None,
-    paper: str | None = None,
-) -> NewDataset:
-    """Make a dataset's folder. A name such as `aberdeen-v2` brings that built-in recipe."""
-    if recipe and recipe not in COLLECTIONS:
-        raise PcdataError(f"There is no built-in recipe '{recipe}'. Use {', '.join(COLLECTIONS)}.")
-    built_in = recipe or Path(name).name
-    collection = COLLECTIONS.get(built_in)
-    folder = Path(originals).resolve()
-    if Path(name).resolve().is_relative_to(folder):
-        raise PcdataError(f"{name} lies inside the folder of faces. Put the dataset elsewhere.")
-    if subjects and not Path(subjects).is_file():
-        raise PcdataError(f"There is no file {subjects}. Name the table of subjects.")
-    if subjects and not Store.exists(name) and (Path(name) / "recipe.yaml").exists():
-        raise PcdataError(f"{name} has a recipe already. Name the table there, as 'subjects'.")
-    given = {
-        "originals": str(folder),
-        "subjects": subjects and str(Path(subjects).resolve()),
-        "subject_pattern": subject_pattern,
-        "paper": paper,
-    }
-    values = (collection.recipe if collection else Recipe()).model_dump()
-    settings = validate_settings(values | {k: v for k, v in given.items() if v}, Recipe, "init")
-    grouping = group_pictures(folder, settings)
-    table = SubjectTable(Path(subjects).resolve() if subjects else None, settings.subject_table)
-    table.lookup({who: [who] for who in grouping.files})  # a wrong file leaves no dataset behind
-    store = Store.create(name, recipe_text(settings))
-    return NewDataset(
-        folder=store.root,
-        collection=built_in if collection else None,
-        paper_cards=collection.paper_cards if collection else None,
-        subjects=grouping.files,
-        unmatched=grouping.unmatched,
-        permissions=permissions(store, grouping.files),
-    )

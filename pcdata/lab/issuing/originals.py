@@ -43,16 +43,14 @@ class _FaceFile:
 
 def take_originals(store: Store, jobs: int | None, progress: Progress) -> TakenOriginals:
     """Store each picture that shows one face. A file is looked at again only if it changes."""
-    intake = TakenOriginals()
+    taken = TakenOriginals()
     folder = store.resolve(store.recipe.originals) if store.recipe.originals else None
     if folder is None or (not folder.exists() and store.originals.keys()):
-        return TakenOriginals(
-            doubts=find_twins(store, jobs, progress)
-        )  # the store has its own copies
+        return TakenOriginals(doubts=find_twins(store, jobs, progress))  # the store has copies
     files = group_pictures(folder, store.recipe).files
     facts, withdrawn = facts_by_name(store, files), store.journal.ledger().withdrawn_subjects
     for name in (name for name in files if not facts[name].consent):
-        (intake.without_consent if facts[name].has_row else intake.not_in_table).append(name)
+        (taken.without_consent if facts[name].has_row else taken.not_in_table).append(name)
     pictures = [
         _FaceFile(subject, name, folder / name, _stamp(folder / name))
         for subject, names in files.items()
@@ -70,17 +68,17 @@ def take_originals(store: Store, jobs: int | None, progress: Progress) -> TakenO
     in_folder = set(subject_ids.values())
     for picture, key in ids.items():
         if key in faults:
-            intake.problems[picture.name] = faults[key]
+            taken.problems[picture.name] = faults[key]
         elif known[key].subject_id != subject_ids[picture.subject] and key not in assigned:
-            intake.problems[picture.name] = f"stored already as another subject's {known[key].name}"
+            taken.problems[picture.name] = f"stored already as another subject's {known[key].name}"
             doubt = moved_original(store, known[key], picture.name, picture.subject, in_folder)
-            intake.doubts.append(doubt)
+            taken.doubts.append(doubt)
     copies = same_originals(store, known, jobs, progress)
-    intake.doubts += replaced_originals(store, known, set(ids.values()), copies)
-    intake.doubts += find_twins(store, jobs, progress)
+    taken.doubts += replaced_originals(store, known, set(ids.values()), copies)
+    taken.doubts += find_twins(store, jobs, progress)
     with store.index.transaction():
         store.index.set_note(_SEEN, {p.stamp: (key, faults.get(key)) for p, key in ids.items()})
-    return intake
+    return taken
 
 
 def preferred(names: list[str], pattern: str | None) -> list[str]:

@@ -18,7 +18,7 @@ from pcdata.card.design.portrait import Portrait, morphed, passport_crop, warped
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import png_bytes
 from pcdata.imaging.geometry import pixels_to_mm, project, size_at
-from pcdata.lab.issuing.card_files import issuer_key, save_reference, save_thumbnail
+from pcdata.lab.issuing.card_files import cache_card, issuer_key
 from pcdata.lab.issuing.wanted import Wanted
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import MAX_CARD_NUMBER, card_number, new_card_id
@@ -94,8 +94,7 @@ class _Press:
             has_text=bool(order.text),
             landmarks_mm=project(to_mm, shown.landmarks).round(2).tolist(),
         )
-        save_reference(store, record, layout, artwork)
-        save_thumbnail(store, card_id, shown.pixels)
+        cache_card(store, record, layout, artwork)
         return record, png
 
     def _portrait(self, store: Store, original: OriginalRecord) -> Portrait:
