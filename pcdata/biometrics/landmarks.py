@@ -1,4 +1,7 @@
-"""dlib's 68 landmarks. Any change to their values needs a new `TEMPLATE_VERSION`."""
+"""Finding a face's 68 landmarks with dlib, and aligning the face by them.
+
+Any change to the landmarks' values needs a new `TEMPLATE_VERSION`.
+"""
 
 from functools import cache
 from pathlib import Path
@@ -13,15 +16,6 @@ from pcdata.imaging.geometry import grey, project, scaling, translation
 from pcdata.model.arrays import Array, Homography, Image, Points
 
 FITTED_FOLDER = Path(__file__).parent / "fitted"
-
-
-@cache
-def fitted_arrays(name: str) -> dict[str, Array]:
-    with np.load(FITTED_FOLDER / f"{name}.npz") as archive:
-        arrays = dict(archive)
-    for array in arrays.values():
-        array.flags.writeable = False
-    return arrays
 
 
 LEFT_EYE, RIGHT_EYE = slice(36, 42), slice(42, 48)  # as the picture shows them
@@ -44,6 +38,22 @@ _INNER_FACE = np.s_[90:240:3, 95:225:3]
 _TONE_QUANTILES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 0.99])
 _TONE_LEVELS = np.array([28.0, 87.0, 134.0, 168.0, 197.0, 218.0])
 _MOST_LOOKS, _SETTLED = 5, 0.05
+
+_OUTLINE = np.r_[0:17, 26:16:-1, 0]
+_EYES_NOSE_MOUTH = slice(27, 60)
+
+
+Framing: TypeAlias = Literal["dlib", "paper", "square"]
+CHIP_SIZES: dict[Framing, tuple[int, int]] = {
+    "dlib": (150, 150),
+    "paper": (96, 112),
+    "square": (112, 112),
+}
+
+# Where the eyes, the nose's tip and the mouth's corners lie in the customary 96 × 112 crop.
+FIVE_POINTS = np.array([[30.3, 51.7], [65.5, 51.5], [48.03, 71.74], [33.55, 92.37], [62.73, 92.2]])
+_DLIB_PADDING = 0.25
+_SUBPIXELS = 32  # dlib takes whole numbers
 
 
 def find_faces(image: Image) -> list[Points]:
@@ -164,8 +174,13 @@ def _standard_tone(chip: Image) -> Image:
     return cv2.LUT(chip, curve.clip(0, 255).astype(np.uint8))
 
 
-_OUTLINE = np.r_[0:17, 26:16:-1, 0]
-_EYES_NOSE_MOUTH = slice(27, 60)
+@cache
+def fitted_arrays(name: str) -> dict[str, Array]:
+    with np.load(FITTED_FOLDER / f"{name}.npz") as archive:
+        arrays = dict(archive)
+    for array in arrays.values():
+        array.flags.writeable = False
+    return arrays
 
 
 def mean_shape() -> Points:
@@ -186,26 +201,7 @@ def aligned_shape(landmarks: Points) -> Points:
 
 def inner_face_alignment(landmarks: Points, target: Points) -> Homography:
     """The least-squares similarity between eyes, noses and mouths, which the jaw cannot upset."""
-    source, goal = (points[_EYES_NOSE_MOUTH] @ (1, 1j) for points in (landmarks, target))
-    centred = source - source.mean()
-    turn = np.vdot(centred, goal) / max(np.vdot(centred, centred).real, 1e-12)
-    shift = goal.mean() - turn * source.mean()
-    return np.array(
-        [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]]
-    )
-
-
-Framing: TypeAlias = Literal["dlib", "paper", "square"]
-CHIP_SIZES: dict[Framing, tuple[int, int]] = {
-    "dlib": (150, 150),
-    "paper": (96, 112),
-    "square": (112, 112),
-}
-
-# Where the eyes, the nose's tip and the mouth's corners lie in the customary 96 × 112 crop.
-FIVE_POINTS = np.array([[30.3, 51.7], [65.5, 51.5], [48.03, 71.74], [33.55, 92.37], [62.73, 92.2]])
-_DLIB_PADDING = 0.25
-_SUBPIXELS = 32  # dlib takes whole numbers
+    return similarity_between(landmarks[_EYES_NOSE_MOUTH], target[_EYES_NOSE_MOUTH])
 
 
 def aligned_face(image: Image, landmarks: Points, framing: Framing) -> Image:
@@ -224,10 +220,13 @@ def five_points(landmarks: Points) -> Points:
 
 def similarity_between(source: Points, target: Points) -> Homography:
     """The least-squares turn, scale and shift. It never mirrors."""
-    start, end = ((points - points.mean(axis=0)) @ (1, 1j) for points in (source, target))
-    turn = np.vdot(start, end) / np.vdot(start, start)
-    turning = np.array([[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]])
-    return translation(*target.mean(axis=0)) @ turning @ translation(*-source.mean(axis=0))
+    start, goal = source @ (1, 1j), target @ (1, 1j)
+    centred = start - start.mean()
+    turn = np.vdot(centred, goal) / max(np.vdot(centred, centred).real, 1e-12)
+    shift = goal.mean() - turn * start.mean()
+    return np.array(
+        [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]]
+    )
 
 
 def _as_dlib_frames_it(landmarks: Points, side: int) -> Homography:

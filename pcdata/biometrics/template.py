@@ -18,10 +18,11 @@ from pcdata.biometrics.landmarks import (
     resample,
     shape_at,
 )
-from pcdata.biometrics.template_layout import TEMPLATE_SIZE
+from pcdata.imaging.filters import band_pass
 from pcdata.imaging.geometry import grey
 from pcdata.model.arrays import Array, Image, Points
 
+TEMPLATE_VERSION = 1
 BINS = 8
 _CHIP_SIZE, _FACE_RADIUS_PX, _FACE_CENTRE = (96, 96), 28.5, (47.5, 41.0)
 # Finer detail than the first is the printer's screen, and coarser than the second is the lighting.
@@ -39,20 +40,35 @@ _SIDE_REGIONS = (
 )
 
 
-def texture_values(image: Image, landmarks: Points) -> Array:
+def extract_template(image: Image, landmarks: Points | None = None) -> Array | None:
+    """Describe a portrait by 136 geometric, 80 HOG and 80 LBP values (float32).
+
+    Args:
+        image: An upright portrait, RGB or grey. With no face in it, the result is None.
+        landmarks: Its 68 landmarks in pixels, (68, 2). By default they are searched for.
+
+    Example:
+        >>> extract_template(pcdata.read_image("portrait.jpg")).shape
+        (296,)
+    """
+    image = grey(image)
+    if landmarks is None:
+        landmarks = portrait_landmarks(image)
+    if landmarks is None:
+        return None
+    landmarks = np.asarray(landmarks, float)
+    geometry = (aligned_shape(landmarks) - mean_shape()).ravel()
+    return np.concatenate([geometry, _texture_values(image, landmarks)]).astype(np.float32)
+
+
+def _texture_values(image: Image, landmarks: Points) -> Array:
     """80 HOG values, then 80 LBP values: the square root of each bin's share of its region."""
-    chip = _aligned_chip(image, landmarks)
-    detail = cv2.GaussianBlur(chip, (0, 0), _FINE_PX) - cv2.GaussianBlur(chip, (0, 0), _COARSE_PX)
+    chip = resample(image, inner_face_alignment(landmarks, _shape_on_chip()), _CHIP_SIZE)
+    detail = band_pass(chip.astype(np.float32), _FINE_PX, _COARSE_PX)
     hog = _region_weights() @ _gradient_votes(detail)
     lbp = _region_weights() @ _pattern_votes(detail).T
     hog /= hog.sum(axis=1, keepdims=True) + 1e-9
     return np.sqrt(np.concatenate([hog, lbp / len(_LBP_AXES)])).ravel()
-
-
-def _aligned_chip(image: Image, landmarks: Points) -> Array:
-    """The face in grey (float32), with its eyes, nose and mouth where the mean shape has them."""
-    image_to_chip = inner_face_alignment(landmarks, _shape_on_chip())
-    return resample(grey(image), image_to_chip, _CHIP_SIZE).astype(np.float32)
 
 
 def _gradient_votes(detail: Array) -> Array:
@@ -97,20 +113,3 @@ def _region_weights() -> Array:
         mask = cv2.fillPoly(np.zeros(_CHIP_SIZE, np.float32), [corners], 1)
         rows.append(cv2.GaussianBlur(mask, (0, 0), _REGION_EDGE_PX).ravel() / mask.sum())
     return np.array(rows)
-
-
-__all__ = ["TEMPLATE_SIZE", "TEMPLATE_VERSION", "extract_template", "mean_shape"]
-
-TEMPLATE_VERSION = 1
-
-
-def extract_template(image: Image, landmarks: Points | None = None) -> Array | None:
-    """136 geometric, 80 HOG and 80 LBP values (float32), or None if the portrait has no face."""
-    image = grey(image)
-    if landmarks is None:
-        landmarks = portrait_landmarks(image)
-    if landmarks is None:
-        return None
-    landmarks = np.asarray(landmarks, float)
-    geometry = (aligned_shape(landmarks) - mean_shape()).ravel()
-    return np.concatenate([geometry, texture_values(image, landmarks)]).astype(np.float32)

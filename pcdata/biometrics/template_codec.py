@@ -13,13 +13,17 @@ from pcdata.biometrics.landmarks import fitted_arrays
 from pcdata.biometrics.template_layout import (
     BITS_PER_VALUE,
     GEOMETRY,
-    TEMPLATE_KINDS,
     TEMPLATE_SIZE,
     TEXTURE,
     TemplateKind,
     template_kind,
 )
 from pcdata.model.arrays import Array
+
+_REACH, _KNEE = 10.0, 2.0
+_LEVELS = _KNEE * np.sinh(np.linspace(-1, 1, 2**BITS_PER_VALUE) * np.arcsinh(_REACH / _KNEE))
+_BOUNDARIES = (_LEVELS[1:] + _LEVELS[:-1]) / 2
+_BIT_VALUES = 1 << np.arange(BITS_PER_VALUE)[::-1]
 
 
 @dataclass(frozen=True)
@@ -52,14 +56,6 @@ class TemplatePca:
     def expand(self, values: Array, kind: TemplateKind) -> Array:
         """296 values again, less what the dropped components held."""
         return (values @ self.basis(kind) + self.centre).astype(np.float32)
-
-
-__all__ = ["TEMPLATE_KINDS", "as_carried", "pack_template", "unpack_template"]
-
-_REACH, _KNEE = 10.0, 2.0
-_LEVELS = _KNEE * np.sinh(np.linspace(-1, 1, 2**BITS_PER_VALUE) * np.arcsinh(_REACH / _KNEE))
-_BOUNDARIES = (_LEVELS[1:] + _LEVELS[:-1]) / 2
-_BIT_VALUES = 1 << np.arange(BITS_PER_VALUE)[::-1]
 
 
 def pack_template(template: Array, kind: str = "full") -> bytes:

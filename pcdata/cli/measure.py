@@ -1,4 +1,4 @@
-"""`pretrain`, and the options that `evaluate` has for DocFace."""
+"""The commands that measure: `pretrain`, `evaluate`, `verify` and `rectify`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +21,15 @@ from pcdata.cli.common import (
 )
 from pcdata.model.shell import quoted
 
+if TYPE_CHECKING:
+    from pcdata.lab.evaluation.results import Evaluation
+    from pcdata.rectification.reference import Rectified
+
 app = typer.Typer()
+
+Origins = Literal["real", "simulated", "all"]
+_CORNERS = ("top left", "top right", "bottom right", "bottom left")
+_FEW_FEATURES = 40
 
 
 def _option(*names: str, **settings: Any) -> Any:
@@ -50,7 +58,7 @@ Compare = Annotated[
 ]
 
 
-def given(**options: Any) -> dict[str, Any]:
+def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -70,7 +78,7 @@ def pretrain(
     """Train DocFace's Face-ResNet on a folder of faces. Run it again to resume."""
     from pcdata.lab.evaluation.docface.pretrain import pretrain
 
-    settings = given(
+    settings = _given(
         steps=steps,
         batch_size=batch_size,
         learning_rate=learning_rate,
@@ -87,12 +95,6 @@ def pretrain(
         lines += ["Left out, as unreadable or with no face:", *some(result.left_out)]
     then = f"Next: `pcdata evaluate NAME --matcher docface --backbone {quoted(out)}`."
     finish(result, as_json, [*lines, then])
-
-
-if TYPE_CHECKING:
-    from pcdata.lab.evaluation.results import Evaluation
-
-Origins = Literal["real", "simulated", "all"]
 
 
 @app.command(rich_help_panel=MEASURE, epilog="Example: pcdata evaluate lab --matcher ann --folds 5")
@@ -150,7 +152,7 @@ def evaluate(
     """Train a matcher on the train subjects, score the test subjects, and write a report."""
     from pcdata.lab.evaluation.evaluate import evaluate
 
-    options = given(
+    options = _given(
         backbone=backbone, layers=layers, loss=loss, margin=margin, shared=shared or None,
         steps=steps, batch_size=batch_size, learning_rate=learning_rate,
         accelerator=accelerator, fuse=False if no_fuse else None, compare=compare or None,
@@ -174,15 +176,13 @@ def evaluate(
             jobs=jobs,
             progress=progress,
         )
-    finish(result, as_json, describe_evaluation(result))
+    finish(result, as_json, _describe_evaluation(result))
 
 
-def describe_evaluation(result: "Evaluation") -> list[str]:
+def _describe_evaluation(result: "Evaluation") -> list[str]:
     from pcdata.lab.evaluation import tables
-    from pcdata.lab.evaluation.docface.tables import docface_tables
 
     shown = [tables.rates_table(result), *tables.further_tables(result)]
-    shown += docface_tables(result.docface)
     if len(result.folds) > 1:
         shown.append(tables.groups_table("By fold", result.folds))
     lines = [f"{tables.setting(result)}.", tables.counts(result)]
@@ -213,14 +213,6 @@ def verify(
     finish(result, as_json, lines + ([f"Signed text: {result.text!r}"] if result.text else []))
     if result.verdict != "genuine":
         raise typer.Exit(1)
-
-
-if TYPE_CHECKING:
-    from pcdata.rectification.reference import Rectified
-
-
-_CORNERS = ("top left", "top right", "bottom right", "bottom left")
-_FEW_FEATURES = 40
 
 
 @app.command(

@@ -53,6 +53,22 @@ class Tuning(Frozen):
         return self.learning_rate or (_RATE_FOR_ALL_OF_DLIB if is_delicate else _PAPERS_RATE)
 
 
+class DocFaceOptions(Tuning):
+    fuse: bool = True
+    """Average a subject's selfies into one reference. If not, each is a reference."""
+    compare: tuple[Literal["loss", "sharing", "size", "all"], ...] = ()
+    """Which of the paper's comparisons to add."""
+
+    def tuning(self) -> Tuning:
+        return Tuning(**self.model_dump(exclude={"fuse", "compare"}))
+
+    def changes(self) -> list[str]:
+        """Such as `steps 100`, for each option that is not the default and changes the model."""
+        changed = self.model_dump(exclude_defaults=True, exclude={"accelerator", "compare"})
+        words = (f"{name.replace('_', ' ')} {str(value)[-40:]}" for name, value in changed.items())
+        return [word.replace("fuse False", "no fuse").removesuffix(" True") for word in words]
+
+
 class Pretraining(Frozen):
     """Training the Face-ResNet from scratch to tell many people apart, with AM-Softmax."""
 

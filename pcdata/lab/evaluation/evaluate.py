@@ -14,10 +14,10 @@ from pcdata.biometrics.matchers.registry import (
     matcher_name,
 )
 from pcdata.docface.extra import require_extra
+from pcdata.docface.settings import DocFaceOptions
 from pcdata.lab.evaluation import summary
 from pcdata.lab.evaluation.corpus import Corpus
 from pcdata.lab.evaluation.dataset_corpus import Origins
-from pcdata.lab.evaluation.docface.results import DocFaceOptions
 from pcdata.lab.evaluation.outputs import check_out_folder
 from pcdata.lab.evaluation.protocols.folds import DEFAULT_PROTOCOL, MOST_TEST_PAIRS, Fold
 from pcdata.lab.evaluation.results import Evaluation

@@ -16,7 +16,6 @@ from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.geometry import shrink_to
 from pcdata.lab.evaluation import tables
 from pcdata.lab.evaluation.corpus import Corpus
-from pcdata.lab.evaluation.docface.tables import docface_tables
 from pcdata.lab.evaluation.metrics import ErrorCurve
 from pcdata.lab.evaluation.protocols.pairs import GENUINE, IMPOSTOR
 from pcdata.lab.evaluation.results import Evaluation
@@ -130,7 +129,7 @@ def report_html(result: Evaluation, corpus: Corpus, pairs: ScoredPairs) -> str:
         setting=tables.setting(result),
         counts=tables.counts(result),
         rates=tables.rates_table(result),
-        further=tables.further_tables(result) + docface_tables(result.docface),
+        further=tables.further_tables(result),
         breakdowns=breakdowns,
         plots=plots(genuine.scores, impostor.scores, threshold),
         worst={

@@ -2,8 +2,10 @@
 
 from pydantic import Field
 
-from pcdata.lab.evaluation.docface.results import DocFaceResult
+from pcdata.docface.settings import DocFaceOptions
 from pcdata.model.base import Frozen
+
+FAR_TARGETS = ("0.001", "0.0001")
 
 
 class Figures(Frozen):
@@ -76,6 +78,43 @@ class TableRow(Frozen):
     """By the paper's dataset."""
     ours: dict[str, Figures]
     """By matcher."""
+
+
+class SelfieRates(Frozen):
+    """One model on the test subjects of all the folds, or on a fold's validation subjects."""
+
+    auc: float
+    eer: float
+    vr_at_far: dict[str, float | None]
+    """The verification rate, which is 1 - FNMR; null with fewer than 1/FAR impostor pairs."""
+
+
+class Validation(Frozen):
+    """Whether a fold's tuning was used, as judged on some of its train subjects."""
+
+    fold: str
+    subjects: int
+    base: SelfieRates
+    tuned: SelfieRates | None = None
+    """Null where the base model made no error, so that tuning could not help."""
+    hint_weight: float = 0
+    """How much of dlib's early layers the tuned heads did best with."""
+    used: bool = False
+
+
+class Variant(SelfieRates):
+    """A row of one of the paper's comparisons. It is tuned whatever validation would say."""
+
+    comparison: str
+    name: str
+
+
+class DocFaceResult(SelfieRates):
+    options: DocFaceOptions
+    base: SelfieRates
+    """The base model, on the same pairs."""
+    validations: tuple[Validation, ...]
+    variants: tuple[Variant, ...] = ()
 
 
 class Evaluation(Figures):

@@ -1,10 +1,24 @@
 """An evaluation's results as rows of text, for the terminal and for the report alike."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from pcdata.biometrics.template_layout import TEMPLATE_KINDS
-from pcdata.lab.evaluation.results import Evaluation, Figures, Group
+from pcdata.lab.evaluation.results import (
+    FAR_TARGETS,
+    DocFaceResult,
+    Evaluation,
+    Figures,
+    Group,
+    SelfieRates,
+)
+
+_TITLES = {
+    "loss": "Each loss",
+    "sharing": "Shared against sibling networks",
+    "size": "Size of the training set",
+}
 
 
 class ReportTable(NamedTuple):
@@ -66,7 +80,7 @@ def groups_table(title: str, groups: Sequence[Group]) -> ReportTable:
 def further_tables(result: Evaluation) -> list[ReportTable]:
     """Those that this result has anything for."""
     tables = [_other_pictures(result), _forgeries(result), _table_1(result)]
-    return [table for table in tables if table.rows]
+    return [table for table in tables if table.rows] + _docface_tables(result.docface)
 
 
 def _other_pictures(result: Evaluation) -> ReportTable:
@@ -108,3 +122,40 @@ def _table_1(result: Evaluation) -> ReportTable:
     return ReportTable(
         "Table 1 of Medvedev et al. (2021), with this dataset's figures", header, rows
     )
+
+
+def _docface_tables(result: DocFaceResult | None) -> list[ReportTable]:
+    if result is None:
+        return []
+    used = sum(validation.used for validation in result.validations)
+    name = f"DocFace, tuned in {used} of {len(result.validations)} folds"
+    tables = [_rates("Base against tuned", [("Base model", result.base), (name, result)])]
+    for comparison, variants in groupby(result.variants, lambda variant: variant.comparison):
+        title = f"{_TITLES[comparison]}, tuned in every fold"
+        tables.append(_rates(title, [(variant.name, variant) for variant in variants]))
+    return [*tables, _validations(result)]
+
+
+def _rates(title: str, models: list[tuple[str, SelfieRates]]) -> ReportTable:
+    header = ["Model", "EER", *(f"VR at FAR {percent(float(far))}" for far in FAR_TARGETS)]
+    rows = [
+        [name, percent(rates.eer), *map(percent, rates.vr_at_far.values())]
+        for name, rates in models
+    ]
+    return ReportTable(title, header, rows)
+
+
+def _validations(result: DocFaceResult) -> ReportTable:
+    rows = [
+        [
+            each.fold,
+            f"{each.subjects:,}",
+            percent(each.base.eer),
+            percent(each.tuned.eer) if each.tuned else "not needed",
+            f"{each.hint_weight:g}" if each.tuned else "-",
+            "tuned" if each.used else "base",
+        ]
+        for each in result.validations
+    ]
+    header = ["Fold", "Subjects", "Base EER", "Tuned EER", "Hint weight", "Model used"]
+    return ReportTable("On validation subjects", header, rows)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcdata.docface.settings import Tuning
+from pcdata.docface.settings import DocFaceOptions, Tuning
 from pcdata.lab.evaluation.docface.folds import FoldOutcome, Trainer, verification
-from pcdata.lab.evaluation.docface.results import DocFaceOptions, Variant
+from pcdata.lab.evaluation.results import Variant
 from pcdata.lab.evaluation.scoring import ScoredPairs
 
 _LOSSES = {"l2-softmax": "L2-Softmax", "am-softmax": "AM-Softmax", "mps": "MPS"}

@@ -9,14 +9,14 @@ import numpy as np
 
 from pcdata.docface.backbones import Backbone, load_backbone
 from pcdata.docface.runtime import choose_device
+from pcdata.docface.settings import DocFaceOptions
 from pcdata.docface.siblings import Siblings
 from pcdata.lab.evaluation.corpus import Corpus
 from pcdata.lab.evaluation.docface.comparisons import compare
 from pcdata.lab.evaluation.docface.corpus import Selfies, against_selfies, read_selfies
 from pcdata.lab.evaluation.docface.faces import DatasetFaces, dataset_faces
 from pcdata.lab.evaluation.docface.folds import Trainer, on_one_scale, training_key, verification
-from pcdata.lab.evaluation.docface.results import DocFaceOptions, DocFaceResult
-from pcdata.lab.evaluation.results import Evaluation
+from pcdata.lab.evaluation.results import DocFaceResult, Evaluation
 from pcdata.lab.evaluation.run import Run
 from pcdata.lab.evaluation.scoring import ScoredPairs, pooled
 from pcdata.model.arrays import Array

@@ -12,9 +12,9 @@ from pcdata.docface.settings import Tuning
 from pcdata.docface.siblings import Inputs, Siblings
 from pcdata.docface.tuning import tune
 from pcdata.lab.evaluation.docface.faces import DatasetFaces
-from pcdata.lab.evaluation.docface.results import FAR_TARGETS, SelfieRates, Validation
 from pcdata.lab.evaluation.protocols.folds import Fold
 from pcdata.lab.evaluation.protocols.pairs import GENUINE, IMPOSTOR, Pairs, Population, all_pairs
+from pcdata.lab.evaluation.results import FAR_TARGETS, SelfieRates, Validation
 from pcdata.lab.evaluation.scoring import ScoredFold, ScoredPairs, error_curve
 from pcdata.model.arrays import Array
 from pcdata.model.errors import PcdataError

@@ -45,9 +45,18 @@ def pretrain(
     progress: Progress = silent,
     **settings: Any,
 ) -> PretrainedModel:
-    """Train the Face-ResNet on a folder for each person. `settings` are `Pretraining`'s fields.
+    """Train the Face-ResNet, as a base model for DocFace. Run it again to resume.
 
-    A stopped training goes on from its checkpoint in `out` when it is asked for again.
+    Args:
+        folder: Holds a folder of pictures for each person.
+        out: A new folder for the model, and until the end for its checkpoint.
+        seed: Fixes the first weights and the batches.
+        jobs: Worker processes for aligning the faces.
+        progress: Hears of the work.
+        settings: `steps`, `batch_size`, `learning_rate`, `margin` and `accelerator`.
+
+    Example:
+        >>> pcdata.pretrain("faces", "base-model", steps=20_000).loss
     """
     chosen = validate_settings(settings, Pretraining, "pretrain")
     require_extra()
