@@ -29,6 +29,11 @@ class Installation(Frozen):
 
 
 def doctor() -> Installation:
+    """List the parts of the installation, each with its fix if it is missing.
+
+    Example:
+        >>> missing = [part.fix for part in pcdata.doctor().parts if not part.present]
+    """
     parts = list(_python_parts())
     if all(part.present or part.needed_for for part in parts):
         parts += _outside_parts()

@@ -36,6 +36,17 @@ class Check(Frozen):
 
 def fsck(name: str | Path, *, jobs: int | None = None, progress: Progress = silent) -> Check:
     # Not by open_dataset, which would build on what is still to be checked.
+    """Check every precious file against its hash, and rebuild what is disposable.
+
+    Args:
+        name: The dataset's folder.
+        jobs: Worker processes; by default one a core.
+        progress: Called with the task, how much is done, and the total.
+
+    Example:
+        >>> pcdata.fsck("demo").problems
+        []
+    """
     with closing(Store(name)) as store, store.exclusive(progress):
         # Every record is read through the journal, so a fault in that hides all others.
         checks: list[Callable[[], Any]] = [store.journal.ledger]

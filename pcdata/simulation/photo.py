@@ -34,7 +34,19 @@ def simulate_photo(
     *,
     print_seed: Seed | None = None,
 ) -> SimulatedPhoto:
-    """Print `artwork` at `size_mm` and photograph it. One `print_seed` is one physical card."""
+    """Print a card, lay it on a desk, and photograph it.
+
+    Args:
+        artwork: RGB, uint8.
+        size_mm: The printed width and height, in millimetres.
+        rig: From `load_rig`. It must have a pose.
+        seed: One for each photo.
+        frame: The photo's width and height, in pixels.
+        print_seed: Calls with the same one photograph one physical card.
+
+    Example:
+        >>> corners = simulate_photo(artwork, (85.6, 54), load_rig(), seed=1).corners
+    """
     require_pose(rig)
     shot = draw_shot(rig, seed, print_seed)
     pose = Pose.model_validate(shot.parameters["pose"])

@@ -24,9 +24,16 @@ class SimulatedPicture:
 def simulate_picture(
     image: Image, rig: Rig, seed: Seed, *, print_seed: Seed | None = None
 ) -> SimulatedPicture:
-    """Print `image` with a long side of `rig.picture_mm`, and capture it.
+    """Print a picture with a long side of `rig.picture_mm`, capture it, and rectify it.
 
-    Calls with the same `print_seed` give different frames of one print.
+    Args:
+        image: RGB or grey, uint8.
+        rig: From `load_rig`.
+        seed: One for each capture.
+        print_seed: Calls with the same one give different frames of one print.
+
+    Example:
+        >>> pixels = simulate_picture(image, load_rig("photocopy"), seed=1).pixels
     """
     shot = draw_shot(rig, seed, print_seed)
     px_per_mm = max(image.shape[:2]) / rig.picture_mm

@@ -150,7 +150,7 @@ def completed(happened: Iterable[Event], ledger: Ledger) -> list[Event]:
     for event in happened:
         known: dict[str, object] = {}
         if isinstance(event, BatchOpened):
-            opened[event.batch] = digest(event.batch, event.when, event.request, event.settings)
+            opened[event.batch] = digest(event.batch, event.when, event.request)
         if isinstance(event, BatchEvent):
             known["batch_id"] = opened.get(event.batch) or ledger.batches[event.batch].batch_id
         if isinstance(event, SourcesAdded):

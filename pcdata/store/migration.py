@@ -108,7 +108,10 @@ def _link_entries(journal: Journal) -> None:
     follows: list[str] = []
     for number, happened in enumerate(numbered.values(), 1):
         # An erasure may have changed the decisions in one copy, but not their step.
-        lasting = [e.step if isinstance(e, Decision) else e.model_dump_json() for e in happened[:1]]
+        lasting = [
+            e.step if isinstance(e, Decision) else e.model_dump_json(exclude_defaults=True)
+            for e in happened[:1]
+        ]
         name, whole = entry_name(number, digest(lasting, length=12)), completed(happened, ledger)
         if not journal.path(name).exists():
             journal.write(name, follows, whole)

@@ -21,7 +21,7 @@ from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.sample import Sample
-from pcdata.simulation.fitting.draft import first_draft, habits_of, with_leaks
+from pcdata.simulation.fitting.estimate import first_estimate, habits_of, with_leaks
 from pcdata.simulation.fitting.measure import Habits, Parameters
 from pcdata.simulation.fitting.prints import (
     PrintMeasures,
@@ -48,6 +48,12 @@ _USABLE: dict[str, Any] = {
     "role": ["capture", "portrait"],
     "origin": ["real", "imported"],
 }
+Result = TypeVar("Result")
+
+MIN_PRINTS, MIN_CAPTURES = 5, 20
+_CORRECTIONS = 2
+_SIMULATIONS = 10  # of one print, in one correction
+_SHEET_PRINTS = 6
 
 
 @dataclass(frozen=True)
@@ -65,62 +71,7 @@ class RealPrint:
         return read_image(self.original), [read_image(face) for face in self.faces]
 
 
-def real_prints(store: Store, portrait_mm: float, **filters: Any) -> list[RealPrint]:
-    """Of the train subjects. `portrait_mm` is the printed height of imported portraits."""
-    ids = defaultdict(list)
-    for row in store.index.rows(**_USABLE, **filters):
-        ids[str(row.original_id), row.card_id].append(row.sample_id)
-    facts, layouts, prints = subject_facts(store), store.layouts.all(), []
-    for (original_id, card_id), sample_ids in _evenly(list(ids.items()), _MOST_PRINTS):
-        samples = list(store.index.samples(sample_id=_evenly(sample_ids, _MOST_FRAMES)))
-        original = store.originals[original_id]
-        height_mm = (
-            layouts[store.cards[card_id].layout_id].portrait_mm[3] if card_id else portrait_mm
-        )
-        prints.append(
-            RealPrint(
-                original=store.original_path(original),
-                faces=tuple(store.root / str(sample.face) for sample in samples),
-                sources=tuple(store.source_path(store.sources[s.source_sha256]) for s in samples),
-                height_mm=height_mm,
-                px_per_mm=float(np.median([_px_per_mm(sample, height_mm) for sample in samples])),
-                may_be_shown=facts[original.subject_id].publish,
-            )
-        )
-    return prints
-
-
-def devices_of(store: Store) -> list[str]:
-    return sorted(filter(None, store.index.count_by("device", **_USABLE)))
-
-
-def jpeg_quality(path: Path) -> float | None:
-    """The quality setting that would give a JPEG file's quantisation; None for other files."""
-    if format_of(path) != "JPEG":
-        return None
-    with open_picture(path, "JPEG") as picture:
-        tables = picture.quantization  # type: ignore[attr-defined]
-    scale = 100 * float(np.mean(tables[min(tables)])) / _STANDARD_TABLE_MEAN
-    return 100 - scale / 2 if scale <= 100 else max(5000 / scale, 1)
-
-
-def _px_per_mm(sample: Sample, height_mm: float) -> float:
-    assert sample.source_size
-    return sample.measures.px_per_mm or sample.source_size[1] / height_mm
-
-
-def _evenly(items: list[Item], most: int) -> list[Item]:
-    places = np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int)
-    return [items[place] for place in places]
-
-
-Result = TypeVar("Result")
 Surveyed = tuple[RealPrint, Survey]
-
-MIN_PRINTS, MIN_CAPTURES = 5, 20
-_CORRECTIONS = 2
-_SIMULATIONS = 10  # of one print, in one correction
-_SHEET_PRINTS = 6
 
 
 class TooFewCaptures(PcdataError):
@@ -135,93 +86,6 @@ class Fit:
     @property
     def captures(self) -> int:
         return sum(len(survey.to_captures) for _, survey in self.surveyed)
-
-
-def fit_rig(prints: list[RealPrint], where: dict[str, Any], progress: Progress) -> Fit:
-    """`where` holds the arguments of `map_tasks`."""
-
-    def on_workers(
-        function: Callable[[Item], Result], items: list[Item], task: str
-    ) -> list[Result]:
-        results = track(map_in_order(function, items, **where), task, len(items), progress)
-        return [result for _, result in results]
-
-    _require_enough([len(one.faces) for one in prints], "accepted")
-    surveys = on_workers(_survey, prints, "Registering prints")
-    surveyed = [(one, survey) for one, survey in zip(prints, surveys, strict=True) if survey]
-    _require_enough([len(survey.to_captures) for _, survey in surveyed], "usable")
-    usable = [survey for _, survey in surveyed]
-    habits = habits_of(usable)
-    few = [(one, survey.thinned(3)) for one, survey in surveyed]
-    habits = with_leaks(habits, on_workers(partial(_measure, habits), few, "Measuring colour"))
-    measures = on_workers(partial(_measure, habits), surveyed, "Measuring prints")
-    draft = first_draft(usable, measures, habits, _compression(surveyed))
-    for round_number in range(1, _CORRECTIONS + 1):
-        check = partial(_measure_simulated, draft.rig(), habits)
-        task = f"Checking the rig, round {round_number}"
-        simulated = on_workers(check, list(enumerate(surveyed)), task)
-        draft = draft.corrected([frame for frames in simulated for frame in frames])
-    return Fit(draft.rig(), surveyed)
-
-
-def comparison_sheet(fit: Fit) -> Image | None:
-    """Originals, real captures and simulated ones; None if no subject may be shown."""
-    shown = [pair for pair in fit.surveyed if pair[0].may_be_shown][:_SHEET_PRINTS]
-    rows = [_comparison(*pair, fit.rig, seed) for seed, pair in enumerate(shown)]
-    return draw_sheet(rows, 300) if rows else None
-
-
-def _comparison(one: RealPrint, survey: Survey, rig: Rig, seed: int) -> list[Tile]:
-    original = shrink_to(read_image(one.original), survey.longest_px)
-    frames = list(survey.to_captures)
-    real = [read_image(one.faces[frames[place]]) for place in (0, len(frames) // 2, -1)]
-    to_frame, size = survey.to_captures[frames[0]], real[0].shape[1::-1]
-
-    def framed(picture: Image) -> Image:
-        return cv2.warpPerspective(
-            picture, to_frame, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-        )
-
-    simulated = (simulate_picture(original, rig, (seed, n), print_seed=seed) for n in range(3))
-    return [
-        ("original", framed(original)),
-        *(("real", capture) for capture in real),
-        *(("simulated", framed(picture.pixels)) for picture in simulated),
-    ]
-
-
-def _require_enough(frames: list[int], which: str) -> None:
-    if len(frames) < MIN_PRINTS or sum(frames) < MIN_CAPTURES:
-        raise TooFewCaptures(
-            f"Calibration needs at least {MIN_CAPTURES} real captures of {MIN_PRINTS} or more "
-            f"prints of train subjects, and there are {sum(frames)} {which} captures of "
-            f"{len(frames)}. Add more with `pcdata ingest` or `pcdata import`."
-        )
-
-
-def _compression(surveyed: list[Surveyed]) -> Settings | None:
-    """None where most files are not JPEG: their faults are part of the measured grain."""
-    found = [jpeg_quality(one.sources[at]) for one, survey in surveyed for at in survey.to_captures]
-    qualities = [quality for quality in found if quality]
-    if 2 * len(qualities) < len(found):
-        return None
-    low, high = np.percentile(qualities, [10, 90]).round().tolist()
-    px_per_mm = round(float(np.median([one.px_per_mm for one, _ in surveyed])), 1)
-    return {"quality": low if low == high else [low, high], "px_per_mm": min(px_per_mm, 200)}
-
-
-def _survey(one: RealPrint) -> Survey | None:
-    return survey_print(*one.pictures(), one.height_mm)
-
-
-def _measure(habits: Habits, item: Surveyed) -> PrintMeasures:
-    return measure_print(*item[0].pictures(), item[1], habits)
-
-
-def _measure_simulated(rig: Rig, habits: Habits, item: tuple[int, Surveyed]) -> list[Parameters]:
-    number, (one, survey) = item
-    seeds = range(number * _SIMULATIONS, (number + 1) * _SIMULATIONS)
-    return measure_simulations(read_image(one.original), survey, rig, habits, seeds)
 
 
 class FittedRig(Frozen):
@@ -252,9 +116,19 @@ def calibrate(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Calibration:
-    """Write the rig to `out`, and beside it one for each of several devices that has enough data.
+    """Fit a rig to the real captures of a dataset's train subjects.
 
-    `device` fits that one alone. `portrait_mm` is the printed height of imported portraits.
+    Args:
+        name: The dataset's folder.
+        out: The rig's YAML file. Each of several devices with enough captures gets one beside it.
+        device: Fit this device's captures alone.
+        portrait_mm: The printed height of imported portraits, in millimetres.
+        jobs: Worker processes; by default one a core.
+        scheduler: A Dask scheduler's address, in their place.
+        progress: Called with the task, how much is done, and the total.
+
+    Example:
+        >>> rig = pcdata.calibrate("lab", "lab-rig.yaml").rigs[0].path
     """
     out = Path(out)
     if not 5 <= portrait_mm <= 500:
@@ -325,3 +199,139 @@ def _between_prints(rig: Rig) -> dict[str, float]:
     for key, link in rig.links.items():
         shares.setdefault(key.split(".")[1], []).append(float(np.square(link.print).sum()))
     return {stage: round(min(float(np.mean(values)), 1), 2) for stage, values in shares.items()}
+
+
+def real_prints(store: Store, portrait_mm: float, **filters: Any) -> list[RealPrint]:
+    """Of the train subjects. `portrait_mm` is the printed height of imported portraits."""
+    ids = defaultdict(list)
+    for row in store.index.rows(**_USABLE, **filters):
+        ids[str(row.original_id), row.card_id].append(row.sample_id)
+    facts, layouts, prints = subject_facts(store), store.layouts.all(), []
+    for (original_id, card_id), sample_ids in _evenly(list(ids.items()), _MOST_PRINTS):
+        samples = list(store.index.samples(sample_id=_evenly(sample_ids, _MOST_FRAMES)))
+        original = store.originals[original_id]
+        height_mm = (
+            layouts[store.cards[card_id].layout_id].portrait_mm[3] if card_id else portrait_mm
+        )
+        prints.append(
+            RealPrint(
+                original=store.original_path(original),
+                faces=tuple(store.root / str(sample.face) for sample in samples),
+                sources=tuple(store.source_path(store.sources[s.source_sha256]) for s in samples),
+                height_mm=height_mm,
+                px_per_mm=float(np.median([_px_per_mm(sample, height_mm) for sample in samples])),
+                may_be_shown=facts[original.subject_id].publish,
+            )
+        )
+    return prints
+
+
+def devices_of(store: Store) -> list[str]:
+    return sorted(filter(None, store.index.count_by("device", **_USABLE)))
+
+
+def jpeg_quality(path: Path) -> float | None:
+    """The quality setting that would give a JPEG file's quantisation; None for other files."""
+    if format_of(path) != "JPEG":
+        return None
+    with open_picture(path, "JPEG") as picture:
+        tables = picture.quantization  # type: ignore[attr-defined]
+    scale = 100 * float(np.mean(tables[min(tables)])) / _STANDARD_TABLE_MEAN
+    return 100 - scale / 2 if scale <= 100 else max(5000 / scale, 1)
+
+
+def _px_per_mm(sample: Sample, height_mm: float) -> float:
+    assert sample.source_size
+    return sample.measures.px_per_mm or sample.source_size[1] / height_mm
+
+
+def _evenly(items: list[Item], most: int) -> list[Item]:
+    places = np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int)
+    return [items[place] for place in places]
+
+
+def fit_rig(prints: list[RealPrint], where: dict[str, Any], progress: Progress) -> Fit:
+    """`where` holds the arguments of `map_tasks`."""
+
+    def on_workers(
+        function: Callable[[Item], Result], items: list[Item], task: str
+    ) -> list[Result]:
+        results = track(map_in_order(function, items, **where), task, len(items), progress)
+        return [result for _, result in results]
+
+    _require_enough([len(one.faces) for one in prints], "accepted")
+    surveys = on_workers(_survey, prints, "Registering prints")
+    surveyed = [(one, survey) for one, survey in zip(prints, surveys, strict=True) if survey]
+    _require_enough([len(survey.to_captures) for _, survey in surveyed], "usable")
+    usable = [survey for _, survey in surveyed]
+    habits = habits_of(usable)
+    few = [(one, survey.thinned(3)) for one, survey in surveyed]
+    habits = with_leaks(habits, on_workers(partial(_measure, habits), few, "Measuring colour"))
+    measures = on_workers(partial(_measure, habits), surveyed, "Measuring prints")
+    estimate = first_estimate(usable, measures, habits, _compression(surveyed))
+    for round_number in range(1, _CORRECTIONS + 1):
+        check = partial(_measure_simulated, estimate.rig(), habits)
+        task = f"Checking the rig, round {round_number}"
+        simulated = on_workers(check, list(enumerate(surveyed)), task)
+        estimate = estimate.corrected([frame for frames in simulated for frame in frames])
+    return Fit(estimate.rig(), surveyed)
+
+
+def comparison_sheet(fit: Fit) -> Image | None:
+    """Originals, real captures and simulated ones; None if no subject may be shown."""
+    shown = [pair for pair in fit.surveyed if pair[0].may_be_shown][:_SHEET_PRINTS]
+    rows = [_comparison(*pair, fit.rig, seed) for seed, pair in enumerate(shown)]
+    return draw_sheet(rows, 300) if rows else None
+
+
+def _comparison(one: RealPrint, survey: Survey, rig: Rig, seed: int) -> list[Tile]:
+    original = shrink_to(read_image(one.original), survey.longest_px)
+    frames = list(survey.to_captures)
+    real = [read_image(one.faces[frames[place]]) for place in (0, len(frames) // 2, -1)]
+    to_frame, size = survey.to_captures[frames[0]], real[0].shape[1::-1]
+
+    def framed(picture: Image) -> Image:
+        return cv2.warpPerspective(
+            picture, to_frame, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+        )
+
+    simulated = (simulate_picture(original, rig, (seed, n), print_seed=seed) for n in range(3))
+    return [
+        ("original", framed(original)),
+        *(("real", capture) for capture in real),
+        *(("simulated", framed(picture.pixels)) for picture in simulated),
+    ]
+
+
+def _require_enough(frames: list[int], which: str) -> None:
+    if len(frames) < MIN_PRINTS or sum(frames) < MIN_CAPTURES:
+        raise TooFewCaptures(
+            f"Calibration needs at least {MIN_CAPTURES} real captures of {MIN_PRINTS} or more "
+            f"prints of train subjects, and there are {sum(frames)} {which} captures of "
+            f"{len(frames)}. Add more with `pcdata ingest` or `pcdata import`."
+        )
+
+
+def _compression(surveyed: list[Surveyed]) -> Settings | None:
+    """None where most files are not JPEG: their faults are part of the measured grain."""
+    found = [jpeg_quality(one.sources[at]) for one, survey in surveyed for at in survey.to_captures]
+    qualities = [quality for quality in found if quality]
+    if 2 * len(qualities) < len(found):
+        return None
+    low, high = np.percentile(qualities, [10, 90]).round().tolist()
+    px_per_mm = round(float(np.median([one.px_per_mm for one, _ in surveyed])), 1)
+    return {"quality": low if low == high else [low, high], "px_per_mm": min(px_per_mm, 200)}
+
+
+def _survey(one: RealPrint) -> Survey | None:
+    return survey_print(*one.pictures(), one.height_mm)
+
+
+def _measure(habits: Habits, item: Surveyed) -> PrintMeasures:
+    return measure_print(*item[0].pictures(), item[1], habits)
+
+
+def _measure_simulated(rig: Rig, habits: Habits, item: tuple[int, Surveyed]) -> list[Parameters]:
+    number, (one, survey) = item
+    seeds = range(number * _SIMULATIONS, (number + 1) * _SIMULATIONS)
+    return measure_simulations(read_image(one.original), survey, rig, habits, seeds)

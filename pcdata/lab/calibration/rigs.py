@@ -41,7 +41,11 @@ class Preview(Frozen):
 
 
 def rigs() -> Presets:
-    """The rigs that come with pcdata."""
+    """List the rigs that come with pcdata.
+
+    Example:
+        >>> names = [rig.name for rig in pcdata.rigs().rigs]
+    """
     told = set(Preset.model_fields)
     found = (Preset(name=n, **load_rig(n).model_dump(include=told)) for n in preset_names())
     return Presets(rigs=tuple(found))
@@ -54,7 +58,17 @@ def preview(
     picture: str | Path | None = None,
     seed: int = 0,
 ) -> Preview:
-    """Write a sheet of what a rig does to `picture`, or to drawn portraits."""
+    """Write a sheet that shows what a rig does.
+
+    Args:
+        rig: A preset's name, a rig file or a rig.
+        out: A JPEG or PNG file; by default `RIG-preview.jpg`.
+        picture: Your own picture, in place of drawn faces.
+        seed: The same seed gives the same sheet.
+
+    Example:
+        >>> sheet = pcdata.preview("photocopy").sheet
+    """
     loaded, path = load_rig(rig), Path(out or f"{rig_name(rig)}-preview.jpg")
     if picture and path.resolve() == Path(picture).resolve():
         raise PcdataError(f"The sheet would overwrite {picture}. Give --out another name.")

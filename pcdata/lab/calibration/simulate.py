@@ -68,9 +68,23 @@ def simulate(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Simulated:
-    """Write `count` versions of each picture to `out`, in the same subfolders and size.
+    """Write printed and captured versions of each picture in a folder, at the picture's size.
 
-    Each run of `frames_per_print` versions shows one print. `picture_mm` overrides the rig's.
+    Args:
+        folder: The pictures. Their subfolders are kept.
+        out: The folder to write to.
+        rig: A preset's name, a rig file or a rig.
+        count: Versions of each picture.
+        seed: The same seed gives the same files.
+        frames_per_print: How many versions in a row show one print.
+        picture_mm: The printed long side in millimetres, in place of the rig's.
+        jobs: Worker processes; by default one a core.
+        scheduler: A Dask scheduler's address, in their place.
+        progress: Called with the task, how much is done, and the total.
+
+    Example:
+        >>> pcdata.simulate("demo/faces", "printed", rig="photocopy", count=2).written
+        30
     """
     folder, out = Path(folder), Path(out)
     if min(count, frames_per_print) < 1 or seed < 0:

@@ -7,8 +7,13 @@ import numpy as np
 
 from pcdata.model.arrays import Array
 from pcdata.simulation.fitting.colour import fit_rendering
-from pcdata.simulation.fitting.frequencies import DETAIL_KNOTS, GRAIN_KNOTS, Bands
-from pcdata.simulation.fitting.waves import Direction, coefficients_of
+from pcdata.simulation.fitting.frequencies import (
+    DETAIL_KNOTS,
+    GRAIN_KNOTS,
+    Bands,
+    Direction,
+    coefficients_of,
+)
 from pcdata.simulation.planes import Planes, mix
 from pcdata.simulation.spectrum import CHANNELS, TO_OPPONENT, to_spectrum
 from pcdata.simulation.stages.colour_mixing import ColourMixing

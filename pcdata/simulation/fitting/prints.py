@@ -9,10 +9,9 @@ from pcdata.biometrics.landmarks import face_radius, portrait_landmarks
 from pcdata.imaging.geometry import project, scaling, shrink_to
 from pcdata.model.arrays import Array, Homography, Image, Points
 from pcdata.simulation.fitting.colour import colour_moments, fit_colour_mixing
-from pcdata.simulation.fitting.frequencies import noise_growth
+from pcdata.simulation.fitting.frequencies import noise_growth, prominence
 from pcdata.simulation.fitting.measure import Habits, Parameters, Reference
 from pcdata.simulation.fitting.pairs import Window, face_window, register, shown_window
-from pcdata.simulation.fitting.waves import prominence
 from pcdata.simulation.picture import simulate_picture
 from pcdata.simulation.rig import Rig
 from pcdata.simulation.spectrum import from_spectrum
