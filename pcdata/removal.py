@@ -26,6 +26,10 @@ from pcdata.model.events import SourcesRemoved, Withdrawal
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store
 
+# A file that crashed a worker or is past a limit was never looked at, so it may hold cards.
+_NO_CARD = {"no-card", "unsupported", "empty", "truncated", "unreadable"}
+_MIN_HASH_LENGTH = 8
+
 
 def withdraw(
     name: str | Path,
@@ -38,15 +42,26 @@ def withdraw(
 ) -> Withdrawn:
     """Erase the subject with this name or pseudonym for good, and keep their cards out.
 
-    `dry_run` only lists what would go. Given that list as `as_listed`, nothing is erased if it
-    has changed since. An interrupted erasure is finished by `withdraw`, `build` or `export`.
+    An interrupted erasure is finished by the next command that opens the dataset.
+
+    Args:
+        name: The dataset's folder.
+        subject: Their name or pseudonym.
+        dry_run: Only list what would go.
+        as_listed: A dry run's list. Nothing is erased if it has changed since.
+        jobs: Worker processes; by default one a core.
+        progress: Hears of the work.
+
+    Example:
+        >>> listed = pcdata.withdraw("lab", "adrian", dry_run=True)
+        >>> pcdata.withdraw("lab", "adrian", as_listed=listed)
     """
     with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
         subject_id = find_subject(store, subject)
         twins = find_twins(store, jobs, progress)
         refresh(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
-        traces = PersonalRecords(store, [subject_id])
-        plan = list_withdrawal(traces, subject_id, twins, jobs, progress)
+        records = PersonalRecords(store, [subject_id])
+        plan = list_withdrawal(records, subject_id, twins, jobs, progress)
         if dry_run:
             return plan
         if as_listed not in (None, plan):
@@ -56,16 +71,11 @@ def withdraw(
         # First, since it refuses while the App is open, and may add notes to the journal.
         erase_from_fiftyone(store)
         if not plan.already_withdrawn:
-            cards = sorted(key for key in traces.card_ids if key in store.cards)
+            cards = sorted(key for key in records.card_ids if key in store.cards)
             store.journal.append(Withdrawal(subject_id=subject_id, card_ids=cards))
             finish_erasures(store, jobs=jobs, progress=progress)
         update_contact_sheet(store, is_stale=False)
     return plan.model_copy(update={"erased": True})
-
-
-# A file that crashed a worker or is past a limit was never looked at, so it may hold cards.
-_NO_CARD = {"no-card", "unsupported", "empty", "truncated", "unreadable"}
-_MIN_HASH_LENGTH = 8
 
 
 class ForgottenFile(Frozen):
@@ -93,9 +103,20 @@ def forget(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Forgotten:
-    """Delete sources, chosen by file name, hash or sample id, by batch, or for having no card.
+    """Delete ingested files from a dataset for good. The user's own files are not touched.
 
-    `ask` sees what would go, and raises to keep it. The user's own files are not touched.
+    Args:
+        name: The dataset's folder.
+        sources: File names, hashes or sample ids.
+        no_card: Choose the files in which no card was found.
+        batch: Choose this batch's files; with `no_card`, those that have no card.
+        dry_run: Only list what would go.
+        ask: Sees what would go, and raises to keep it.
+        jobs: Worker processes; by default one a core.
+        progress: Hears of the work.
+
+    Example:
+        >>> [file.name for file in pcdata.forget("lab", no_card=True, dry_run=True).files]
     """
     wanted = [sources] if isinstance(sources, str) else list(sources)
     if not (wanted or no_card or batch is not None):

@@ -1,4 +1,4 @@
-"""`ingest` and `batches`."""
+"""The "Capture and build" panel: `ingest`, `batches`, `build`, `status`, `forget`, `import`."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -32,9 +32,12 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
+    from pcdata.lab.building import BuildReport
     from pcdata.lab.ingestion.batches import BatchSummary
     from pcdata.lab.ingestion.ingest import Ingested
+    from pcdata.lab.status import Counts, Status
     from pcdata.lab.watching import Arrival
+    from pcdata.removal import Forgotten
 
 app = typer.Typer()
 
@@ -177,11 +180,6 @@ def _batch_row(batch: "BatchSummary") -> list[object]:
     return [batch.batch, batch.when[:16].replace("T", " "), f"{batch.sources:,}", *settings, state]
 
 
-if TYPE_CHECKING:
-    from pcdata.lab.building import BuildReport
-    from pcdata.lab.status import Counts, Status
-
-
 @app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata build aberdeen-v2 --originals faces")
 def build(
     name: Name,
@@ -280,13 +278,8 @@ def _describe_coverage(now: "Status") -> list[str]:
     lines += [f"  by {title}: {_shares(group)}" for title, group in groups.items() if group]
     if now.reshoot:
         lines.append(f"To shoot: {counted(len(now.reshoot), 'card')}.")
-        lines += some(
-            [
-                f"card {r.number:03d}: {_shares(r.missing)}".replace(" any", " more")
-                for r in now.reshoot
-            ],
-            5,
-        )
+        cards = [f"card {card.number:03d}: {_shares(card.missing)}" for card in now.reshoot]
+        lines += some([card.replace(" any", " more") for card in cards], 5)
         needed, free = now.disk.needed_bytes, now.disk.free_bytes
         warning = " Make room first." if needed > free else ""
         lines.append(
@@ -318,10 +311,6 @@ def _next_step(name: Path, now: "Status") -> str:
 
 def _shares(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {label}" for label, count in counts.items())
-
-
-if TYPE_CHECKING:
-    from pcdata.removal import Forgotten
 
 
 @app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata forget lab --no-card")

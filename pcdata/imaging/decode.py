@@ -46,6 +46,9 @@ from pcdata.imaging.frame import (
 from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile
 
+__all__ = ["FRAMES_SUFFIX", "Frame", "is_video"]  # for those who decode
+
+_STILL = "still"
 _REDUCTIONS = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
@@ -53,21 +56,97 @@ _REDUCTIONS = {
 }
 
 
-def read_still(path: Path, format: Format) -> Frame:
+def read_image(path: str | Path) -> Image:
+    """Read a picture, or the first page or frame of a scan or video, upright and in sRGB.
+
+    Args:
+        path: A file of any format that `ingest` takes.
+
+    Returns:
+        A uint8 array of shape (height, width, 3), in RGB order.
+
+    Raises:
+        PcdataError: The file cannot be read; the message says why.
+
+    Example:
+        >>> height, width, _ = pcdata.read_image("IMG_0001.HEIC").shape
+    """
+    path = Path(path)
+    try:
+        return read_frame(path).upright()
+    except UnreadableFile as error:
+        problem = str(error)[0].lower() + str(error)[1:]
+        raise UnreadableFile(f"{path.name} cannot be read: {problem}", error.reason) from error
+
+
+def read_frames(path: Path, wanted: Collection[int] | None = None) -> Generator[Frame, None, None]:
+    """Decode all frames in order, or those with the wanted numbers. A single still always comes.
+
+    Raises UnreadableFile, perhaps after some frames.
+    """
+    format = known_format(path)
+    with decoding():
+        if format in VIDEO_FORMATS:
+            yield from video.read_video(path, format, wanted)
+        elif format == "PDF":
+            from pcdata.imaging.pdf_pages import read_pages
+
+            yield from read_pages(path, wanted)
+        elif format == "TIFF":
+            yield from _read_tiff(path, wanted)
+        elif format == "FRAMES":
+            yield from _read_written(path, wanted)
+        else:
+            yield _read_still(path, format)
+
+
+def read_frame(path: Path, number: int | None = None) -> Frame:
+    """Decode the frame with this number, or else the first."""
+    with closing(read_frames(path, None if number is None else [number])) as frames:
+        for frame in frames:
+            return frame
+    raise UnreadableFile(f"The file has no frame or page {number or 1}.")
+
+
+def sweep(path: Path, per_second: float) -> Iterator[Frame]:
+    """Decode the sharpest frame of each slice of a video's time."""
+    format = known_format(path)
+    with decoding():
+        yield from video.sweep_video(path, format, per_second)
+
+
+def read_preview(path: Path, longest: int, frame: int | None = None) -> Image:
+    """Decode upright sRGB pixels with no side longer than `longest`."""
+    with decoding():
+        is_jpeg = known_format(path) == "JPEG"
+        decoded = _read_jpeg(path, longest) if is_jpeg else read_frame(path, frame)
+    return decoded.preview(longest)
+
+
+def write_frames(path: Path, frames: Iterable[Frame]) -> None:
+    """Save sRGB frames without loss. Name the file with FRAMES_SUFFIX to read it again."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for frame in frames:
+            name = _STILL if frame.number is None else f"{frame.number:08d}"
+            member = zipfile.ZipInfo(f"{name}-{frame.orientation}.png")
+            archive.writestr(member, png_bytes(frame.pixels))
+
+
+def _read_still(path: Path, format: Format) -> Frame:
     if format == "JPEG":
-        return read_jpeg(path)
+        return _read_jpeg(path)
     if format == "HEIF":
         return _read_heif(path)
     if format == "RAW":
         return Frame(None, cv2.merge(list(np.fromfile(path, np.uint8).reshape(AR_RAW_SHAPE))))
     with open_picture(path, format) as picture:
-        frame = from_pillow(picture, None)
+        frame = _from_pillow(picture, None)
         if format == "AVIF" and not picture.info.get("icc_profile"):
             return replace(frame, to_srgb=_avif_conversion(path))
         return frame
 
 
-def read_jpeg(path: Path, longest: int | None = None) -> Frame:
+def _read_jpeg(path: Path, longest: int | None = None) -> Frame:
     """With `longest`, decode at a fraction of the size that has at least that many pixels."""
     content = path.read_bytes()
     if jpeg_is_cut(content):
@@ -75,7 +154,7 @@ def read_jpeg(path: Path, longest: int | None = None) -> Frame:
     picture = open_picture(io.BytesIO(content), "JPEG")
     profile = picture.info.get("icc_profile")
     if picture.mode != "RGB":
-        return from_pillow(picture, None)
+        return _from_pillow(picture, None)
     factor = next((n for n in _REDUCTIONS if longest and max(picture.size) >= n * longest), 1)
     flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION | _REDUCTIONS.get(factor, 0)
     if str(path).isascii():  # on Windows, OpenCV opens no other path
@@ -87,7 +166,7 @@ def read_jpeg(path: Path, longest: int | None = None) -> Frame:
     return Frame(None, pixels, _orientation(picture), from_profile(profile))
 
 
-def read_tiff(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]:
+def _read_tiff(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]:
     with open_picture(path, "TIFF") as picture:
         if Tag.DNGVersion in picture.getexif():
             raise UnreadableFile("A camera's raw file cannot be read. Save a JPEG.", "unsupported")
@@ -98,7 +177,7 @@ def read_tiff(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]:
             if len(pages) == 1 or wanted is None or number in wanted:
                 picture.seek(position)
                 check_size(*picture.size)
-                yield from_pillow(picture, number if len(pages) > 1 else None)
+                yield _from_pillow(picture, number if len(pages) > 1 else None)
 
 
 def _is_thumbnail(page: PIL.Image.Image) -> bool:
@@ -125,7 +204,7 @@ def _avif_conversion(path: Path) -> Conversion:
     return from_code_points(*struct.unpack_from(">HH", box)) if box else unchanged
 
 
-def from_pillow(picture: PIL.Image.Image, number: int | None) -> Frame:
+def _from_pillow(picture: PIL.Image.Image, number: int | None) -> Frame:
     picture.load()  # this turns a TIFF upright and drops its orientation, so it comes first
     profile = picture.info.get("icc_profile")
     # The profile of a grey or CMYK picture does not fit RGB pixels; `_rgb` applies it.
@@ -149,67 +228,6 @@ def _orientation(picture: PIL.Image.Image) -> int:
     return value if isinstance(value, int) and value in ORIENTATIONS else 1
 
 
-__all__ = [
-    "FRAMES_SUFFIX", "Frame", "is_video", "read_frame", "read_frames", "read_preview", "sweep",
-    "write_frames",
-]  # fmt: skip
-
-_STILL = "still"
-
-
-def read_frames(path: Path, wanted: Collection[int] | None = None) -> Generator[Frame, None, None]:
-    """The frames in order, or only those with the wanted numbers. A single still always comes.
-
-    Raises UnreadableFile, perhaps after some frames.
-    """
-    format = known_format(path)
-    with decoding():
-        if format in VIDEO_FORMATS:
-            yield from video.read_video(path, format, wanted)
-        elif format == "PDF":
-            from pcdata.imaging.pdf_pages import read_pages
-
-            yield from read_pages(path, wanted)
-        elif format == "TIFF":
-            yield from read_tiff(path, wanted)
-        elif format == "FRAMES":
-            yield from _read_written(path, wanted)
-        else:
-            yield read_still(path, format)
-
-
-def read_frame(path: Path, number: int | None = None) -> Frame:
-    """The frame with this number, or else the first."""
-    with closing(read_frames(path, None if number is None else [number])) as frames:
-        for frame in frames:
-            return frame
-    raise UnreadableFile(f"The file has no frame or page {number or 1}.")
-
-
-def sweep(path: Path, per_second: float) -> Iterator[Frame]:
-    """The sharpest frame of each slice of a video's time."""
-    format = known_format(path)
-    with decoding():
-        yield from video.sweep_video(path, format, per_second)
-
-
-def read_preview(path: Path, longest: int, frame: int | None = None) -> Image:
-    """Upright sRGB pixels with no side longer than `longest`."""
-    with decoding():
-        is_jpeg = known_format(path) == "JPEG"
-        decoded = read_jpeg(path, longest) if is_jpeg else read_frame(path, frame)
-    return decoded.preview(longest)
-
-
-def write_frames(path: Path, frames: Iterable[Frame]) -> None:
-    """Save sRGB frames without loss. Name the file with FRAMES_SUFFIX to read it again."""
-    with zipfile.ZipFile(path, "w") as archive:
-        for frame in frames:
-            name = _STILL if frame.number is None else f"{frame.number:08d}"
-            member = zipfile.ZipInfo(f"{name}-{frame.orientation}.png")
-            archive.writestr(member, png_bytes(frame.pixels))
-
-
 def _read_written(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]:
     with zipfile.ZipFile(path) as archive:
         for name in sorted(archive.namelist()):
@@ -217,15 +235,5 @@ def _read_written(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]
             number = None if stem == _STILL else int(stem)
             if number is None or wanted is None or number in wanted:
                 with archive.open(name) as file:
-                    frame = from_pillow(open_picture(file, "PNG"), number)
+                    frame = _from_pillow(open_picture(file, "PNG"), number)
                 yield replace(frame, orientation=int(orientation))
-
-
-def read_image(path: str | Path) -> Image:
-    """RGB uint8; of a scan or a video, the first page or frame. Raises UnreadableFile."""
-    path = Path(path)
-    try:
-        return read_frame(path).upright()
-    except UnreadableFile as error:
-        problem = str(error)[0].lower() + str(error)[1:]
-        raise UnreadableFile(f"{path.name} cannot be read: {problem}", error.reason) from error

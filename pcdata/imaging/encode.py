@@ -1,24 +1,106 @@
-"""Pixels to file content, with no EXIF and no profile. A simulated picture is marked as one."""
+"""Pixels to file content, with no EXIF and no profile.
+
+A simulated picture is marked as one twice: by words in its header, where editors keep them, and by
+a faint pattern in its pixels, which outlasts the loss of all metadata, another format, a new size,
+a quarter turn and mirroring. Releases carry both marks, so never change them.
+"""
+
+import hashlib
+import struct
+import zlib
+from functools import cache
 
 import cv2
+import numpy as np
 
-from pcdata.imaging.origin_mark import with_mark
-from pcdata.imaging.origin_words import jpeg_with_words, png_with_words
-from pcdata.model.arrays import Image
+from pcdata.imaging.formats import WORDS
+from pcdata.imaging.geometry import grey, halved
+from pcdata.model.arrays import Array, Image
+
+CELLS = 96  # a side, stretched over the whole picture
+# In standard deviations of an unmarked picture's score. Chance reaches the first once in 10⁹.
+_FOUND, _WRITTEN = 6.5, 20
+_MOST_STEPS = 6
+_XMP = (
+    b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+    b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    b'<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" dc:source="%s"/>'
+    b"</rdf:RDF></x:xmpmeta>" % WORDS
+)
+_PNG_HEADER_BYTES = 33
 
 
 def png_bytes(image: Image, *, simulated: bool = False) -> bytes:
+    """Encode RGB or grey pixels without loss."""
     if simulated:
-        return png_with_words(png_bytes(with_mark(image)))
+        return _png_with_words(png_bytes(with_mark(image)))
     return _encode(".png", image, [])
 
 
 def jpeg_bytes(image: Image, quality: int = 95, *, simulated: bool = False) -> bytes:
+    """Encode RGB or grey pixels at a quality from 0 to 100."""
     if simulated:
-        return jpeg_with_words(jpeg_bytes(with_mark(image), quality))
+        return _jpeg_with_words(jpeg_bytes(with_mark(image), quality))
     return _encode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
 
 
 def _encode(suffix: str, image: Image, options: list[int]) -> bytes:
     ordered = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     return bytes(cv2.imencode(suffix, ordered, options)[1])
+
+
+def _png_with_words(png: bytes) -> bytes:
+    chunks = b"tEXtComment\0" + WORDS, b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + _XMP
+    added = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    return b"".join([png[:_PNG_HEADER_BYTES], *added, png[_PNG_HEADER_BYTES:]])
+
+
+def _jpeg_with_words(jpeg: bytes) -> bytes:
+    segments = {0xFFE1: b"http://ns.adobe.com/xap/1.0/\0" + _XMP, 0xFFFE: WORDS}
+    added = (struct.pack(">HH", marker, len(body) + 2) + body for marker, body in segments.items())
+    after_jfif = 4 + int.from_bytes(jpeg[4:6])
+    return b"".join([jpeg[:after_jfif], *added, jpeg[after_jfif:]])
+
+
+def with_mark(image: Image) -> Image:
+    """Make half the cells one level lighter, or more apart if the detail hides that."""
+    cells = (_pattern() > 0).astype(np.uint8)
+    up = cv2.resize(cells, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    up = cv2.merge([up] * 3) if image.ndim == 3 else up
+    for step in range(_MOST_STEPS):
+        if _mark_score(image) >= _WRITTEN:
+            break
+        image = cv2.subtract(image, 1 - up) if step % 2 else cv2.add(image, up)
+    return image
+
+
+def has_mark(image: Image) -> bool:
+    return _mark_score(image) >= _FOUND
+
+
+def _mark_score(image: Image) -> float:
+    """How well the picture's finest cells follow the pattern, whichever way up it is."""
+    image = grey(image)
+    while min(image.shape) >= 5 * CELLS:
+        image = halved(image)
+    cells = cv2.resize(image.astype(np.float32), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+    # Differences along both axes remove shading and straight edges. Busy places then count less.
+    bend = np.float32([-0.5, 1, -0.5])
+    detail = cv2.sepFilter2D(cells, -1, bend, bend)
+    votes = detail / (cv2.blur(detail * detail, (3, 3)) + 1)
+    # The same filter again makes the score a sum over the pattern's independent signs.
+    votes = cv2.sepFilter2D(votes, -1, bend, bend).ravel()
+    return float((_turned_patterns() @ votes).max() / (np.linalg.norm(votes) + 1e-6))
+
+
+@cache
+def _pattern() -> Array:
+    """Signs from a hash, which no library's version can change."""
+    bits = np.unpackbits(np.frombuffer(hashlib.shake_128(WORDS).digest(CELLS**2 // 8), np.uint8))
+    return bits.reshape(CELLS, CELLS).astype(np.float32) * 2 - 1
+
+
+@cache
+def _turned_patterns() -> Array:
+    sides = _pattern(), _pattern().T
+    return np.array([np.rot90(side, turns).ravel() for side in sides for turns in range(4)])

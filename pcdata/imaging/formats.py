@@ -1,4 +1,4 @@
-"""What a file is, told by its content; the limits on it; and the reasons for refusing it."""
+"""What a file's header says: its format, whether it is whole and within limits, and its camera."""
 
 import errno
 import math
@@ -26,6 +26,7 @@ MAX_VIDEO_PIXELS = 8192 * 4320
 
 FRAMES_SUFFIX = ".frames"
 AR_RAW_SHAPE = (3, 576, 768)
+WORDS = b"pcdata origin: simulated"  # in a simulated picture's header; never change them
 
 Format: TypeAlias = Literal[
     "JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF", "HEIF",
@@ -46,6 +47,10 @@ _SIGNATURES: dict[Format, tuple[bytes, ...]] = {
 _HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
 _END_MARKS = {"PNG": b"IEND", "PDF": b"%%EOF"}
 _HEAD_BYTES = 64
+_MAX_TEXT = 80
+_LIVE_CLIP_S = 5
+
+PIL.Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit would refuse a 200 MP photo
 
 
 def format_of(path: Path) -> Format | None:
@@ -185,9 +190,6 @@ def _box_is_cut(path: Path) -> bool:
     return False
 
 
-PIL.Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit would refuse a 200 MP photo
-
-
 def open_picture(file: Path | IO[bytes], format: Format) -> PIL.Image.Image:
     with warnings.catch_warnings(action="ignore"):
         picture = PIL.Image.open(file, formats=[format])
@@ -195,20 +197,18 @@ def open_picture(file: Path | IO[bytes], format: Format) -> PIL.Image.Image:
     return picture
 
 
-def exif_tags(picture: PIL.Image.Image) -> dict[int, Any]:
-    """The main and the camera's EXIF tags. A photo is worth having even if they are damaged."""
-    if picture.format == "PNG":  # its getexif() decodes the pixels
-        return parse_exif(picture.info.get("exif"))
-    return _flatten(picture.getexif)
-
-
-def parse_exif(block: bytes | None) -> dict[int, Any]:
-    def load() -> PIL.Image.Exif:
-        exif = PIL.Image.Exif()
-        exif.load(block or b"")
-        return exif
-
-    return _flatten(load)
+def exif_tags(picture: Any) -> dict[int, Any]:
+    """Read the main and the camera's EXIF tags. A photo is worth having if they are damaged."""
+    tags: dict[int, Any] = {}
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        if getattr(picture, "format", "PNG") == "PNG":  # or HEIF; getexif() would decode the pixels
+            exif = PIL.Image.Exif()
+            exif.load(picture.info.get("exif") or b"")
+        else:
+            exif = picture.getexif()
+        tags.update(exif)
+        tags.update(exif.get_ifd(IFD.Exif))
+    return tags
 
 
 def open_heif(path: Path) -> Any:
@@ -226,27 +226,14 @@ def open_video(path: Path, format: Format) -> Any:
     return av.open(str(path.absolute()), format=format, metadata_errors="ignore")
 
 
-def _flatten(load: Any) -> dict[int, Any]:
-    tags: dict[int, Any] = {}
-    with warnings.catch_warnings(action="ignore"), suppress(Exception):
-        exif = load()
-        tags.update(exif)
-        tags.update(exif.get_ifd(IFD.Exif))
-    return tags
-
-
-_MAX_TEXT = 80
-_LIVE_CLIP_S = 5
-
-
 def read_camera(path: Path) -> Camera:
-    """All unknown for a file that says nothing or is damaged."""
+    """Read the camera's model and settings, which a damaged file leaves unknown."""
     format = format_of(path)
     with suppress(UnreadableFile), decoding():
         if format in VIDEO_FORMATS:
             return _video_camera(path, format)
         if format == "HEIF":
-            return _still_camera(parse_exif(open_heif(path).info.get("exif")))
+            return _still_camera(exif_tags(open_heif(path)))
         if format in ("JPEG", "PNG", "TIFF", "WEBP", "AVIF"):
             with open_picture(path, format) as picture:
                 return _still_camera(exif_tags(picture))

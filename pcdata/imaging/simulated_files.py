@@ -4,8 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from pcdata.imaging.formats import decoding, format_of, open_picture
-from pcdata.imaging.origin_words import WORDS
+from pcdata.imaging.formats import WORDS, decoding, format_of, open_picture
 from pcdata.model.errors import UnreadableFile
 from pcdata.model.records import Camera
 
@@ -39,7 +38,7 @@ def _has_marked_pixels(path: Path) -> bool:
             pixels = picture.width * picture.height
         if _MIN_PIXELS <= pixels <= _MAX_PIXELS:
             from pcdata.imaging.decode import read_preview  # a camera's photos need no OpenCV
-            from pcdata.imaging.origin_mark import CELLS, has_mark
+            from pcdata.imaging.encode import CELLS, has_mark
 
             return has_mark(read_preview(path, 5 * CELLS))
     return False

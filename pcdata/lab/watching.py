@@ -1,10 +1,10 @@
 """`ingest --watch`: take in files as they finish arriving, and say at once what each holds."""
 
+import math
 import time
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -47,11 +47,25 @@ def watch(
     progress: Progress = silent,
     **options: Any,
 ) -> Ingested:
-    """Ingest and build as one batch, until Ctrl-C or `stop`. `options` are those of `ingest`.
+    """Ingest and build as one batch, until Ctrl-C or `stop`.
 
     Other commands can use the dataset between arrivals.
+
+    Args:
+        name: The dataset's folder.
+        paths: The folders to watch.
+        on_arrival: Hears the verdict on each card, or on a file with none.
+        stop: Set it from another thread to end the watch.
+        interval_s: Seconds between two looks at the folders.
+        jobs: Worker processes; by default one a core.
+        progress: Hears of warnings and of waiting.
+        **options: The settings and filters of `ingest`.
+
+    Example:
+        >>> pcdata.watch("lab", "Camera Uploads", print, device="phone-2")
     """
-    inbox, stop, tally = _Inbox(), stop or Event(), Tally()
+    stop, tally = stop or Event(), Tally()
+    seen: dict[FoundFile, float] = {}
     with open_dataset(name, "stored", progress=progress) as store:
         request = Request.of(store, paths, **options)
         listing = list_files(request.paths)
@@ -60,7 +74,7 @@ def watch(
     progress("Watching for files. Press Ctrl-C to stop.", 0, 0)
     with suppress(KeyboardInterrupt):
         while not stop.is_set():
-            ready = inbox.ready(listing.files)
+            ready = list(_ready(listing.files, seen))
             for start in range(0, len(ready), _AT_ONCE):
                 files = ready[start : start + _AT_ONCE]
                 for arrival in _arrivals(name, request, files, listing, tally, jobs, progress):
@@ -72,29 +86,14 @@ def watch(
         return tally.report(store, request)
 
 
-@dataclass
-class _SeenFile:
-    found: FoundFile
-    since: float
-    is_taken: bool = False
-
-
-class _Inbox:
+def _ready(files: list[FoundFile], seen: dict[FoundFile, float]) -> Iterator[FoundFile]:
     """A file has arrived when two looks find it the same and it has its end."""
-
-    def __init__(self) -> None:
-        self._seen: dict[Path, _SeenFile] = {}
-
-    def ready(self, files: list[FoundFile]) -> list[FoundFile]:
-        arrived, now = [], time.monotonic()
-        for found in files:
-            last = self._seen.get(found.path)
-            if last is None or last.found != found:
-                self._seen[found.path] = _SeenFile(found, now)
-            elif not last.is_taken and now - last.since >= _wait_s(found.path):
-                last.is_taken = True
-                arrived.append(found)
-        return arrived
+    now = time.monotonic()
+    for found in files:
+        since = seen.setdefault(found, now)
+        if since < now and now - since >= _wait_s(found.path):
+            seen[found] = math.inf  # taken
+            yield found
 
 
 def _wait_s(path: Path) -> float:

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 import pcdata
 from pcdata.imaging.decode import read_image
-from pcdata.imaging.encode import jpeg_bytes, png_bytes
-from pcdata.imaging.origin_mark import has_mark, with_mark
-from pcdata.imaging.origin_words import WORDS
+from pcdata.imaging.encode import has_mark, jpeg_bytes, png_bytes, with_mark
+from pcdata.imaging.formats import WORDS
 from pcdata.lab.ingestion.sources import open_batch
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.store import Store

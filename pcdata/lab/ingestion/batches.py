@@ -15,7 +15,7 @@ from pcdata.model.progress import Progress, silent
 from pcdata.store.ledger import Batch
 from pcdata.store.store import Store
 
-MAX_SETTING_LENGTH = 200
+_MAX_SETTING_LENGTH = 200
 
 
 class BatchSummary(Frozen):
@@ -35,6 +35,14 @@ class Batches(Frozen):
 
 
 def list_batches(name: str | Path) -> Batches:
+    """List a dataset's batches, one for each ingest, with their settings and counts of files.
+
+    Args:
+        name: The dataset's folder.
+
+    Example:
+        >>> [batch.sources for batch in pcdata.list_batches("lab").batches]
+    """
     with open_dataset(name, "stored", reading=True) as store:
         return Batches(batches=list(_summaries(store).values()))
 
@@ -49,7 +57,17 @@ def amend_batch(
     lighting: str | None = None,
     progress: Progress = silent,
 ) -> Batches:
-    """Change the settings given; an empty text makes one unknown. The next build applies them."""
+    """Correct the settings of a batch. The next build applies them, and reads no photo again.
+
+    Args:
+        name: The dataset's folder.
+        batch: The batch's number.
+        rig, device, operator, lighting: As for `ingest`. An empty text makes one unknown.
+        progress: Hears of waiting for another command.
+
+    Example:
+        >>> pcdata.amend_batch("lab", 3, rig="desk")
+    """
     given = {"rig": rig, "device": device, "operator": operator, "lighting": lighting}
     changes = {key: value for key, value in given.items() if value is not None}
     if not changes:
@@ -62,7 +80,16 @@ def amend_batch(
 
 
 def undo_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> Batches:
-    """Take a batch out of the dataset. Its files are kept, since they may be the only copies."""
+    """Take a batch out of the dataset. Its files are kept, since they may be the only copies.
+
+    Args:
+        name: The dataset's folder.
+        batch: The batch's number.
+        progress: Hears of waiting for another command.
+
+    Example:
+        >>> pcdata.undo_batch("lab", 3)
+    """
     with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
         find_batch(store, batch)
         own = [source for source, n in store.journal.ledger().sources.items() if n == batch]
@@ -73,19 +100,23 @@ def undo_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> 
 
 
 def restore_batch(name: str | Path, batch: int, *, progress: Progress = silent) -> Batches:
-    """Put an undone batch back."""
+    """Put an undone batch back into the dataset.
+
+    Args:
+        name: The dataset's folder.
+        batch: The batch's number.
+        progress: Hears of waiting for another command.
+
+    Example:
+        >>> pcdata.restore_batch("lab", 3)
+    """
     with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
         find_batch(store, batch)
-        own = [source for source, n in undone_sources(store).items() if n == batch]
+        own = [source for source, n in store.journal.ledger().undone.items() if n == batch]
         if not own:
             raise PcdataError(f"Batch {batch} has no undone files. Check its number.")
         store.journal.append(events.SourcesAdded(batch=batch, sources=own))
         return Batches(batches=[_summaries(store)[batch]])
-
-
-def undone_sources(store: Store) -> dict[str, int]:
-    """The files that undone batches keep, each with its batch."""
-    return dict(store.journal.ledger().undone)
 
 
 def find_batch(store: Store, number: int) -> Batch:
@@ -98,21 +129,23 @@ def find_batch(store: Store, number: int) -> Batch:
 def batch_settings(
     store: Store, given: Mapping[str, str | None], amended: int | None = None
 ) -> BatchSettings:
-    """Spelt as in the recipe or another batch, so that `Pixel` and `pixel` are one device."""
+    """Spell settings as the recipe or another batch does: `Pixel` and `pixel` are one device."""
     others = [b.settings for n, b in store.journal.ledger().batches.items() if n != amended]
     known = [*(BatchSettings(rig=rig) for rig in store.recipe.rigs), *others]
     settings = {}
     for key, text in given.items():
         text = (text or "").strip()
-        if len(text) > MAX_SETTING_LENGTH or not text.isprintable():
-            raise PcdataError(f"--{key} must be one line of up to {MAX_SETTING_LENGTH} characters.")
+        if len(text) > _MAX_SETTING_LENGTH or not text.isprintable():
+            raise PcdataError(
+                f"--{key} must be one line of up to {_MAX_SETTING_LENGTH} characters."
+            )
         used = filter(None, (getattr(each, key) for each in known))
         settings[key] = next((u for u in used if u.casefold() == text.casefold()), text or None)
     return BatchSettings(**settings)
 
 
 def rig_warnings(store: Store, settings: BatchSettings) -> list[str]:
-    """Captures count towards the shot plan only under a rig that the recipe lists."""
+    """Warn of a rig that the recipe does not list, as the shot plan would not count it."""
     rigs = store.recipe.rigs
     if settings.rig in (rigs or [None]):
         return []
@@ -127,7 +160,7 @@ def rig_warnings(store: Store, settings: BatchSettings) -> list[str]:
 
 def _summaries(store: Store) -> dict[int, BatchSummary]:
     ledger = store.journal.ledger()
-    live, undone = Counter(ledger.sources.values()), Counter(undone_sources(store).values())
+    live, undone = Counter(ledger.sources.values()), Counter(ledger.undone.values())
     return {
         number: BatchSummary(
             batch=number,

@@ -4,8 +4,8 @@ import errno
 import re
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
@@ -18,16 +18,15 @@ from pcdata.imaging.formats import format_of, is_live_photo_clip, read_camera
 from pcdata.lab.ingestion.batches import batch_settings, rig_warnings
 from pcdata.lab.ingestion.listing import FoundFile, Listing, Unpacker, list_files, with_members
 from pcdata.lab.ingestion.sources import (
-    Added,
     BatchWriter,
-    ChangedWhileRead,
+    NotTaken,
     open_batch,
     outcome_for,
     plain_name,
 )
 from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
-from pcdata.model.errors import PcdataError, UnreadableFile
+from pcdata.model.errors import PcdataError
 from pcdata.model.events import BatchSettings
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
@@ -38,67 +37,8 @@ from pcdata.store.subject_table import subject_facts
 
 _STILL_SUFFIXES = {".heic", ".heif", ".jpg", ".jpeg"}
 _CLIP_SUFFIXES = {".mov", ".mp4"}
-
-
-@dataclass(frozen=True)
-class Period:
-    """Both ends count, and a day counts whole. ISO text sorts as time does."""
-
-    since: str | None = None
-    until: str | None = None
-
-    @classmethod
-    def of(cls, since: str | date | None, until: str | date | None) -> "Period":
-        period = cls(_moment(since), _moment(until))
-        if period.since and period.since not in period:
-            raise PcdataError(f"--since {since} is after --until {until}. Swap them.")
-        return period
-
-    @property
-    def is_open(self) -> bool:
-        return not (self.since or self.until)
-
-    def __contains__(self, moment: str) -> bool:
-        until = self.until or "9"
-        return (self.since or "") <= moment and moment[: len(until)] <= until
-
-
-class LivePhotos:
-    """A phone saves a Live Photo as a still and a short clip of the same name."""
-
-    def __init__(self, files: Iterable[FoundFile]) -> None:
-        self._stills = {_stem(f) for f in files if f.within.suffix.lower() in _STILL_SUFFIXES}
-
-    def is_clip(self, found: FoundFile, on_disk: Path) -> bool:
-        name = found.within.name.lower()
-        if found.within.suffix.lower() not in _CLIP_SUFFIXES or _stem(found) not in self._stills:
-            return False
-        return is_live_photo_clip(on_disk, named_so=name.endswith(".mov") or name.startswith("img"))
-
-
-def _stem(found: FoundFile) -> str:
-    return found.label.rpartition(".")[0].lower()
-
-
-def _moment(value: str | date | None) -> str | None:
-    """Any spelling that can mean only one day or time."""
-    if value is None:
-        return None
-    text, fix = str(value).strip(), "Write it as 2026-03-01 or 2026-03-01T14:30"
-    orders = [False] if re.match(r"\d{4}", text) else [False, True]
-    try:
-        # What the text leaves out comes from the default, so two defaults show what that is.
-        readings = [
-            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True)
-            for day_first in orders
-            for default in (datetime(2000, 1, 1), datetime(2004, 3, 2, 23))
-        ]
-    except (ValueError, OverflowError) as error:
-        raise PcdataError(f"'{value}' is not a date. {fix}.") from error
-    if len({reading.date() for reading in readings}) > 1:
-        raise PcdataError(f"'{value}' could mean more than one day. {fix}.")
-    has_time = readings[0] == readings[1]
-    return readings[0].isoformat(timespec="seconds") if has_time else str(readings[0].date())
+MAX_FILE_BYTES = 50 * 10**9
+_OVERHEAD_BYTES = 12_288  # a record, and both files' last blocks
 
 
 class Ingested(Frozen):
@@ -127,13 +67,68 @@ class Ingested(Frozen):
     warnings: list[str] = Field(default_factory=list)
 
 
+def ingest(
+    name: str | Path,
+    paths: str | Path | Iterable[str | Path],
+    *,
+    rig: str | None = None,
+    device: str | None = None,
+    operator: str | None = None,
+    lighting: str | None = None,
+    since: str | date | None = None,
+    until: str | date | None = None,
+    selfies: bool = False,
+    with_forgotten: bool = False,
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> Ingested:
+    """Copy photos, scans and videos into a dataset as one batch. The files given never change.
+
+    Args:
+        name: The dataset's folder.
+        paths: Files, folders and zip archives.
+        rig: The set-up used, as the recipe's `rigs` names it.
+        device: Which phone or scanner.
+        operator: Who took the photos.
+        lighting: The light, such as "window".
+        since, until: Take only files from this period, by the camera's clock. Both ends count.
+        selfies: These are live photos, in a folder for each subject.
+        with_forgotten: Also take files that `forget` once deleted.
+        dry_run: Only find out what would happen.
+        progress: Hears of each file.
+
+    Example:
+        >>> pcdata.ingest("lab", "DCIM", device="phone-2", since="2026-03-01").new
+    """
+    with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
+        request = Request.of(
+            store, paths, since=since, until=until, selfies=selfies, with_forgotten=with_forgotten,
+            rig=rig, device=device, operator=operator, lighting=lighting,
+        )  # fmt: skip
+        listing, tally = with_members(list_files(request.paths)), Tally()
+        if dry_run:
+            _Intake(store, request, listing.files, tally, None).run(listing, progress)
+        else:
+            for unfinished in store.sources.folder.glob(f"*/.*{PARTIAL_SUFFIX}"):
+                unfinished.unlink()
+            take_in(store, request, listing, tally, progress=progress)
+        if tally.left_out and tally.counts.total() == tally.counts["junk"]:
+            (label, why), *others = tally.left_out.items()
+            more = f" ({len(others):,} more failed)" if others else ""
+            raise PcdataError(f"Nothing was stored{more}. {label}: {why}.")
+        if not tally.counts.total():
+            places = ", ".join(map(str, request.paths))
+            raise PcdataError(f"There are no files in {places}. Check it.")
+        return tally.report(store, request, dry_run=dry_run)
+
+
 @dataclass(frozen=True)
 class Request:
     """What an ingest was asked for."""
 
     paths: tuple[Path, ...]
     settings: BatchSettings
-    period: Period
+    period: "Period"
     selfies: bool = False
     with_forgotten: bool = False
 
@@ -174,10 +169,6 @@ class Tally:
     unsupported: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def new_bytes(self) -> int:
-        return sum(found.size_bytes for found in self.new.values())
-
     def report(self, store: Store, request: Request, *, dry_run: bool = False) -> Ingested:
         batches, warnings = store.journal.ledger().batches, request.warnings(store)
         for number in sorted(self.known_batches):
@@ -190,7 +181,7 @@ class Tally:
             **self.counts,
             dry_run=dry_run,
             batch=self.batch,
-            new_bytes=self.new_bytes,
+            new_bytes=sum(found.size_bytes for found in self.new.values()),
             new_files=[found.label for found in self.new.values()] if dry_run else [],
             unsupported=self.unsupported,
             left_out=self.left_out,
@@ -198,11 +189,123 @@ class Tally:
         )
 
 
-class NotASubject(PcdataError):
-    """A selfie belongs to nobody whose pictures the dataset may hold."""
+def take_in(
+    store: Store,
+    request: Request,
+    listing: Listing,
+    tally: Tally,
+    *,
+    beside: Sequence[FoundFile] = (),
+    close: bool = True,
+    progress: Progress = silent,
+) -> None:
+    """Store the listed files. `beside` are other files of their folders, which are not taken."""
+    files = [*listing.files, *beside]
+    with open_batch(
+        store, request.key, request.settings, with_forgotten=request.with_forgotten, close=close
+    ) as batch:
+        free = shutil.disk_usage(store.root).free
+        if _bytes_needed(listing.files) > free:
+            plan = Tally()  # what is stored already, or is not wanted, needs no room
+            _Intake(store, request, files, plan, None).run(listing, progress)
+            needed = _bytes_needed(f for key, f in plan.new.items() if key not in store.sources)
+            if needed > free:
+                raise PcdataError(
+                    f"The new files need {needed / 1e6:,.1f} MB, and the disk of {store.root} has "
+                    f"{free / 1e6:,.1f} MB free. Free some space and run the command again."
+                )
+        _Intake(store, request, files, tally, batch).run(listing, progress)
+    tally.batch = batch.number or tally.batch
 
 
-class SelfieOwners:
+@dataclass
+class _Intake:
+    """One pass over the files. With no batch, it only finds out what would happen."""
+
+    store: Store
+    request: Request
+    files: list[FoundFile]
+    tally: Tally
+    batch: BatchWriter | None
+
+    def __post_init__(self) -> None:
+        self._ledger = self.store.journal.ledger()
+        self._stills = {_stem(f) for f in self.files if f.within.suffix.lower() in _STILL_SUFFIXES}
+        self._owners = _SelfieOwners(self.store, self.files) if self.request.selfies else None
+
+    def run(self, listing: Listing, progress: Progress) -> None:
+        self.tally.counts["junk"] += listing.junk
+        self.tally.left_out |= listing.left_out
+        task = "Copying files" if self.batch else "Checking files"
+        with closing(Unpacker(Derived.SCRATCH.within(self.store.root))) as unpacker:
+            for found in track(listing.files, task, len(listing.files), progress):
+                try:
+                    claim = self._claim(found)
+                    with unpacker.on_disk(found) as path:
+                        self.tally.counts[self._take(found, path, claim)] += 1
+                except NotTaken as error:
+                    self.tally.left_out[found.label] = str(error)
+                except OSError as error:
+                    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+                    if is_full or error.filename != str(found.path):
+                        raise
+                    self.tally.left_out[found.label] = f"it cannot be read ({error.strerror})"
+
+    def _claim(self, found: FoundFile) -> dict[str, Any]:
+        if found.size_bytes > MAX_FILE_BYTES:
+            raise NotTaken(f"it is larger than {MAX_FILE_BYTES // 10**9} GB; split it")
+        if self._owners is None:
+            return {"role": "capture"}
+        return {"role": "selfie", "subject_id": self._owners.subject_id(found)}
+
+    def _take(self, found: FoundFile, path: Path, claim: dict[str, Any]) -> str:
+        """Store the file if it is wanted, and name the count that it goes to."""
+        period = self.request.period
+        if self._is_live_clip(found, path):
+            return "live_clips"
+        if period != Period() and (read_camera(path).taken_at or found.modified_at) not in period:
+            return "out_of_range"
+        if self.batch:
+            sha256, outcome = self.batch.add_file(path, found.within.name, **claim)
+        elif (sha256 := sha256_of(path)) in self.tally.new:
+            outcome = "known"
+        else:
+            outcome = outcome_for(sha256, self._ledger, with_forgotten=self.request.with_forgotten)
+        if outcome == "new":
+            self.tally.new[sha256] = found
+            if format_of(path) is None:
+                self.tally.unsupported.append(found.label)
+        elif outcome == "known":
+            self._check_known(sha256, claim)
+        return outcome
+
+    def _is_live_clip(self, found: FoundFile, path: Path) -> bool:
+        """A phone saves a Live Photo as a still and a short clip of the same name."""
+        name = found.within.name.lower()
+        if found.within.suffix.lower() not in _CLIP_SUFFIXES or _stem(found) not in self._stills:
+            return False
+        return is_live_photo_clip(path, named_so=name.endswith(".mov") or name.startswith("img"))
+
+    def _check_known(self, sha256: str, claim: dict[str, Any]) -> None:
+        if sha256 in self._ledger.sources:
+            self.tally.known_batches.add(self._ledger.sources[sha256])
+        if sha256 in self.store.sources:
+            source = self.store.sources[sha256]
+            if source.role != claim["role"]:
+                raise NotTaken(f"it is in the dataset as a {source.role}; undo that batch")
+            if source.subject_id != claim.get("subject_id", source.subject_id):
+                raise NotTaken("the same file is another subject's selfie; check which is right")
+
+
+def _bytes_needed(files: Iterable[FoundFile]) -> int:
+    return sum(found.size_bytes + _OVERHEAD_BYTES for found in files)
+
+
+def _stem(found: FoundFile) -> str:
+    return found.label.rpartition(".")[0].lower()
+
+
+class _SelfieOwners:
     def __init__(self, store: Store, files: Iterable[FoundFile]) -> None:
         self._store, self._facts = store, subject_facts(store)
         self._withdrawn = store.journal.ledger().withdrawn_subjects
@@ -218,14 +321,14 @@ class SelfieOwners:
         names = self._names(found)
         ids = {self._id(name) for name in names}
         if ids & self._withdrawn:
-            raise NotASubject("its subject has withdrawn")
+            raise NotTaken("its subject has withdrawn")
         known = sorted(ids & self._facts.keys())
         if not known:
-            raise NotASubject(f"no subject is named '{plain_name(names[0])}'; rename its folder")
+            raise NotTaken(f"no subject is named '{plain_name(names[0])}'; rename its folder")
         if len(known) > 1:
-            raise NotASubject(f"both '{names[0]}' and '{names[1]}' are subjects; rename one")
+            raise NotTaken(f"both '{names[0]}' and '{names[1]}' are subjects; rename one")
         if not self._facts[known[0]].consent:
-            raise NotASubject("the subject table gives no consent for its subject")
+            raise NotTaken("the subject table gives no consent for its subject")
         return known[0]
 
     def _names(self, found: FoundFile) -> list[str]:
@@ -245,168 +348,41 @@ class SelfieOwners:
         return self._store.subject_id(plain_name(name))
 
 
-MAX_FILE_BYTES = 50 * 10**9
-_OVERHEAD_BYTES = 12_288  # a record, and both files' last blocks
+@dataclass(frozen=True)
+class Period:
+    """Both ends count, and a day counts whole. ISO text sorts as time does."""
+
+    since: str | None = None
+    until: str | None = None
+
+    @classmethod
+    def of(cls, since: str | date | None, until: str | date | None) -> "Period":
+        period = cls(_moment(since), _moment(until))
+        if period.since and period.since not in period:
+            raise PcdataError(f"--since {since} is after --until {until}. Swap them.")
+        return period
+
+    def __contains__(self, moment: str) -> bool:
+        until = self.until or "9"
+        return (self.since or "") <= moment and moment[: len(until)] <= until
 
 
-def take_in(
-    store: Store,
-    request: Request,
-    listing: Listing,
-    tally: Tally,
-    *,
-    beside: Sequence[FoundFile] = (),
-    close: bool = True,
-    progress: Progress = silent,
-) -> None:
-    """Store the listed files. `beside` are other files of their folders, which are not taken."""
-    files = [*listing.files, *beside]
-    with open_batch(
-        store, request.key, request.settings, with_forgotten=request.with_forgotten, close=close
-    ) as batch:
-        if _bytes_needed(listing.files) > shutil.disk_usage(store.root).free:
-            plan = Tally()  # what is stored already, or is not wanted, needs no room
-            Intake(store, request, files, plan).rehearse(listing, progress)
-            _check_room(store, [f for sha256, f in plan.new.items() if sha256 not in store.sources])
-        Intake(store, request, files, tally).store(listing, batch, progress)
-    tally.batch = batch.number or tally.batch
-
-
-class Intake:
-    """One pass over the files, which stores them or only finds out what would happen."""
-
-    def __init__(
-        self, store: Store, request: Request, files: list[FoundFile], tally: Tally
-    ) -> None:
-        self._store, self._request, self._tally = store, request, tally
-        self._ledger = store.journal.ledger()
-        self._live = LivePhotos(files)
-        self._owners = SelfieOwners(store, files) if request.selfies else None
-
-    def rehearse(self, listing: Listing, progress: Progress) -> None:
-        self._pass(listing, None, "Checking files", progress)
-
-    def store(self, listing: Listing, batch: BatchWriter, progress: Progress) -> None:
-        self._pass(listing, batch, "Copying files", progress)
-
-    def _pass(
-        self, listing: Listing, batch: BatchWriter | None, task: str, progress: Progress
-    ) -> None:
-        self._tally.counts["junk"] += listing.junk
-        self._tally.left_out |= listing.left_out
-        with closing(Unpacker(Derived.SCRATCH.within(self._store.root))) as unpacker:
-            for found in track(listing.files, task, len(listing.files), progress):
-                with self._going_on_without(found):
-                    claim = self._claim(found)
-                    with unpacker.on_disk(found) as path:
-                        self._tally.counts[self._take(found, path, claim, batch)] += 1
-
-    @contextmanager
-    def _going_on_without(self, found: FoundFile) -> Iterator[None]:
-        try:
-            yield
-        except (NotASubject, UnreadableFile, ChangedWhileRead) as error:
-            self._tally.left_out[found.label] = str(error)
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT) or error.filename != str(found.path):
-                raise
-            self._tally.left_out[found.label] = f"it cannot be read ({error.strerror})"
-
-    def _claim(self, found: FoundFile) -> dict[str, Any]:
-        if found.size_bytes > MAX_FILE_BYTES:
-            raise UnreadableFile(f"it is larger than {MAX_FILE_BYTES // 10**9} GB; split it")
-        if self._owners is None:
-            return {"role": "capture"}
-        return {"role": "selfie", "subject_id": self._owners.subject_id(found)}
-
-    def _take(
-        self, found: FoundFile, path: Path, claim: dict[str, Any], batch: BatchWriter | None
-    ) -> str:
-        """The count that the file goes to."""
-        period = self._request.period
-        if self._live.is_clip(found, path):
-            return "live_clips"
-        if not period.is_open and (read_camera(path).taken_at or found.modified_at) not in period:
-            return "out_of_range"
-        added = batch.add_file(path, found.within.name, **claim) if batch else self._foresee(path)
-        if added.outcome == "new":
-            self._tally.new[added.sha256] = found
-            if format_of(path) is None:
-                self._tally.unsupported.append(found.label)
-        elif added.outcome == "known":
-            self._check_known(added.sha256, claim)
-        return added.outcome
-
-    def _foresee(self, path: Path) -> Added:
-        sha256 = sha256_of(path)
-        outcome = outcome_for(sha256, self._ledger, with_forgotten=self._request.with_forgotten)
-        return Added(sha256, "known" if sha256 in self._tally.new else outcome)
-
-    def _check_known(self, sha256: str, claim: dict[str, Any]) -> None:
-        if sha256 in self._ledger.sources:
-            self._tally.known_batches.add(self._ledger.sources[sha256])
-        if sha256 in self._store.sources:
-            source = self._store.sources[sha256]
-            if source.role != claim["role"]:
-                raise UnreadableFile(f"it is in the dataset as a {source.role}; undo that batch")
-            if source.subject_id != claim.get("subject_id", source.subject_id):
-                raise NotASubject("the same file is another subject's selfie; check which is right")
-
-
-def _bytes_needed(files: Iterable[FoundFile]) -> int:
-    return sum(found.size_bytes + _OVERHEAD_BYTES for found in files)
-
-
-def _check_room(store: Store, files: list[FoundFile]) -> None:
-    needed, free = _bytes_needed(files), shutil.disk_usage(store.root).free
-    if needed > free:
-        raise PcdataError(
-            f"The new files need {needed / 1e6:,.1f} MB, and the disk of {store.root} has "
-            f"{free / 1e6:,.1f} MB free. Free some space and run the command again."
-        )
-
-
-def ingest(
-    name: str | Path,
-    paths: str | Path | Iterable[str | Path],
-    *,
-    rig: str | None = None,
-    device: str | None = None,
-    operator: str | None = None,
-    lighting: str | None = None,
-    since: str | date | None = None,
-    until: str | date | None = None,
-    selfies: bool = False,
-    with_forgotten: bool = False,
-    dry_run: bool = False,
-    progress: Progress = silent,
-) -> Ingested:
-    """Store files, folders and zip archives as one batch. The files given are never changed."""
-    with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
-        request = Request.of(
-            store, paths, since=since, until=until, selfies=selfies, with_forgotten=with_forgotten,
-            rig=rig, device=device, operator=operator, lighting=lighting,
-        )  # fmt: skip
-        listing = with_members(list_files(request.paths))
-        tally = Tally()
-        if dry_run:
-            Intake(store, request, listing.files, tally).rehearse(listing, progress)
-        else:
-            _delete_unfinished_copies(store)
-            take_in(store, request, listing, tally, progress=progress)
-        if tally.left_out and not tally.counts.total() - tally.counts["junk"]:
-            label, why = next(iter(tally.left_out.items()))
-            others = (
-                f" ({len(tally.left_out) - 1:,} more failed)" if len(tally.left_out) > 1 else ""
-            )
-            raise PcdataError(f"Nothing was stored{others}. {label}: {why}.")
-        if not tally.counts.total():
-            raise PcdataError(
-                f"There are no files in {', '.join(map(str, request.paths))}. Check it."
-            )
-        return tally.report(store, request, dry_run=dry_run)
-
-
-def _delete_unfinished_copies(store: Store) -> None:
-    for path in store.sources.folder.glob(f"*/.*{PARTIAL_SUFFIX}"):
-        path.unlink()
+def _moment(value: str | date | None) -> str | None:
+    """Any spelling that can mean only one day or time."""
+    if value is None:
+        return None
+    text, fix = str(value).strip(), "Write it as 2026-03-01 or 2026-03-01T14:30"
+    orders = [False] if re.match(r"\d{4}", text) else [False, True]
+    try:
+        # What the text leaves out comes from the default, so two defaults show what that is.
+        readings = [
+            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True)
+            for day_first in orders
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 2, 23))
+        ]
+    except (ValueError, OverflowError) as error:
+        raise PcdataError(f"'{value}' is not a date. {fix}.") from error
+    if len({reading.date() for reading in readings}) > 1:
+        raise PcdataError(f"'{value}' could mean more than one day. {fix}.")
+    has_time = readings[0] == readings[1]
+    return readings[0].isoformat(timespec="seconds") if has_time else str(readings[0].date())

@@ -1,4 +1,4 @@
-"""Listing the user's files, less what phones and operating systems leave among them."""
+"""Listing the files in folders and zip archives, less what phones and systems leave among them."""
 
 import lzma
 import os
@@ -12,12 +12,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path, PurePath
 
-from pcdata.lab.ingestion.sources import plain_name
-from pcdata.model.errors import PcdataError, UnreadableFile
+from pcdata.lab.ingestion.sources import NotTaken, plain_name
+from pcdata.model.errors import PcdataError
 from pcdata.store.files import PARTIAL_SUFFIX
 from pcdata.store.store import Store
 
 MAX_FILES = 500_000
+MAX_MEMBERS = 100_000
+MAX_EXPANSION = 100
+_ANY_EXPANSION_BYTES = 200 << 20  # a blank scan packs very well, and does no harm
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
+_ENCRYPTED = 1
 
 _JUNK_NAMES = {
     "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin",
@@ -61,14 +66,17 @@ class Listing:
             raise PcdataError(f"There are more than {MAX_FILES:,} files. Ingest fewer at a time.")
         self.files.append(found)
 
+    def refuse(self, error: OSError) -> None:
+        self.left_out[plain_name(error.filename)] = f"it cannot be opened ({error.strerror})"
 
-def is_junk(name: str) -> bool:
+
+def _is_junk(name: str) -> bool:
     lower = name.lower()
     return lower.startswith(".") or lower in _JUNK_NAMES or PurePath(lower).suffix in _JUNK_SUFFIXES
 
 
 def list_files(paths: Sequence[Path]) -> Listing:
-    """In the order given, and by name within a folder. Datasets among them are passed over."""
+    """List files in the order given, and by name within a folder. Datasets are passed over."""
     listing, visited = Listing(), set[Path]()
     for path in paths:
         if not path.exists():
@@ -84,47 +92,29 @@ def list_files(paths: Sequence[Path]) -> Listing:
 
 
 def _walk(folder: Path, listing: Listing, visited: set[Path]) -> Iterator[Path]:
-    def refused(error: OSError) -> None:
-        listing.left_out[plain_name(error.filename)] = f"it cannot be opened ({error.strerror})"
-
-    for parent, folders, names in os.walk(folder, onerror=refused, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=listing.refuse, followlinks=True):
         here = Path(parent)
         if here.resolve() in visited or Store.exists(here):
             folders.clear()
             continue
         visited.add(here.resolve())
-        listing.junk += sum(map(is_junk, folders))
-        folders[:] = sorted(name for name in folders if not is_junk(name))
+        listing.junk += sum(map(_is_junk, folders))
+        folders[:] = sorted(name for name in folders if not _is_junk(name))
         yield from (here / name for name in sorted(names))
 
 
 def _note(path: Path, within: PurePath, listing: Listing) -> None:
-    if is_junk(path.name):
+    if _is_junk(path.name):
         listing.junk += 1
         return
     try:
         status = path.stat()
     except OSError as error:
-        listing.left_out[plain_name(str(path))] = f"it cannot be opened ({error.strerror})"
-        return
+        return listing.refuse(error)
     if path.is_file():
         listing.add(FoundFile(path, within, status.st_size, status.st_mtime))
     else:
         listing.left_out[plain_name(str(path))] = "it is not a plain file"
-
-
-MAX_MEMBERS = 100_000
-MAX_EXPANSION = 100
-_ANY_EXPANSION_BYTES = 200 << 20  # a blank scan packs very well, and does no harm
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    ValueError,
-    NotImplementedError,
-)
-_ENCRYPTED = 1
 
 
 def is_archive(name: PurePath) -> bool:
@@ -132,7 +122,7 @@ def is_archive(name: PurePath) -> bool:
 
 
 def with_members(listing: Listing) -> Listing:
-    """The listing with each archive replaced by what it holds."""
+    """Replace each archive of the listing by what it holds."""
     opened = Listing(junk=listing.junk, left_out=dict(listing.left_out))
     for found in listing.files:
         if not is_archive(found.within):
@@ -140,8 +130,10 @@ def with_members(listing: Listing) -> Listing:
             continue
         try:
             _add_members(found, _members(found), opened)
-        except UnreadableFile as error:
+        except NotTaken as error:
             opened.left_out[found.label] = str(error)
+        except OSError as error:
+            opened.left_out[found.label] = f"it cannot be opened ({error.strerror})"
     return opened
 
 
@@ -179,7 +171,7 @@ class Unpacker:
             with self._archive.open(entry) as packed, target.open("wb") as file:
                 shutil.copyfileobj(packed, file)
         except _DAMAGE as error:
-            raise UnreadableFile("it cannot be unpacked; make the archive again") from error
+            raise NotTaken("it cannot be unpacked; make the archive again") from error
 
 
 def _members(archive: FoundFile) -> list[zipfile.ZipInfo]:
@@ -187,18 +179,16 @@ def _members(archive: FoundFile) -> list[zipfile.ZipInfo]:
         with zipfile.ZipFile(archive.path) as file:
             members = file.infolist()
     except _DAMAGE as error:
-        raise UnreadableFile("the archive is damaged or cut short; copy it again") from error
-    except OSError as error:
-        raise UnreadableFile(f"it cannot be opened ({error.strerror})") from error
+        raise NotTaken("the archive is damaged or cut short; copy it again") from error
     if len(members) > MAX_MEMBERS:
-        raise UnreadableFile(f"the archive has more than {MAX_MEMBERS:,} files; split it")
+        raise NotTaken(f"the archive has more than {MAX_MEMBERS:,} files; split it")
     unpacked = sum(member.file_size for member in members)
     if unpacked > max(_ANY_EXPANSION_BYTES, MAX_EXPANSION * archive.size_bytes):
-        raise UnreadableFile(
+        raise NotTaken(
             f"the archive unpacks to more than {MAX_EXPANSION} times its size; unpack it yourself"
         )
     if any(member.flag_bits & _ENCRYPTED for member in members):
-        raise UnreadableFile("the archive has a password; unpack it first")
+        raise NotTaken("the archive has a password; unpack it first")
     return members
 
 
@@ -210,7 +200,7 @@ def _add_members(archive: FoundFile, members: list[zipfile.ZipInfo], listing: Li
             continue
         modified = time.mktime((*member.date_time, 0, 0, -1))
         found = FoundFile(archive.path, PurePath(*parts), member.file_size, modified, position)
-        if any(map(is_junk, parts)):
+        if any(map(_is_junk, parts)):
             listing.junk += 1
         elif is_archive(found.within):
             listing.left_out[found.label] = "it is an archive in an archive; unpack the outer one"

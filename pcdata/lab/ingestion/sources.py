@@ -33,8 +33,8 @@ class Added(NamedTuple):
     outcome: Outcome
 
 
-class ChangedWhileRead(PcdataError):
-    """A file was still being written."""
+class NotTaken(PcdataError):
+    """One file cannot be stored. The message says why, and the ingest goes on without it."""
 
 
 def outcome_for(sha256: str, ledger: Ledger, *, with_forgotten: bool = False) -> Outcome:
@@ -170,5 +170,5 @@ def _copy(content: bytes | Path, target: Path, sha256: str) -> None:
         if holds_it(scratch):
             return
         if isinstance(content, Path) and sha256_of(content) != sha256:
-            raise ChangedWhileRead(f"{content.name} changed while it was copied; ingest it again")
+            raise NotTaken(f"{content.name} changed while it was copied; ingest it again")
         raise PcdataError(f"A copy in {target.parent} did not read back whole. Check that disk.")
