@@ -21,6 +21,8 @@ from pcdata.store.subject_table import subject_facts
 
 UNKNOWN = "unknown"
 _ANY_RIG = {"any": None}
+_TYPICAL_CAPTURE_BYTES = 4_000_000  # a 12 MP photo and its crops
+_SOURCES_WEIGHED = 100
 
 
 class Reshoot(Frozen):
@@ -41,78 +43,6 @@ class Coverage(Frozen):
     by_rig: dict[str, int]
     by_device: dict[str, int]
     by_lighting: dict[str, int]
-
-
-def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
-    """A reprint takes over the captures of the card that it replaces."""
-    cards, facts = store.cards.all(), subject_facts(store)
-    in_order = sorted(cards.values(), key=lambda card: card.number)
-    standing = {card.replaces or card.card_id: card for card in in_order}
-    counted: Counter[tuple[str, str | None]] = Counter()
-    by: dict[str, Counter[str]] = defaultdict(Counter)
-    reasons: dict[str, Counter[str]] = defaultdict(Counter)
-    for group in store.index.groups(origin="real", role="capture"):
-        if group.card_id not in cards:
-            continue
-        first, count = cards[group.card_id].replaces or group.card_id, group.samples
-        if group.reason or group.is_duplicate:
-            reasons[first][group.reason or "near-duplicate"] += count
-            continue
-        counted.update({(first, None): count, (first, (group.rig or UNKNOWN).casefold()): count})
-        for name in ("rig", "device", "lighting"):
-            by[name][getattr(group, name) or UNKNOWN] += count
-    standing = {
-        k: card for k, card in standing.items() if all(facts[p].consent for p in card.people)
-    }
-    each, rigs = store.recipe.captures_per_card, {rig: rig.casefold() for rig in store.recipe.rigs}
-    plan: Mapping[str, str | None] = rigs or _ANY_RIG
-    reshoots = [
-        Reshoot(number=card.number, card_id=card.card_id, missing=missing, reasons=reasons[key])
-        for key, card in standing.items()
-        if (
-            missing := {
-                n: each - counted[key, r] for n, r in plan.items() if counted[key, r] < each
-            }
-        )
-    ]
-    return Coverage(
-        wanted=len(standing) * len(plan) * each,
-        missing=sum(sum(reshoot.missing.values()) for reshoot in reshoots),
-        by_card={card.number: counted[key, None] for key, card in standing.items()},
-        by_rig=by["rig"],
-        by_device=by["device"],
-        by_lighting=by["lighting"],
-    ), sorted(reshoots, key=lambda reshoot: reshoot.number)
-
-
-def write_reshoot_list(store: Store, reshoots: list[Reshoot]) -> Path | None:
-    """None if nothing is missing, or if the dataset is read-only or another command holds it."""
-    path = store.print_folder / "reshoot.html"
-    if store.is_stand_in:
-        return None
-    try:
-        with store.exclusive(wait=False):
-            if reshoots:
-                write_atomic(path, _page(store, reshoots).encode(), durable=False)
-                return path
-            path.unlink(missing_ok=True)
-    except Busy:
-        pass
-    return None
-
-
-def _page(store: Store, reshoots: list[Reshoot]) -> str:
-    pages = Environment(loader=PackageLoader("pcdata.lab"), autoescape=True)
-    seen = {reason for reshoot in reshoots for reason in reshoot.reasons}
-    return pages.get_template("reshoot.html").render(
-        dataset=store.root.name,
-        reshoots=[(r, base64.b64encode(thumbnail(store, r.card_id)).decode()) for r in reshoots],
-        advice={name: reason.advice for name, reason in REASONS.items() if name in seen},
-    )
-
-
-_TYPICAL_CAPTURE_BYTES = 4_000_000  # a 12 MP photo and its crops
-_SOURCES_WEIGHED = 100
 
 
 class Counts(Frozen):
@@ -150,7 +80,16 @@ class Status(Frozen):
 
 
 def status(name: str | Path, *, progress: Progress = silent) -> Status:
-    """Count a dataset's samples, and list what is left to shoot in `print/reshoot.html`."""
+    """Count a dataset's samples, and list what is left to shoot in `print/reshoot.html`.
+
+    Args:
+        name: The dataset's folder. No new photo is read; `build` does that.
+        progress: Hears of the work, if a lost index has to be made again.
+
+    Example:
+        >>> now = pcdata.status("demo")
+        >>> now.counts.accepted, now.coverage.missing
+    """
     manifest = Path(name, "manifest.jsonl")  # before the first build, there is no index to restore
     was_built = manifest.is_file() and manifest.stat().st_size
     with open_dataset(
@@ -160,7 +99,7 @@ def status(name: str | Path, *, progress: Progress = silent) -> Status:
 
 
 def _status(store: Store) -> Status:
-    ledger, (covered, reshoots) = store.journal.ledger(), coverage(store)
+    ledger, (covered, reshoots) = store.journal.ledger(), _coverage(store)
     unbuilt, in_use = pending_sources(store), set(ledger.sources.values())
     return Status(
         subjects=len(store.subjects.keys()),
@@ -172,7 +111,7 @@ def _status(store: Store) -> Status:
         counts=count_samples(store),
         coverage=covered,
         reshoot=reshoots,
-        reshoot_list=write_reshoot_list(store, reshoots),
+        reshoot_list=_write_reshoot_list(store, reshoots),
         disk=Disk(
             needed_bytes=covered.missing * _bytes_per_capture(store),
             free_bytes=shutil.disk_usage(store.root).free,
@@ -182,6 +121,7 @@ def _status(store: Store) -> Status:
 
 
 def count_samples(store: Store) -> Counts:
+    """Count the rows by status, reason and origin."""
     by: dict[str, Counter[str]] = defaultdict(Counter)
     for group in store.index.groups():
         if group.role == "selfie":
@@ -198,6 +138,72 @@ def count_samples(store: Store) -> Counts:
         origins=by["origins"],
         near_duplicates=by["status"]["duplicate"],
         selfies=by["selfies"],
+    )
+
+
+def _coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
+    """A reprint takes over the captures of the card that it replaces."""
+    cards, facts = store.cards.all(), subject_facts(store)
+    in_order = sorted(cards.values(), key=lambda card: card.number)
+    current = {card.replaces or card.card_id: card for card in in_order}
+    counted: Counter[tuple[str, str | None]] = Counter()
+    by: dict[str, Counter[str]] = defaultdict(Counter)
+    reasons: dict[str, Counter[str]] = defaultdict(Counter)
+    for group in store.index.groups(origin="real", role="capture"):
+        if group.card_id not in cards:
+            continue
+        first, count = cards[group.card_id].replaces or group.card_id, group.samples
+        if group.reason or group.is_duplicate:
+            reasons[first][group.reason or "near-duplicate"] += count
+            continue
+        counted.update({(first, None): count, (first, (group.rig or UNKNOWN).casefold()): count})
+        for name in ("rig", "device", "lighting"):
+            by[name][getattr(group, name) or UNKNOWN] += count
+    current = {k: card for k, card in current.items() if all(facts[p].consent for p in card.people)}
+    each, rigs = store.recipe.captures_per_card, {rig: rig.casefold() for rig in store.recipe.rigs}
+    plan: Mapping[str, str | None] = rigs or _ANY_RIG
+    reshoots = [
+        Reshoot(number=card.number, card_id=card.card_id, missing=missing, reasons=reasons[key])
+        for key, card in current.items()
+        if (
+            missing := {
+                n: each - counted[key, r] for n, r in plan.items() if counted[key, r] < each
+            }
+        )
+    ]
+    return Coverage(
+        wanted=len(current) * len(plan) * each,
+        missing=sum(sum(reshoot.missing.values()) for reshoot in reshoots),
+        by_card={card.number: counted[key, None] for key, card in current.items()},
+        by_rig=by["rig"],
+        by_device=by["device"],
+        by_lighting=by["lighting"],
+    ), sorted(reshoots, key=lambda reshoot: reshoot.number)
+
+
+def _write_reshoot_list(store: Store, reshoots: list[Reshoot]) -> Path | None:
+    """None if nothing is missing, or if the dataset is read-only or another command holds it."""
+    path = store.print_folder / "reshoot.html"
+    if store.is_stand_in:
+        return None
+    try:
+        with store.exclusive(wait=False):
+            if reshoots:
+                write_atomic(path, _page(store, reshoots).encode(), durable=False)
+                return path
+            path.unlink(missing_ok=True)
+    except Busy:
+        pass
+    return None
+
+
+def _page(store: Store, reshoots: list[Reshoot]) -> str:
+    pages = Environment(loader=PackageLoader("pcdata.lab"), autoescape=True)
+    seen = {reason for reshoot in reshoots for reason in reshoot.reasons}
+    return pages.get_template("reshoot.html").render(
+        dataset=store.root.name,
+        reshoots=[(r, base64.b64encode(thumbnail(store, r.card_id)).decode()) for r in reshoots],
+        advice={name: reason.advice for name, reason in REASONS.items() if name in seen},
     )
 
 

@@ -55,7 +55,7 @@ def test_a_crash_stops_nothing_and_is_not_remembered(built, monkeypatch):
     before, (row,) = manifest(built), pcdata.open(built).samples(source="card-1-a.jpg")
     (built / row.face).unlink()
     with monkeypatch.context() as patch:
-        patch.setattr(analysis, "capture_findings", lambda *_: 1 / 0)
+        patch.setattr(analysis, "analyse_capture", lambda *_: 1 / 0)
         assert build(built).counts.reasons["crashed"] == 1
     assert build(built).processed == 1
     assert manifest(built) == before

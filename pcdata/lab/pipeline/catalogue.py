@@ -1,19 +1,24 @@
-"""What a worker keeps warm about a dataset's cards."""
+"""A dataset's cards, kept warm in each worker, and finding them in a photo."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
+from pcdata.card.reading.photo import Photo, Reading, reading_at, rounded
 from pcdata.card.reading.portrait_check import PrintedPortrait, appearance
-from pcdata.card.reading.reader import CardReader
-from pcdata.card.reading.strays import PortraitFinder
+from pcdata.card.reading.reader import MIN_SUPPORT, CardReader
+from pcdata.card.reading.strays import PortraitFinder, portrait_outline
+from pcdata.imaging.geometry import overlap
 from pcdata.lab.issuing.card_files import load_reference, public_key
 from pcdata.model.arrays import Array, Image
+from pcdata.model.sample import Finding, Stray
 from pcdata.store.store import Store
 
 _WARM_REFERENCES = 128
 _CANDIDATES = 5
+_SAME_PORTRAIT = 0.6
 
 
 class Catalogue:
@@ -48,8 +53,50 @@ class Catalogue:
         assert reference
         return reference.portrait
 
+    def read_cards(self, photo: Photo) -> list[Reading]:
+        """Read a photo's cards. Where fanned cards' marks mislead, their portraits guide."""
+        cards = self.reader.read_all(photo.warper)
+        if not cards or any(card.card_ids or card.support >= MIN_SUPPORT for card in cards):
+            return cards
+        again = (
+            self.reader.read(photo.warper, Reading(finder.layout, sighting.card_to_photo))
+            for finder in self.portrait_finders
+            for sighting in finder.find(photo.warper, photo.frame.size, [])
+        )
+        return [card for card in again if card.card_ids] or cards
+
+    def strays_in(
+        self,
+        photo: Photo,
+        cards: list[Reading],
+        findings: Sequence[Finding] = (),
+        *,
+        slanted: bool = False,
+    ) -> Iterator[Stray]:
+        """Find the printed portraits that no code or curator names, so erasure reads no photo."""
+        places = [
+            (finding, portrait_outline(reading_at(self.reader.layouts[design], finding.corners)))
+            for finding in findings
+            if (design := finding.layout_id) and finding.corners
+        ]
+        for finder in self.portrait_finders:
+            for sighting in finder.find(photo.warper, photo.frame.size, cards, slanted=slanted):
+                card = Reading(finder.layout, sighting.card_to_photo)
+                outline = portrait_outline(card)
+                own = next(
+                    (f for f, place in places if overlap(place, outline) > _SAME_PORTRAIT), None
+                )
+                if not (own and own.card_id):
+                    yield Stray(
+                        frame=photo.frame.number,
+                        layout_id=finder.layout.layout_id,
+                        corners=rounded(card.corners),
+                        card_id=sighting.card_id,
+                        sample_id=own.sample_id if own else None,
+                    )
+
     def likeliest(self, portrait: Image) -> tuple[str, ...]:
-        """The cards that a grey portrait looks most like. A hint for a curator, never a label."""
+        """List the cards that a grey portrait looks most like: a hint, never a label."""
         card_ids, looks = self._appearances
         if not card_ids:
             return ()
@@ -65,5 +112,5 @@ class Catalogue:
 
 @lru_cache(maxsize=1)
 def catalogue_of(root: str, cards_key: str) -> Catalogue:
-    """`cards_key` changes whenever the cards do."""
+    """Open a dataset's catalogue, once in each process until `cards_key` changes."""
     return Catalogue(Store(root))

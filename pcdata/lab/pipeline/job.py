@@ -11,39 +11,10 @@ from pcdata.model.sample import Analysis, Finding
 from pcdata.model.terms import Corners
 from pcdata.store.store import Store
 
-Place = tuple[int | None, Corners | None]  # the frame, and the outline of a card if one was found
+ANALYSIS_VERSION = 3  # raise it when the same source would give other findings
 _SAME_PLACE = 0.5
 
-
-def attach(decisions: Sequence[Decision], places: Sequence[Place]) -> dict[int, Decision]:
-    """The decision for each place that has one, by the place's position."""
-    fits = [
-        (fit, decision.when, order, at)
-        for order, decision in enumerate(decisions)
-        for at, place in enumerate(places)
-        if (fit := _fit(decision, *place)) >= _SAME_PLACE
-    ]
-    attached: dict[int, Decision] = {}
-    for _, _, order, at in sorted(fits, reverse=True):
-        if at not in attached and decisions[order] not in attached.values():
-            attached[at] = decisions[order]
-    return attached
-
-
-def _fit(decision: Decision, frame: int | None, outline: Corners | None) -> float:
-    if decision.frame != frame:
-        return 0
-    if decision.outline == outline:
-        return 1
-    if outline is None:
-        return 0
-    from pcdata.imaging.geometry import overlap
-
-    known = filter(None, (decision.outline, decision.after.corners))
-    return max((overlap(corners, outline) for corners in known), default=0)
-
-
-ANALYSIS_VERSION = 3  # raise it when the same source would give other findings
+Place = tuple[int | None, Corners | None]  # the frame, and the outline of a card if one was found
 
 
 @dataclass(frozen=True)
@@ -71,43 +42,73 @@ class AnalysisSettings:
             originals_key=digest(store.originals.keys(), store.people().owners_key),
         )
 
-    def key(self, corrections: tuple[Decision, ...], also: str) -> str:
-        """`also` names by letter what else the result rests on, and is the key's prefix."""
-        extra = {"c": self.cards_key, "f": self.frames_per_card, "o": self.originals_key}
+    def key(self, corrections: tuple[Decision, ...], rests_on: str) -> str:
+        """Make a result's key, which starts with what else it rests on, such as `cards frames`."""
+        also = {
+            "cards": self.cards_key,
+            "frames": self.frames_per_card,
+            "originals": self.originals_key,
+        }
         fixes = [
             (d.sample_id, d.after.card_id, d.after.original_id, d.after.corners)
             for d in corrections
         ]
-        return f"{also}:{digest(self.common_key, fixes, *(extra[letter] for letter in also))}"
+        return f"{rests_on}:{digest(self.common_key, fixes, *map(also.get, rests_on.split()))}"
 
     def is_current(self, key: str | None, corrections: tuple[Decision, ...]) -> bool:
         return key is not None and key == self.key(corrections, key.partition(":")[0])
 
     def key_of(self, analysis: Analysis, corrections: tuple[Decision, ...]) -> str | None:
-        """None for a result that must not be kept."""
+        """Make the key to store a result under, or None if it must not be kept."""
         findings, role = analysis.findings, analysis.source.role
         if any(finding.problem == "crashed" for finding in findings):
             return None
         has_unnamed = any(f.source_size and not f.card_id for f in findings)
+        has_unnamed |= any(not stray.card_id for stray in analysis.strays)
         uses = {
-            "c": role == "capture" and (has_unnamed or any(not s.card_id for s in analysis.strays)),
-            "f": any(finding.frame is not None for finding in findings),
-            "o": role != "capture",
+            "cards": role == "capture" and has_unnamed,
+            "frames": any(finding.frame is not None for finding in findings),
+            "originals": role != "capture",
         }
-        return self.key(corrections, "".join(letter for letter, used in uses.items() if used))
+        return self.key(corrections, " ".join(name for name, used in uses.items() if used))
 
 
 @dataclass(frozen=True)
 class Job:
-    stage: AnalysisSettings
+    settings: AnalysisSettings
     source: str
     corrections: tuple[Decision, ...] = ()
 
 
 def failed(source: SourceRecord, problem: str, detail: str | None = None) -> Finding:
+    """Make the finding of a file that could not be read."""
     return Finding(
         sample_id=sample_id_of(source.identity),
         problem=problem,
         detail=detail,
         subject_id=source.subject_id if source.role != "capture" else None,
     )
+
+
+def attach(decisions: Sequence[Decision], places: Sequence[Place]) -> dict[int, Decision]:
+    """Give each decision to the place that it fits best. The keys are positions in `places`."""
+    fits = [
+        (fit, decision.when, order, at)
+        for order, decision in enumerate(decisions)
+        for at, place in enumerate(places)
+        if (fit := _fit(decision, *place)) >= _SAME_PLACE
+    ]
+    attached: dict[int, Decision] = {}
+    for _, _, order, at in sorted(fits, reverse=True):
+        if at not in attached and decisions[order] not in attached.values():
+            attached[at] = decisions[order]
+    return attached
+
+
+def _fit(decision: Decision, frame: int | None, outline: Corners | None) -> float:
+    if decision.frame != frame or decision.outline == outline or outline is None:
+        return (decision.frame, decision.outline) == (frame, outline)
+    from pcdata.imaging.geometry import overlap  # OpenCV, which `status` does without
+
+    known = filter(None, (decision.outline, decision.after.corners))
+    return max((overlap(corners, outline) for corners in known), default=0)

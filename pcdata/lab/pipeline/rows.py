@@ -3,14 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from pcdata.lab.pipeline.job import attach
 from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import digest
 from pcdata.model.reasons import REASONS, fault_in
+from pcdata.model.recipe import Thresholds
 from pcdata.model.records import SourceRecord
 from pcdata.model.sample import Analysis, Finding, Sample
+from pcdata.model.terms import Status
 from pcdata.store.index import Index
 from pcdata.store.ledger import Batch
 from pcdata.store.store import Store
@@ -22,15 +25,37 @@ _COPIED = (
     "qr_read", "graphic_code_read", "card", "face", "landmarks", "measures", "bend",
 )  # fmt: skip
 _NOBODY_OVERRULES = ("withdrawn", "no-consent", "digital-copy")
+_SAME_PLACE = 0.012  # of the photo's longer side, at every corner
+_SAME_COLOUR = 8  # of 255
+_PREFERENCE = {"accepted": 0, "review": 1, "rejected": 2}
+
+
+def status_of(
+    finding: Finding, bar: str | None, curation: Curation, thresholds: Thresholds
+) -> tuple[Status, str | None]:
+    """Decide a row's status and reason. `bar` is `withdrawn` or `no-consent`, for its people."""
+    reason = bar or finding.problem
+    # A portrait that is of no use is rejected, however unsure its outline.
+    if finding.card_id and reason in (None, "poor-alignment"):
+        reason = fault_in(finding.measures, thresholds) or reason
+    can_accept = finding.face and (finding.card_id or finding.subject_id)
+    if curation.status and reason not in _NOBODY_OVERRULES:
+        if curation.status != "accepted":
+            return curation.status, curation.reason or reason or "curator"
+        if can_accept:
+            return "accepted", None
+    return (REASONS[reason].status if reason else "accepted"), reason
 
 
 class RowMaker:
+    """Makes rows with the recipe and subject table of now. `key` changes when its rows would."""
+
     def __init__(self, store: Store) -> None:
         self._store, self._thresholds = store, store.recipe.thresholds
         self._subjects, self._facts = store.subjects.all(), subject_facts(store)
         self._splits = {key: s.split(store.recipe.split) for key, s in self._subjects.items()}
         self._withdrawn = store.journal.ledger().withdrawn_subjects
-        self._labels: dict[tuple[str | None, ...], dict[str, Any]] = {}
+        self._label = cache(self._make_label)
         # Only what could change a row that exists, so that adding subjects changes none.
         facts = {key: f for key, f in self._facts.items() if f.attributes or not f.consent}
         people = store.people()
@@ -65,16 +90,10 @@ class RowMaker:
     ) -> Sample:
         curation = decision.after if decision else Curation()
         label = dict(self._label(finding.card_id, finding.subject_id, finding.original_id))
-        reason = label.pop("reason", None) or self._reason(finding)
-        status = REASONS[reason].status if reason else "accepted"
-        advice = (
-            " ".join(filter(None, [finding.detail, REASONS[reason].advice])) if reason else None
-        )
-        can_accept = bool(label and finding.face)
-        overrules = curation.status and (can_accept or curation.status != "accepted")
-        if overrules and curation.status and reason not in _NOBODY_OVERRULES:
-            status, advice = curation.status, None
-            reason = None if status == "accepted" else curation.reason or reason or "curator"
+        status, reason = status_of(finding, label.pop("bar", None), curation, self._thresholds)
+        advice = None
+        if reason and (status != curation.status or reason in _NOBODY_OVERRULES):
+            advice = " ".join(filter(None, [finding.detail, REASONS[reason].advice]))
         return Sample(
             sample_id=decision.sample_id if decision else finding.sample_id,
             source=source.name,
@@ -99,24 +118,13 @@ class RowMaker:
             simulation=source.truth,
         )
 
-    def _reason(self, finding: Finding) -> str | None:
-        """A portrait that is of no use is rejected, however unsure its outline."""
-        if not finding.card_id or finding.problem not in (None, "poor-alignment"):
-            return finding.problem
-        return fault_in(finding.measures, self._thresholds) or finding.problem
-
-    def _label(self, *ids: str | None) -> dict[str, Any]:
-        if ids not in self._labels:
-            self._labels[ids] = self._make_label(*ids)
-        return self._labels[ids]
-
     def _make_label(
         self, card_id: str | None, subject_id: str | None, original_id: str | None
     ) -> dict[str, Any]:
         label: dict[str, Any] = {"original_id": original_id, "kind": "genuine"}
         pictured: tuple[str, ...] = (subject_id,) if subject_id else ()
         if card_id and card_id not in self._store.cards:
-            return {"reason": "withdrawn"}
+            return {"bar": "withdrawn"}
         if card_id:
             card = self._store.cards[card_id]
             subject_id, pictured = card.subject_id, card.pictured
@@ -127,29 +135,24 @@ class RowMaker:
             return {}
         people = {subject_id, *pictured}
         if people & self._withdrawn:
-            return {"reason": "withdrawn"}
+            return {"bar": "withdrawn"}
         splits = {self._splits[person] for person in people}
         return label | {
             "subject": self._subjects[subject_id].name,
             "pictured": tuple(self._subjects[person].name for person in pictured),
             "split": splits.pop() if len(splits) == 1 else None,
             "attributes": self._facts[subject_id].attributes,
-            "reason": None if all(self._facts[p].consent for p in people) else "no-consent",
+            "bar": None if all(self._facts[p].consent for p in people) else "no-consent",
         }
 
 
-_SAME_PLACE = 0.012  # of the photo's longer side, at every corner
-_SAME_COLOUR = 8  # of 255
-_PREFERENCE = {"accepted": 0, "review": 1, "rejected": 2}
-
-
 def mark_near_duplicates(index: Index, card_id: str) -> None:
-    """Of each group, the best sample stands and the others point to it."""
+    """Point each of a card's samples to a better one of the same pose and light, if any."""
     views = sorted(
         index.views(card_id),
         key=lambda v: (_PREFERENCE[v.status], -(v.sharpness or 0), v.sample_id),
     )
-    standing: dict[tuple[Any, ...], list[tuple[str, list[float], list[int]]]] = defaultdict(list)
+    distinct: dict[tuple[Any, ...], list[tuple[str, list[float], list[int]]]] = defaultdict(list)
     for view in views:
         sample_id, rig, lighting, colours = view.sample_id, view.rig, view.lighting, view.colours
         pose = [value / max(view.source_size) for corner in view.corners for value in corner]
@@ -158,7 +161,7 @@ def mark_near_duplicates(index: Index, card_id: str) -> None:
             other
             for dx in (-1, 0, 1)
             for dy in (-1, 0, 1)
-            for other in standing.get((rig, lighting, x + dx, y + dy), ())
+            for other in distinct.get((rig, lighting, x + dx, y + dy), ())
         )
         twins = (
             other_id
@@ -167,7 +170,7 @@ def mark_near_duplicates(index: Index, card_id: str) -> None:
             and _gap(colours, other_colours) <= _SAME_COLOUR
         )
         if (twin := next(twins, None)) is None:
-            standing[rig, lighting, x, y].append((sample_id, pose, colours))
+            distinct[rig, lighting, x, y].append((sample_id, pose, colours))
         if twin != view.near_duplicate_of:
             index.mark_duplicate(sample_id, twin)
 

@@ -5,9 +5,9 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pcdata.lab.pipeline.job import AnalysisSettings, Job, failed
 from pcdata.lab.pipeline.rows import RowMaker, mark_near_duplicates
@@ -21,34 +21,8 @@ from pcdata.store.ledger import Ledger
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS, Crashed, run_tasks
 
-WRITTEN = "manifest written"
-
-
-def is_manifest_current(store: Store) -> bool:
-    return bool(store.index.note(WRITTEN) == _stamp(store))
-
-
-def write_manifest(store: Store) -> None:
-    _write(store, store.manifest_path, ["capture", "portrait"])
-    if store.index.count(role="selfie"):
-        _write(store, store.selfies_path, ["selfie"])
-    else:
-        store.selfies_path.unlink(missing_ok=True)
-    with store.index.transaction():
-        store.index.set_note(WRITTEN, _stamp(store))
-
-
-def _write(store: Store, path: Path, roles: list[str]) -> None:
-    with atomic_path(path, durable=False) as scratch, scratch.open("wb", 1 << 20) as file:
-        file.writelines(f"{line.json}\n".encode() for line in store.index.lines(role=roles))
-
-
-def _stamp(store: Store) -> list[list[int] | None]:
-    paths = store.manifest_path, store.selfies_path
-    return [[p.stat().st_size, p.stat().st_mtime_ns] if p.exists() else None for p in paths]
-
-
-Item = TypeVar("Item")
+# The index's notes
+_WRITTEN = "manifest written"
 _FILLED = "has been updated"
 _APPLIED = "journal applied up to"
 _ADDED_AGAIN = "sources added again"
@@ -89,12 +63,13 @@ def update(
         _invalidate_added_again(store)
         if only is not None:
             jobs = jobs if only else IN_PROCESS
-            only = {*only, *(_corrected(ledger) if touched is None else touched)}
+            corrected = (ledger.present(d.source) for d in ledger.history if d.after.is_correction)
+            only = {*only, *(corrected if touched is None else touched)}
         if todo := _jobs(store, only):
             _analyse(store, todo, jobs, scheduler, progress)
         changed = _make_rows(store, maker, touched, progress)
-        if not is_manifest_current(store):
-            write_manifest(store)
+        if not _is_manifest_current(store):
+            _write_manifest(store)
         if only is None:
             _delete_stray_crops(store)
         if store.index.note(_APPLIED) != mark:
@@ -114,7 +89,7 @@ def rows_are_current(store: Store) -> bool:
     """Whether the manifest says what the findings, the recipe and the journal now add up to."""
     ledger, maker = store.journal.ledger(), RowMaker(store)
     is_applied = store.index.note(_APPLIED) == _mark(ledger, maker)
-    return is_manifest_current(store) and (is_applied or not _stale_rows(store, maker, None))
+    return _is_manifest_current(store) and (is_applied or not _stale_rows(store, maker, None))
 
 
 def _mark(ledger: Ledger, maker: RowMaker) -> list[Any]:
@@ -131,11 +106,6 @@ def _decided_since(store: Store, now: list[Any]) -> set[str] | None:
     if then != now[:2] or decisions > now[2] or steps != [last][:decisions]:
         return None
     return {ledger.present(decision.source) for decision in ledger.history[decisions:]}
-
-
-def _corrected(ledger: Ledger) -> set[str]:
-    corrections = (d for d in ledger.history if d.after.is_correction)
-    return {ledger.present(decision.source) for decision in corrections}
 
 
 def discard_damaged_crops(store: Store, progress: Progress = silent) -> None:
@@ -161,11 +131,12 @@ def _crops_checksum(store: Store, crops: Sequence[str]) -> int | None:
 
 
 def pending_sources(store: Store) -> int:
-    """How many sources the next build has to look at."""
+    """Count the sources that the next build has to look at."""
     return len(_jobs(store, None, check_crops=False))
 
 
 def detached_decisions(store: Store) -> list[str]:
+    """List the samples that people decided on, and that the build no longer finds."""
     ledger = store.journal.ledger()
     if not ledger.decisions:
         return []
@@ -204,14 +175,10 @@ def _invalidate_added_again(store: Store) -> None:
 
 
 def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = True) -> list[Job]:
-    ledger, stage, known = (
-        store.journal.ledger(),
-        AnalysisSettings.of(store),
-        store.index.sources(only),
-    )
-    decisions = _decisions_by_source(ledger)
+    ledger, settings = store.journal.ledger(), AnalysisSettings.of(store)
+    decisions, known = _decisions_by_source(ledger), store.index.sources(only)
     on_disk = set(_crops_on_disk(store)) if check_crops and only is None else None
-    plain_keys: dict[str | None, bool] = {}
+    is_plain_current = cache(partial(settings.is_current, corrections=()))
     todo = []
     for source in ledger.sources if only is None else filter(ledger.sources.__contains__, only):
         indexed = known.get(source, IndexedSource())
@@ -219,23 +186,21 @@ def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = Tru
         fixes = tuple(
             d for d in decisions.get(ledger.identity(source), ()) if d.after.is_correction
         )
-        if key not in plain_keys:
-            plain_keys[key] = stage.is_current(key, ())
-        is_current = stage.is_current(key, fixes) if fixes else plain_keys[key]
+        is_current = settings.is_current(key, fixes) if fixes else is_plain_current(key)
         if not is_current or (on_disk is not None and not on_disk.issuperset(indexed.crops)):
-            todo.append(Job(stage, source, fixes))
+            todo.append(Job(settings, source, fixes))
     return todo
 
 
 def _analyse(
     store: Store, todo: list[Job], jobs: int | None, scheduler: str | None, progress: Progress
 ) -> None:
-    from pcdata.lab.pipeline.analysis import analyse
+    from pcdata.lab.pipeline.analysis import analyse  # OpenCV and dlib
 
     index = store.index
     with index.transaction():  # their crops are about to be overwritten
         index.invalidate(job.source for job in todo)
-        index.set_note(WRITTEN, None)
+        index.set_note(_WRITTEN, None)
         index.set_note(_APPLIED, None)
     results = run_tasks(analyse, todo, jobs=jobs, scheduler=scheduler, shared=[store.root])
     for batch in _every_few_seconds(track(results, "Reading sources", len(todo), progress)):
@@ -244,11 +209,11 @@ def _analyse(
                 if isinstance(result, Crashed):
                     source = store.sources[job.source]
                     result = Analysis(source=source, findings=(failed(source, "crashed"),))
-                key = job.stage.key_of(result, job.corrections)
+                key = job.settings.key_of(result, job.corrections)
                 index.put_analysis(result, key, _crops_checksum(store, crops_of(result)))
 
 
-def _every_few_seconds(items: Iterable[Item]) -> Iterator[list[Item]]:
+def _every_few_seconds(items: Iterable[Any]) -> Iterator[list[Any]]:
     batch, started = [], time.monotonic()
     for item in items:
         batch.append(item)
@@ -283,13 +248,9 @@ def _make_rows(
         with index.transaction():
             _note_change(store, chunk)
             for source in chunk:
-                batch, made = (
-                    ledger.batches[ledger.sources[source]],
-                    decisions[ledger.identity(source)],
-                )
-                index.put_rows(
-                    source, stale[source], maker.rows(index.analysis(source), batch, made)
-                )
+                batch = ledger.batches[ledger.sources[source]]
+                rows = maker.rows(index.analysis(source), batch, decisions[ledger.identity(source)])
+                index.put_rows(source, stale[source], rows)
             _note_change(store, chunk)
     if unmarked := index.note(_UNMARKED):
         with index.transaction():
@@ -305,7 +266,7 @@ def _note_change(store: Store, sources: Collection[str]) -> None:
         index = store.index
         cards = index.count_by("card_id", source_sha256=list(sources))
         index.set_note(_UNMARKED, sorted({*(index.note(_UNMARKED) or ()), *filter(None, cards)}))
-        index.set_note(WRITTEN, None)
+        index.set_note(_WRITTEN, None)
 
 
 def _crops_on_disk(store: Store) -> Iterator[str]:
@@ -318,3 +279,23 @@ def _delete_stray_crops(store: Store) -> None:
     wanted = {crop for source in store.index.sources().values() for crop in source.crops}
     for crop in set(_crops_on_disk(store)) - wanted:
         (store.root / crop).unlink(missing_ok=True)
+
+
+def _is_manifest_current(store: Store) -> bool:
+    return bool(store.index.note(_WRITTEN) == _manifest_stamp(store))
+
+
+def _write_manifest(store: Store) -> None:
+    files = {store.manifest_path: ["capture", "portrait"], store.selfies_path: ["selfie"]}
+    if not store.index.count(role="selfie"):
+        files.popitem()[0].unlink(missing_ok=True)
+    for path, roles in files.items():
+        with atomic_path(path, durable=False) as scratch, scratch.open("wb", 1 << 20) as file:
+            file.writelines(f"{line.json}\n".encode() for line in store.index.lines(role=roles))
+    with store.index.transaction():
+        store.index.set_note(_WRITTEN, _manifest_stamp(store))
+
+
+def _manifest_stamp(store: Store) -> list[list[int] | None]:
+    paths = store.manifest_path, store.selfies_path
+    return [[p.stat().st_size, p.stat().st_mtime_ns] if p.exists() else None for p in paths]

@@ -10,7 +10,6 @@ from pcdata.card.reading.photo import Photo, Reading
 from pcdata.card.reading.portrait_check import measure
 from pcdata.imaging.decode import sweep
 from pcdata.lab.pipeline.catalogue import Catalogue
-from pcdata.lab.pipeline.strays import strays_in
 from pcdata.model.reasons import fault_in
 from pcdata.model.recipe import Thresholds
 from pcdata.model.sample import Stray
@@ -44,7 +43,7 @@ def choose_frames(
                 reading = catalogue.reader.read(photo.warper, reading)
             looks[next(iter(reading.card_ids), None)].append(_look(catalogue, photo, reading))
             cards.append(reading)
-        strays += strays_in(catalogue, photo, cards)
+        strays += catalogue.strays_in(photo, cards)
     # Most cards are unreadable as they enter or leave the view; only one seen whole is of note.
     unnamed = [look for look in looks.pop(None, []) if look.is_whole or not looks]
     chosen = defaultdict(list)

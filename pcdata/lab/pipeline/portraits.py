@@ -1,0 +1,144 @@
+"""Findings of pictures that hold a face and no card: selfies, and imported portraits."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from pcdata.biometrics.landmarks import find_faces, portrait_landmarks
+from pcdata.biometrics.same_picture import Filing, check_filing, face_detail, landmarks_by_likeness
+from pcdata.biometrics.template import extract_template
+from pcdata.card.design.portrait import passport_crop
+from pcdata.card.reading.digital_copy import SmallOriginal
+from pcdata.imaging.decode import read_image
+from pcdata.imaging.encode import png_bytes
+from pcdata.imaging.geometry import grey
+from pcdata.model.arrays import Array, Image, Points
+from pcdata.model.events import Curation
+from pcdata.model.records import SourceRecord
+from pcdata.model.sample import Finding, Measures
+from pcdata.store.files import write_atomic
+from pcdata.store.store import Store
+
+_SELFIE_SIZE = (448, 576)
+
+
+def analyse_selfie(store: Store, source: SourceRecord, sample_id: str) -> Finding:
+    """Crop a selfie's one face as a passport photo."""
+    picture = read_image(store.source_path(source))
+    faces = find_faces(picture)
+    size = picture.shape[1::-1]
+    known = partial(Finding, sample_id=sample_id, subject_id=source.subject_id, source_size=size)
+    if len(faces) != 1:
+        return known(problem="several-faces" if faces else "no-face")
+    portrait = passport_crop(picture, faces[0], _SELFIE_SIZE)
+    return known(
+        face=save_crop(store, "faces", f"{sample_id}.png", png_bytes(portrait.pixels)),
+        **face_fields(portrait.pixels, portrait.landmarks),
+    )
+
+
+def analyse_portrait(
+    store: Store, source: SourceRecord, sample_id: str, curation: Curation, originals_key: str
+) -> Finding:
+    """Check an imported portrait against its subject's originals. A relabel is not doubted."""
+    gallery = _gallery(store, originals_key)
+    relabel = curation.original_id if curation.original_id in gallery.originals else None
+    own = [relabel] if relabel else gallery.of_subject[source.subject_id]
+    if not own and source.subject_id in store.people().withdrawn:
+        return Finding(sample_id=sample_id, problem="withdrawn")
+    if not own:  # their originals were given to somebody else
+        detail = "The subject whom it is filed under has no original."
+        return Finding(
+            sample_id=sample_id, subject_id=source.subject_id, problem="misfiled", detail=detail
+        )
+    portrait = read_image(store.source_path(source))
+    pixels = grey(portrait)
+    landmarks = portrait_landmarks(pixels)
+    if landmarks is None:
+        landmarks = landmarks_by_likeness(pixels, gallery.details(own).values())
+    doubt: dict[str, Any]
+    if landmarks is None:
+        filing, doubt = Filing(own[0], 0, is_confirmed=False), {"problem": "no-face"}
+    else:
+        everybody = partial(gallery.details, gallery.originals)
+        filing = check_filing(pixels, landmarks, gallery.details(own), everybody)
+        detail = "It is like none of the originals."
+        if filing.candidates:
+            likeliest = store.subjects[gallery.originals[filing.candidates[0]].subject_id]
+            detail = f"The likely subject is {likeliest.name}."
+        doubt = {"problem": "misfiled", "candidates": filing.candidates, "detail": detail}
+    if relabel or filing.is_confirmed:
+        doubt = {}
+    simulated = source.origin == "simulated"
+    # A relabel says whose it is, not that it was photographed.
+    likely = {filing.original_id, *filing.candidates[:1], *gallery.of_subject[source.subject_id]}
+    if not simulated and any(gallery.decoded(k)[1].is_copied_by(pixels, landmarks) for k in likely):
+        doubt = {"problem": "digital-copy"}
+    content = png_bytes(portrait, simulated=simulated)
+    return Finding(
+        sample_id=sample_id,
+        source_size=portrait.shape[1::-1],
+        subject_id=gallery.originals[filing.original_id].subject_id,
+        original_id=filing.original_id,
+        measures=Measures(
+            likeness=round(filing.likeness, 3), brightness=_brightness(pixels, landmarks)
+        ),
+        face=save_crop(store, "faces", f"{sample_id}.png", content),
+        **face_fields(pixels, landmarks),
+        **doubt,
+    )
+
+
+def save_crop(store: Store, folder: str, name: str, content: bytes) -> str:
+    """Write one of a sample's pictures, and return its path within the dataset."""
+    path = f"{store.crops.name}/{folder}/{name[:2]}/{name}"
+    write_atomic(store.root / path, content, durable=False)
+    return path
+
+
+def face_fields(face: Image, landmarks: Points | None) -> dict[str, Any]:
+    """Describe a face by a finding's `landmarks` and `template`."""
+    if landmarks is None:
+        return {}
+    template = extract_template(face, landmarks)
+    packed = None if template is None else template.astype("<f4").tobytes()
+    return {"landmarks": landmarks.round(1).tolist(), "template": packed}
+
+
+class _Gallery:
+    """What a worker keeps warm about the originals. Each is decoded when first needed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self.originals = store, store.originals.all()
+        self.decoded = cache(self._decode)
+        self.of_subject: dict[str | None, list[str]] = defaultdict(list)
+        for original in self.originals.values():
+            self.of_subject[original.subject_id].append(original.original_id)
+
+    def details(self, original_ids: Iterable[str]) -> dict[str, Array]:
+        return {original_id: self.decoded(original_id)[0] for original_id in original_ids}
+
+    def _decode(self, original_id: str) -> tuple[Array, SmallOriginal]:
+        original = self.originals[original_id]
+        picture, points = (
+            read_image(self._store.original_path(original)),
+            np.array(original.landmarks),
+        )
+        return face_detail(picture, points), SmallOriginal.of(picture, points)
+
+
+@lru_cache(maxsize=1)
+def _gallery(store: Store, originals_key: str) -> _Gallery:
+    return _Gallery(store)
+
+
+def _brightness(pixels: Image, landmarks: Points | None) -> float | None:
+    if landmarks is None:
+        return None
+    left, top = landmarks.min(axis=0).clip(0).astype(int)
+    right, bottom = landmarks.max(axis=0).clip(0).astype(int)
+    face = pixels[top:bottom, left:right]
+    return round(float(face.mean()) / 255, 3) if face.size else None
