@@ -15,7 +15,7 @@ from benchmarks.scale import generate
 from benchmarks.workspace import scratch
 from pcdata.fiftyone_app.connection import fiftyone_database
 from pcdata.fiftyone_app.copies import Place, own_folder
-from pcdata.fiftyone_app.documents import object_id
+from pcdata.fiftyone_app.sync import object_id
 from pcdata.store.store import Store
 
 DECISIONS = 10

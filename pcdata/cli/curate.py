@@ -1,6 +1,7 @@
-"""The App's operators as commands, with `review` and `history`."""
+"""The commands of curation: `view`, `review`, a command for each decision, and `history`."""
 
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
+    from pcdata.fiftyone_app.view import RunningApp
     from pcdata.lab.curation.decisions import Outcome, SampleState
 
 app = typer.Typer()
@@ -131,11 +133,8 @@ def annotate(
     """Tag samples, or write a note on them."""
     from pcdata.lab.curation.decisions import annotate
 
-    _report(
-        name,
-        annotate(name, samples, tags=tag or (), untag=untag or (), note=note, who=who),
-        as_json,
-    )
+    outcome = annotate(name, samples, tags=tag or (), untag=untag or (), note=note, who=who)
+    _report(name, outcome, as_json)
 
 
 @app.command(rich_help_panel=CURATE, epilog="Example: pcdata undo lab")
@@ -179,10 +178,6 @@ def _table(samples: list["SampleState"]) -> list[str]:
     return table(("sample", "source", "card", "subject", "status"), rows)
 
 
-if TYPE_CHECKING:
-    from pcdata.fiftyone_app.view import Showing
-
-
 @app.command(rich_help_panel=CURATE, epilog="Example: pcdata view demo")
 def view(
     name: Name,
@@ -197,8 +192,6 @@ def view(
     as_json: Json = False,
 ) -> None:
     """Look through the samples and curate them in FiftyOne, until Ctrl-C."""
-    from contextlib import ExitStack
-
     from pcdata.fiftyone_app.view import view
 
     # A script's background job starts with Ctrl-C ignored, and a service is ended with SIGTERM.
@@ -206,9 +199,9 @@ def view(
         signal.signal(ending, signal.default_int_handler)
     with ExitStack() as starting:
 
-        def announce(showing: "Showing") -> None:
+        def announce(running: "RunningApp") -> None:
             starting.close()
-            finish(showing, as_json, _describe(name, showing))
+            finish(running, as_json, _describe(name, running))
 
         progress = starting.enter_context(progress_bars())
         view(
@@ -226,13 +219,13 @@ def view(
         )
 
 
-def _describe(name: Path, showing: "Showing") -> list[str]:
-    lines = [f"{name}: {counted(showing.samples, 'sample')}, {showing.review:,} to review."]
-    if showing.hidden:
-        lines.append(f"Hidden: {counted(showing.hidden, 'file')} with no card. See --with-no-card.")
-    if showing.unbuilt_sources:
-        waiting = counted(showing.unbuilt_sources, "file")
+def _describe(name: Path, running: "RunningApp") -> list[str]:
+    lines = [f"{name}: {counted(running.samples, 'sample')}, {running.review:,} to review."]
+    if running.hidden:
+        lines.append(f"Hidden: {counted(running.hidden, 'file')} with no card. See --with-no-card.")
+    if running.unbuilt_sources:
+        waiting = counted(running.unbuilt_sources, "file")
         lines.append(
             f"Not read yet: {waiting}. Run `pcdata build {quoted(name)}`; the App can stay open."
         )
-    return [*lines, f"The App is at {showing.url}", f"Deciding as {showing.who}. Ctrl-C stops it."]
+    return [*lines, f"The App is at {running.url}", f"Deciding as {running.who}. Ctrl-C stops it."]

@@ -1,6 +1,5 @@
 """Making FiftyOne safe to import: a database that answers, no tracking, loopback only."""
 
-import atexit
 import email
 import importlib.metadata
 import os
@@ -12,6 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 from pcdata.fiftyone_app.database import LOOPBACK, check_answers, mongod_in, own_settings, users_uri
+from pcdata.fiftyone_app.internals import connected
 
 PLUGINS = Path(__file__).parent / "plugin"
 SAFE_SETTINGS = {"do_not_track": True, "default_app_address": LOOPBACK}
@@ -46,25 +46,6 @@ def configured(settings: Mapping[str, object]) -> Iterator[None]:
         for name, value in before.items():
             del os.environ[name]
             os.environ.update({} if value is None else {name: value})
-
-
-@contextmanager
-def connected() -> Iterator[None]:
-    """To the configured database, letting go of it before it is stopped."""
-    import fiftyone
-    from fiftyone.core.odm import database
-
-    database._disconnect()
-    database.ensure_connection()
-    # On exit FiftyOne deletes every dataset that is not persistent, the user's too.
-    atexit.unregister(database._delete_non_persistent_datasets_if_allowed)
-    try:
-        yield
-    finally:
-        database._disconnect()
-        database._connection_kwargs.clear()
-        fiftyone.Dataset._instances.clear()
-        fiftyone.config.database_uri = None
 
 
 def _import_eta() -> None:

@@ -7,8 +7,9 @@ import subprocess
 import sys
 from typing import Literal
 
-from pcdata.fiftyone_app.connection import SAFE_SETTINGS, configured, connected
+from pcdata.fiftyone_app.connection import SAFE_SETTINGS, configured
 from pcdata.fiftyone_app.database import without_password
+from pcdata.fiftyone_app.internals import connected
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 

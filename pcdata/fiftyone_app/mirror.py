@@ -11,11 +11,10 @@ from typing import Any
 
 import fiftyone as fo
 from bson import ObjectId
-from fiftyone.core.odm import get_db_conn
 
 from pcdata.fiftyone_app.copies import INFO_KEY, Place, copies_in, is_of_this_folder, remember
+from pcdata.fiftyone_app.internals import collection_of, connection, id_of
 from pcdata.fiftyone_app.saved_views import save_views
-from pcdata.fiftyone_app.schema import add_indexes
 from pcdata.fiftyone_app.sync import sync
 from pcdata.fiftyone_app.unsaved import save_marks
 from pcdata.lab.curation.decisions import Outcome, curator
@@ -33,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 class Mirror:
     def __init__(self, dataset: Any) -> None:
-        self.dataset = dataset
+        self.dataset, self.collection = dataset, collection_of(dataset)
         self.folder = Path(dataset.info[INFO_KEY]["folder"])
         self.who: str = dataset.info[INFO_KEY]["who"]
         self._lock = threading.RLock()
@@ -64,7 +63,7 @@ class Mirror:
         dataset.info[INFO_KEY] = {
             "dataset_id": store.record.dataset_id,
             "folder": str(store.root),
-            "copy": str(dataset._doc.id),  # a clone takes all this along, but has an id of its own
+            "copy": str(id_of(dataset)),  # a clone takes all this along, but has an id of its own
             "who": curator(who),
             "with_no_card": with_no_card,
         }
@@ -72,7 +71,8 @@ class Mirror:
         mirror = cls.of(dataset)
         mirror.who = curator(who)
         mirror.refresh(progress)
-        add_indexes(dataset)
+        for field in ("sample_id", "status", "reason", "subject"):
+            mirror.collection.create_index(field)
         save_views(dataset)
         dataset.reload()
         return mirror
@@ -89,13 +89,11 @@ class Mirror:
 
     def sample_ids(self, document_ids: Collection[str]) -> list[str]:
         chosen = {"_id": {"$in": list(map(ObjectId, document_ids))}}
-        return list(self.dataset._sample_collection.distinct("sample_id", chosen))
+        return list(self.collection.distinct("sample_id", chosen))
 
     def documents(self, sample_ids: list[str], fields: list[str] | None = None) -> list[Any]:
         """Of every slice."""
-        return list(
-            self.dataset._sample_collection.find({"sample_id": {"$in": sample_ids}}, fields)
-        )
+        return list(self.collection.find({"sample_id": {"$in": sample_ids}}, fields))
 
     def decide(self, action: Callable[[], Outcome]) -> Outcome:
         """Run a curation verb, and show its result."""
@@ -109,14 +107,14 @@ class Mirror:
     def save_marks(self, since: datetime | None = None) -> None:
         """Journal the tags and notes that were edited in FiftyOne, and copy them to every slice."""
         with self._own_change() as touched:
-            touched += save_marks(self.folder, self.dataset._sample_collection, self.who, since)
+            touched += save_marks(self.folder, self.collection, self.who, since)
 
     def refresh(self, progress: Progress = silent) -> None:
         """Bring everything in step."""
         with self._lock:
             if not self._exists():  # it was erased, and must not be filled again
                 return
-            save_marks(self.folder, self.dataset._sample_collection, self.who)
+            save_marks(self.folder, self.collection, self.who)
             with open_dataset(self.folder, "indexed") as store:
                 state = self._state() if rows_are_current(store) else None
                 sync(store, self.dataset, with_no_card=self.with_no_card, progress=progress)
@@ -159,7 +157,7 @@ class Mirror:
                         self.refresh()
 
     def _exists(self) -> bool:
-        return bool(get_db_conn().datasets.find_one({"_id": self.dataset._doc.id}, ["_id"]))
+        return bool(connection().datasets.find_one({"_id": id_of(self.dataset)}, ["_id"]))
 
     @contextmanager
     def _own_change(self) -> Iterator[list[str]]:
@@ -175,9 +173,7 @@ class Mirror:
 
     def _sync_around(self, sample_ids: list[str]) -> None:
         """A decision also reaches its subject's samples: near duplicates and the selfie slice."""
-        shown = self.dataset._sample_collection.distinct(
-            "subject", {"sample_id": {"$in": sample_ids}}
-        )
+        shown = self.collection.distinct("subject", {"sample_id": {"$in": sample_ids}})
         with open_dataset(self.folder, "stored") as store:
             now = store.index.count_by("subject", sample_id=sample_ids)
             kin = store.index.rows(subject=set(filter(None, [*shown, *now])))
@@ -197,7 +193,7 @@ def _name(store: Store) -> str:
 
 def _adopt(store: Store, place: Place) -> None:
     """Take over the copy that was left earlier, and save its edits in that curator's name."""
-    database = get_db_conn()
+    database = connection()
     ours = [copy for copy in copies_in(database, store) if is_of_this_folder(copy, store, place)]
     ours = [copy for copy in ours if copy["info"][INFO_KEY].get("copy") == str(copy["_id"])]
     ours.sort(key=lambda copy: copy["name"] != _name(store))

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured, connected
+from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured
 from pcdata.fiftyone_app.copies import Place, own_folder
 from pcdata.fiftyone_app.database import (
     check_answers,
@@ -17,6 +17,7 @@ from pcdata.fiftyone_app.database import (
     users_uri,
     without_password,
 )
+from pcdata.fiftyone_app.internals import connected, keep_launch_app_on_loopback
 from pcdata.fiftyone_app.previews import make_previews
 from pcdata.lab.opening import open_dataset
 from pcdata.model.progress import Progress, silent
@@ -34,7 +35,7 @@ def to_fiftyone(
     with_no_card: bool = False,
     progress: Progress = silent,
 ) -> Any:
-    """While this process runs, the tags and notes that are made in it go to the journal."""
+    """Return the dataset's FiftyOne copy, whose tags and notes are journalled until exit."""
     with open_dataset(folder, "indexed", progress=progress) as store:
         if not _PLACE:
             _PLACE.append(_connect(store))
@@ -59,8 +60,7 @@ def _connect(store: Store) -> Place:
     _UNTIL_EXIT.enter_context(configured(SAFE_SETTINGS | {"plugins_dir": plugins}))
     import fiftyone
 
-    # Its one use is to make `launch_app` listen on every interface, whatever the settings say.
-    fiftyone.core.utils.is_container = lambda: False
+    keep_launch_app_on_loopback()
     config = fiftyone.config
     if uri := users_uri() or unless_ours(config.database_uri):
         check_answers(uri)

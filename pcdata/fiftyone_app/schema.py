@@ -7,6 +7,7 @@ from typing import Any
 
 import fiftyone as fo
 
+from pcdata.fiftyone_app.internals import add_fields
 from pcdata.model.ids import digest
 from pcdata.model.sample import Measures
 
@@ -37,7 +38,6 @@ SCALARS = {name: kind for fields in GROUPS.values() for name, kind in fields.ite
 _OVERLAYS = {"outline": fo.Polyline, "landmarks": fo.Keypoint}
 _BOOKKEEPING = {"fingerprint": Text, "saved_note": Text, "saved_tags": fo.ListField}
 _EDITABLE = ("note",)
-_INDEXED = ("sample_id", "status", "reason", "subject")
 _ON_TILES = ["outline", "landmarks", "tags", "status", "reason", "subject"]
 _STATUS_COLOURS = {"accepted": "#1a7f37", "review": "#b35900", "rejected": "#cf222e"}
 _OVERLAY_COLOUR = "#00c8ff"
@@ -71,15 +71,10 @@ def declare(dataset: Any, attributes: dict[str, str], slices: Iterable[str]) -> 
         field.save()
         dataset.delete_sample_field(name)
     if new:
-        dataset._merge_sample_field_schema(new)
+        add_fields(dataset, new)
     if gone or new:
         dataset.app_config = _app_config(list(attributes.values()))
         dataset.save()
-
-
-def add_indexes(dataset: Any) -> None:
-    for name in _INDEXED:
-        dataset._sample_collection.create_index(name)
 
 
 def _fields(attributes: dict[str, str]) -> dict[str, Any]:
@@ -100,7 +95,7 @@ def _app_config(attributes: list[str]) -> Any:
     groups = {"tags": ["tags", "_label_tags"]} | {name: [*paths] for name, paths in GROUPS.items()}
     groups["subject"] += attributes
     groups["overlays"] = [*_OVERLAYS]
-    sizes = [f"metadata.{name}" for name in fo.ImageMetadata._fields if name != "_cls"]
+    sizes = [f"metadata.{name}" for name in fo.ImageMetadata().field_names]
     groups["metadata"] = ["id", "filepath", "created_at", "last_modified_at", *sizes, *_BOOKKEEPING]
     groups["group"] = ["group.id", "group.name"]
     by_status = [{"value": status, "color": colour} for status, colour in _STATUS_COLOURS.items()]

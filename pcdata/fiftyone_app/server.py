@@ -1,7 +1,6 @@
 """FiftyOne's own web application, served from this process on loopback."""
 
 import asyncio
-import logging
 import os
 import socket
 import threading
@@ -19,6 +18,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pcdata.fiftyone_app.database import LOOPBACK
+from pcdata.fiftyone_app.internals import web_app
 from pcdata.fiftyone_app.mirror import Mirror
 from pcdata.fiftyone_app.previews import make_preview, preview_folder
 from pcdata.store.store import Store
@@ -31,7 +31,7 @@ _PREVIEWS_AT_ONCE = 2
 _MOST_SAMPLES_COUNTED = 5000  # past this, the sidebar counts values only on request
 
 
-class Gate:
+class _Gate:
     """In front of FiftyOne, which answers any site and serves any file that it is asked for."""
 
     def __init__(self, app: ASGIApp, mirror: Mirror) -> None:
@@ -71,7 +71,8 @@ class Gate:
 def serving(mirror: Mirror, listener: socket.socket) -> Iterator[tuple[str, threading.Thread]]:
     """Answer on this socket until the block ends. Yields the App's address, and its thread."""
     port, stop = listener.getsockname()[1], threading.Event()
-    app = TokenGuard(Gate(_fiftyones_app(mirror, port), mirror))
+    is_large = len(mirror.dataset) > _MOST_SAMPLES_COUNTED
+    app = TokenGuard(_Gate(web_app(mirror.dataset, port, counts_on_request=is_large), mirror))
     thread = threading.Thread(target=asyncio.run, args=[_serve(app, listener, stop)], daemon=True)
     thread.start()
     try:
@@ -89,27 +90,9 @@ async def _serve(app: Any, listener: socket.socket, stop: threading.Event) -> No
         asyncio.get_running_loop().set_exception_handler(lambda loop, trouble: None)
 
     config = Config()
-    config.bind, config.loglevel, config.graceful_timeout = (
-        [f"fd://{listener.detach()}"],
-        "ERROR",
-        0,
-    )
+    config.bind = [f"fd://{listener.detach()}"]
+    config.loglevel, config.graceful_timeout = "ERROR", 0
     await serve(app, config, shutdown_trigger=stopped)
-
-
-def _fiftyones_app(mirror: Mirror, port: int) -> Any:
-    os.environ["FIFTYONE_EXECUTION_STORE_NOTIFICATION_SERVICE_DISABLED"] = "true"
-    logging.getLogger("fiftyone.server.app").setLevel(logging.WARNING)
-    from fiftyone.core.state import StateDescription, build_color_scheme
-    from fiftyone.server.app import app
-    from fiftyone.server.events.state import set_port, set_state
-
-    set_port(port)
-    colours = build_color_scheme(dataset=mirror.dataset)
-    state = StateDescription(dataset=mirror.dataset, color_scheme=colours)
-    state.config.default_query_performance = len(mirror.dataset) > _MOST_SAMPLES_COUNTED
-    set_state(state)
-    return app
 
 
 def _is_from_the_app(request: Request) -> bool:

@@ -1,22 +1,44 @@
-"""Making a FiftyOne dataset's samples equal to the index, writing only what differs."""
+"""Making a FiftyOne dataset's samples equal to the index, writing only what differs.
 
+A manifest row is a group, with one MongoDB document for each slice. They are written as plain
+dictionaries, since making `fiftyone.Sample`s takes many times longer.
+"""
+
+import struct
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import orjson
+from bson import ObjectId
 from pymongo import DeleteOne, InsertOne, UpdateOne
 
-from pcdata.fiftyone_app.documents import Document, GroupMaker
+from pcdata.fiftyone_app.internals import collection_of, id_of
 from pcdata.fiftyone_app.previews import make_previews, preview_folder, preview_name
-from pcdata.fiftyone_app.schema import declare
+from pcdata.fiftyone_app.schema import (
+    CARD,
+    FACE,
+    ORIGINAL,
+    PHOTO,
+    SCALARS,
+    SELFIE,
+    attribute_fields,
+    declare,
+)
 from pcdata.fiftyone_app.unsaved import ALL_SAVED
-from pcdata.lab.evaluation.sample_scores import sample_scores
+from pcdata.lab.evaluation.sample_scores import SampleScore, sample_scores
+from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
+from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
+from pcdata.store.subject_table import subject_facts
 
+Document: TypeAlias = dict[str, Any]
+_DOCUMENTS_VERSION = 1  # raise it when the same row would give other documents
+_NO_SCORE = (None,) * len(SampleScore._fields)
 Held = dict[Any, str | None]  # a group's documents: the fingerprint of each, by its id
 _GROUPS_AT_ONCE = 500
 
@@ -28,9 +50,9 @@ def sync(
     with_no_card: bool = False,
     only: Collection[str] | None = None,
     progress: Progress = silent,
-) -> int:
-    """Returns how many groups were written or dropped. `only` limits the work to those samples."""
-    maker, collection = GroupMaker(store), dataset._sample_collection
+) -> None:
+    """Write and drop groups until the copy equals the index, or does for the samples in `only`."""
+    maker, collection = _GroupMaker(store), collection_of(dataset)
     declare(dataset, maker.attributes, maker.slices)
     wanted, held = _wanted(store, maker, with_no_card, only), _held(collection, only)
     gone = [key for sample_id in held.keys() - wanted.keys() for key in held[sample_id]]
@@ -41,11 +63,10 @@ def sync(
         stale = wanted
     if stale:
         _write(store, dataset, maker, stale, held, progress)
-    return len(stale) + len(held.keys() - wanted.keys())
 
 
 def _wanted(
-    store: Store, maker: GroupMaker, with_no_card: bool, only: Collection[str] | None
+    store: Store, maker: "_GroupMaker", with_no_card: bool, only: Collection[str] | None
 ) -> dict[str, str]:
     """Each sample's fingerprint. A photo with no card in it may well be a private one."""
     filters = {} if only is None else {"sample_id": list(only)}
@@ -67,13 +88,13 @@ def _held(collection: Any, only: Collection[str] | None) -> dict[str, Held]:
 def _write(
     store: Store,
     dataset: Any,
-    maker: GroupMaker,
+    maker: "_GroupMaker",
     stale: dict[str, str],
     held: dict[str, Held],
     progress: Progress,
 ) -> None:
     scores, originals = sample_scores(store.root, stale), set()
-    stamp = {"_dataset_id": dataset._doc.id, "last_modified_at": datetime.now(UTC)}
+    stamp = {"_dataset_id": id_of(dataset), "last_modified_at": datetime.now(UTC)}
     for chunk in _chunks(track(stale, "Filling FiftyOne", len(stale), progress), _GROUPS_AT_ONCE):
         writes: list[Any] = []
         for line in list(store.index.lines(sample_id=chunk)):
@@ -83,7 +104,7 @@ def _write(
             writes += _writes(documents, held.get(sample_id, {}), stamp)
             originals.add(maker.original_of(row))
         if writes:
-            dataset._sample_collection.bulk_write(writes)
+            collection_of(dataset).bulk_write(writes)
     # The App asks for their shapes before it asks for the pictures.
     make_previews(store.root, map(preview_name, filter(None, originals)), progress)
 
@@ -105,3 +126,116 @@ def _writes(documents: list[Document], held: Held, stamp: Document) -> Iterator[
 def _chunks(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
     while chunk := list(islice(items, size)):
         yield chunk
+
+
+def object_id(sample_id: str, part: str) -> ObjectId:
+    """The same at every sync, so that a selection or a link in the App stays good."""
+    return ObjectId(digest(sample_id, part, length=24))
+
+
+class _GroupMaker:
+    def __init__(self, store: Store) -> None:
+        self._root, self._previews = store.root, preview_folder(store.root)
+        self._decisions = store.journal.ledger().decisions
+        facts = subject_facts(store).values()
+        self.attributes = attribute_fields({name for each in facts for name in each.attributes})
+        selfies = list(store.index.rows(role="selfie", status="accepted"))
+        self._selfies = {row.subject: str(row.face) for row in reversed(selfies)}
+        self._originals = _first_originals(store) if self._selfies else {}
+        self.slices = [PHOTO, CARD, FACE, ORIGINAL, *([SELFIE] if self._selfies else [])]
+        self._key = digest(_DOCUMENTS_VERSION, store.root, self.attributes, store.originals.keys())
+
+    def fingerprint(self, sample_id: str, subject: str | None, row: str) -> str:
+        """Of all that a group's documents are made from."""
+        return digest(self._key, row, self._marks(sample_id), self._selfies.get(subject))
+
+    def original_of(self, row: Mapping[str, Any]) -> str | None:
+        return row["original_id"] or self._originals.get(row["subject"])
+
+    def documents(
+        self, row: Document, score: SampleScore | None, fingerprint: str
+    ) -> list[Document]:
+        sample_id = row["sample_id"]
+        tags, note = self._marks(sample_id) or (row["tags"], row["note"])
+        values = row | row["measures"] | {"note": note}
+        values["match_score"], values["impostor_score"], _, values["impostor_subject"] = (
+            score or _NO_SCORE
+        )
+        shared = {name: values[name] for name in SCALARS}
+        shared |= {field: row["attributes"].get(name) for name, field in self.attributes.items()}
+        shared |= {"tags": tags, "saved_tags": tags, "saved_note": note, "fingerprint": fingerprint}
+        shared |= {"outline": None, "landmarks": None, "metadata": None, "_media_type": "image"}
+        # FiftyOne draws at random by this number, which it expects between 0.999 and 1.
+        shared["_rand"] = 0.999 + int(digest(sample_id, length=8), 16) / 16**8 / 1000
+        group = {"_cls": "Group", "_id": object_id(sample_id, "group")}
+        return [
+            shared | {"_id": object_id(sample_id, name), "group": group | {"name": name}} | own
+            for name, own in self._slices(row)
+        ]
+
+    def _marks(self, sample_id: str) -> tuple[list[str], str | None] | None:
+        """From the journal, which is ahead of the rows while a build holds the dataset."""
+        decision = self._decisions.get(sample_id)
+        return (list(decision.after.tags), decision.after.note) if decision else None
+
+    def _slices(self, row: Document) -> Iterator[tuple[str, Document]]:
+        yield PHOTO, self._photo(row)
+        if row["card"]:
+            yield CARD, {"filepath": str(self._crop(row, "card"))}
+        if row["face"]:
+            yield FACE, self._face(row)
+        if original := self.original_of(row):
+            yield ORIGINAL, {"filepath": str(self._previews / preview_name(original))}
+        if selfie := self._selfies.get(row["subject"]):
+            own = row["face"] if row["role"] == "selfie" and row["face"] else selfie
+            yield SELFIE, {"filepath": str(self._root / own)}
+
+    def _crop(self, row: Document, kind: str) -> Path:
+        """A corrected crop gets a new name, or an open page would keep the old picture."""
+        path, decision = self._root / str(row[kind]), self._decisions.get(row["sample_id"])
+        if not (decision and decision.after.corners and path.exists()):
+            return path
+        copy = (
+            self._previews / f"{row['source_sha256']}-{digest(row['corners'])}-{kind}{path.suffix}"
+        )
+        write_atomic(copy, path.read_bytes(), durable=False)
+        return copy
+
+    def _photo(self, row: Document) -> Document:
+        name, size = preview_name(row["source_sha256"], row["frame"]), row["source_size"]
+        photo = {"filepath": str(self._previews / name), "metadata": size and _metadata(size)}
+        if row["corners"]:
+            points = [_relative(row["corners"], size)]
+            photo["outline"] = _label(row, "Polyline", points=points, closed=True, filled=False)
+        return photo
+
+    def _face(self, row: Document) -> Document:
+        path = self._crop(row, "face")
+        face: Document = {"filepath": str(path)}
+        if row["landmarks"] and path.exists():
+            with path.open("rb") as png:
+                size = struct.unpack(">16xII", png.read(24))
+            face["landmarks"] = _label(row, "Keypoint", points=_relative(row["landmarks"], size))
+            face["metadata"] = _metadata(size)
+        return face
+
+
+def _first_originals(store: Store) -> dict[str, str]:
+    names = {key: subject.name for key, subject in store.subjects.all().items()}
+    originals = sorted(store.originals.all().values(), key=lambda each: each.name, reverse=True)
+    return {names[original.subject_id]: original.original_id for original in originals}
+
+
+def _relative(points: list[list[float]], size: tuple[int, ...]) -> list[list[float]]:
+    """FiftyOne's (0, 0) is the picture's corner, and ours the centre of its first pixel."""
+    width, height = size
+    return [[(x + 0.5) / width, (y + 0.5) / height] for x, y in points]
+
+
+def _label(row: Document, kind: str, **shape: object) -> Document:
+    identity = {"_id": object_id(row["sample_id"], kind), "_cls": kind}
+    return identity | {"attributes": {}, "tags": [], **shape}
+
+
+def _metadata(size: tuple[int, ...]) -> Document:
+    return {"_cls": "ImageMetadata", "width": size[0], "height": size[1]}

@@ -19,7 +19,7 @@ from pcdata.token_guard import opened_in_browser
 USUAL_PORT = 5151
 
 
-class Showing(Frozen):
+class RunningApp(Frozen):
     url: str
     """With the token of this run, without which nobody is let in."""
     who: str
@@ -38,9 +38,22 @@ def view(
     who: str | None = None,
     with_no_card: bool = False,
     progress: Progress = silent,
-    on_ready: Callable[[Showing], None] = lambda showing: print(showing.url),
-) -> Showing:
-    """Blocks until Ctrl-C. Without a port, it takes 5151 or else any free one."""
+    on_ready: Callable[[RunningApp], None] = lambda running: print(running.url),
+) -> RunningApp:
+    """Serve the FiftyOne App on a dataset, and block until Ctrl-C.
+
+    Args:
+        name: The dataset's folder.
+        port: On 127.0.0.1. By default 5151, or else any that is free.
+        browser: Open the App in the web browser.
+        who: Who decides; by default the system's user.
+        with_no_card: Also show files in which no card was found.
+        progress: Hears of the start-up.
+        on_ready: Called once the App answers. By default it prints the address.
+
+    Example:
+        >>> pcdata.view("demo", who="Ann")
+    """
     with ExitStack() as started:
         store = started.enter_context(open_dataset(name, "indexed", progress=progress))
         started.enter_context(sole_viewer(store, "Use the App that is open, or stop it first"))
@@ -57,7 +70,7 @@ def view(
         started.enter_context(mirror.watched())
         url, server = started.enter_context(serving(mirror, listener))
         by_status, shown = store.index.count_by("status"), len(mirror.dataset)
-        showing = Showing(
+        running = RunningApp(
             url=url,
             who=mirror.who,
             samples=shown,
@@ -66,12 +79,12 @@ def view(
             unbuilt_sources=pending_sources(store),
         )
         with suppress(KeyboardInterrupt):
-            on_ready(showing)
+            on_ready(running)
             if browser:
                 started.enter_context(opened_in_browser(url, store.cache))
             while server.is_alive():
                 server.join(0.2)  # an endless wait is deaf to Ctrl-C on Windows
-        return showing
+        return running
 
 
 def _listen(port: int | None) -> socket.socket:

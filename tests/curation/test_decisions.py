@@ -4,11 +4,14 @@ import shutil
 import threading
 from contextlib import contextmanager
 
+import cv2
 import numpy as np
 import pytest
 import yaml
 
 import pcdata
+from pcdata.imaging.decode import read_image
+from pcdata.imaging.encode import jpeg_bytes
 from pcdata.lab.curation.corners import correct_corners
 from pcdata.lab.curation.decisions import accept, annotate, reject, review
 from pcdata.lab.curation.history import history, undo
@@ -31,6 +34,13 @@ def key(dataset, source):
 
 def says(dataset, source, *fields):
     return tuple(row(dataset, source)[field] for field in fields)
+
+
+def printed_and_captured(pixels):
+    soft = cv2.GaussianBlur(cv2.convertScaleAbs(pixels, alpha=0.8, beta=20), (0, 0), 1.5)
+    light = np.linspace(0.85, 1, soft.shape[1])[:, None]
+    grain = np.random.default_rng(0).normal(0, 4, soft.shape)
+    return (soft * light + grain).clip(0, 255).astype(np.uint8)
 
 
 @contextmanager
@@ -78,6 +88,14 @@ def test_decisions_survive_a_move_a_threshold_and_the_loss_of_all_that_is_dispos
     assert says(moved, "card-1-a", "reason", "decided_by") == ("creased badly", getpass.getuser())
     assert says(moved, "card-2-a", "tags", "note") == (["dim", "tilted"], "shot at dusk")
     assert says(moved, "card-2-a", "reason", "decided") == ("too-small", False)
+
+
+def test_status_and_accept_need_no_build_after_the_cache_is_deleted(built):
+    swapped, before = key(built, "swapped"), pcdata.status(built).counts
+    shutil.rmtree(built / "cache")
+    assert pcdata.status(built).counts == before and before.review == 2
+    shutil.rmtree(built / "cache")
+    assert accept(built, swapped).samples[0].status == "accepted"
 
 
 def test_a_selection_with_an_unnamed_sample_is_refused_whole(built):
@@ -190,7 +208,10 @@ def test_an_imported_portrait_is_relabelled_by_its_original(tmp_path, faces):
     files = {"originalfaces/a/a": "a", "originalfaces/b/b": "b", "inputfaces/a/stray": "b"}
     for name, person in files.items():
         (tmp_path / f"files/train{name}").parent.mkdir(parents=True)
-        shutil.copy(faces / f"subject-{person}.jpg", tmp_path / f"files/train{name}.jpg")
+        pixels = read_image(faces / f"subject-{person}.jpg")
+        if name.startswith("input"):
+            pixels = printed_and_captured(pixels)
+        (tmp_path / f"files/train{name}.jpg").write_bytes(jpeg_bytes(pixels))
     lab = tmp_path / "lab"
     import_portraits(lab, tmp_path / "files", jobs=IN_PROCESS)
     assert row(lab, "stray")["reason"] == "misfiled"

@@ -95,7 +95,7 @@ def test_forget_leaves_no_embedding(built, mirrored):
         assert client.fiftyone.fs.chunks.find_one()
         pcdata.forget(built, "card-1-a.jpg", jobs=IN_PROCESS)
         assert not client.fiftyone.fs.chunks.find_one()
-        shown = mirror.dataset._sample_collection.distinct("source")
+        shown = mirror.collection.distinct("source")
         assert "card-1-a.jpg" not in shown and "card-1-b.jpg" in shown
 
 

@@ -141,7 +141,7 @@ def test_changes_in_the_folder_reach_every_slice(built, mirrored):
         assert corrected != Path(shown) and corrected.read_bytes() == Path(shown).read_bytes()
 
         forget(built, "codeless.jpg", jobs=IN_PROCESS)
-        assert not mirror.dataset._sample_collection.count_documents({"sample_id": sample})
+        assert not mirror.collection.count_documents({"sample_id": sample})
         assert group_of(mirror, "swapped.jpg")
         assert not corrected.exists()
 

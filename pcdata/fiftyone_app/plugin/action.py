@@ -10,9 +10,9 @@ from fiftyone.core.json import stringify
 from fiftyone.operators import Operator, OperatorConfig, types
 
 from pcdata.fiftyone_app.copies import INFO_KEY
-from pcdata.fiftyone_app.documents import object_id
 from pcdata.fiftyone_app.mirror import Mirror
 from pcdata.fiftyone_app.schema import PHOTO
+from pcdata.fiftyone_app.sync import object_id
 from pcdata.lab.curation.decisions import WHEN_BUSY, Outcome
 from pcdata.model.errors import PcdataError
 

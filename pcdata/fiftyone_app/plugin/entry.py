@@ -8,13 +8,13 @@ from typing import Any
 
 from fiftyone.operators import Operator
 
+from pcdata.fiftyone_app.internals import register_unlisted
 from pcdata.fiftyone_app.plugin import operators, panels
 
 
 def register(plugin: Any) -> None:
     for kind in sorted(_defined_here(), key=lambda kind: getattr(kind, "position", 0)):
-        plugin.plugin_definition._metadata["operators"].append(kind().name)
-        plugin.register(kind)
+        register_unlisted(plugin, kind)
 
 
 def _defined_here() -> Iterator[Any]:

@@ -29,9 +29,18 @@ def correct_corners(
     exact: bool = False,
     who: str | None = None,
 ) -> Outcome:
-    """The card's own corners, from its top left clockwise, in pixels of the upright photo.
+    """Say where a card lies in its photo, and rectify it again.
 
-    Unless `exact`, they are refined against the artwork where it can be made out.
+    Args:
+        name: The dataset's folder.
+        sample_id: The sample.
+        corners: The card's own, from its top left clockwise, in pixels of the upright photo.
+        exact: Do not refine them against the artwork.
+        who: Who decides; by default the system's user.
+
+    Example:
+        >>> corners = [(410, 300), (1490, 320), (1470, 1010), (400, 990)]
+        >>> pcdata.correct_corners("lab", "3f9c0a1e5b7d2c48", corners)
     """
     with open_dataset(name, "indexed") as store:
         (sample,) = find_samples(store, sample_id)
@@ -41,7 +50,7 @@ def correct_corners(
 
 
 def photo_size(store: Store, sample: Sample) -> tuple[int, int]:
-    """Raises unless corners can be placed in this sample's picture."""
+    """Return the photo's width and height, or raise if no corners can be placed in it."""
     check_open_to_decision(sample)
     if sample.role != "capture" or not sample.source_size:
         fix = "Choose a readable photo of a card"

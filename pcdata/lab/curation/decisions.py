@@ -1,4 +1,7 @@
-"""How any decision is made: into the journal first, and from there into the manifest."""
+"""`review`, `accept`, `reject` and `annotate`, and the way that every decision takes.
+
+It goes into the journal first, and from there into the manifest.
+"""
 
 import getpass
 import secrets
@@ -21,6 +24,11 @@ from pcdata.store.store import Busy, Store
 
 SampleIds: TypeAlias = str | Iterable[str]
 WHEN_BUSY = "Saved in the journal. It shows once the build that is running has ended."
+USUAL_REASONS = (
+    "portrait-blurred", "portrait-covered", "portrait-cut-off", "portrait-differs",
+    "portrait-glare", "poor-alignment", "too-small",
+)  # fmt: skip
+_CLOSED_REASONS = ("withdrawn", "no-consent", "foreign-card", "digital-copy")
 
 
 class SampleState(Frozen):
@@ -145,22 +153,34 @@ def _targets(store: Store, samples: Sequence[Sample]) -> Iterable[Target]:
         yield Target(sample, findings[at], identity, curation)
 
 
-USUAL_REASONS = (
-    "portrait-blurred", "portrait-covered", "portrait-cut-off", "portrait-differs",
-    "portrait-glare", "poor-alignment", "too-small",
-)  # fmt: skip
-_CLOSED_REASONS = ("withdrawn", "no-consent", "foreign-card", "digital-copy")
-
-
 def accept(name: str | Path, sample_ids: SampleIds, *, who: str | None = None) -> Outcome:
-    """Accept samples under the label that they have."""
+    """Accept samples under the label that they have.
+
+    Args:
+        name: The dataset's folder.
+        sample_ids: One sample's id, or several, which change together or not at all.
+        who: Who decides; by default the system's user.
+
+    Example:
+        >>> pcdata.accept("lab", "3f9c0a1e5b7d2c48")
+    """
     return decide(name, sample_ids, _accepted, who)
 
 
 def reject(
     name: str | Path, sample_ids: SampleIds, reason: str, *, who: str | None = None
 ) -> Outcome:
-    """The reason is one of the build's own, or any words."""
+    """Reject samples, with a reason.
+
+    Args:
+        name: The dataset's folder.
+        sample_ids: One sample's id, or several, which change together or not at all.
+        reason: One of the build's own, such as `portrait-glare`, or any words.
+        who: Who decides; by default the system's user.
+
+    Example:
+        >>> pcdata.reject("lab", "3f9c0a1e5b7d2c48", "creased")
+    """
     if not (words := " ".join(reason.split())):
         raise PcdataError("A rejection needs a reason. Say why, in a word or two.")
     if words.casefold() == "withdrawn":
@@ -169,7 +189,7 @@ def reject(
 
 
 def check_open_to_decision(sample: Sample) -> None:
-    """Neither consent nor a picture's origin is a curator's to overrule."""
+    """Refuse what is not a curator's to overrule: consent, and a picture's origin."""
     if sample.reason in _CLOSED_REASONS and sample.advice:
         raise PcdataError(f"Sample {sample.sample_id} must stay rejected. {sample.advice}")
 
@@ -216,7 +236,19 @@ def annotate(
     note: str | None = None,
     who: str | None = None,
 ) -> Outcome:
-    """Add and remove tags, and set the note. An empty note removes it."""
+    """Tag samples, or write a note on them.
+
+    Args:
+        name: The dataset's folder.
+        sample_ids: One sample's id, or several, which change together or not at all.
+        tags: Tags to add.
+        untag: Tags to remove.
+        note: The new note. An empty one removes it, and None leaves it.
+        who: Who decides; by default the system's user.
+
+    Example:
+        >>> pcdata.annotate("lab", "3f9c0a1e5b7d2c48", tags=["dim"], note="shot at dusk")
+    """
     return decide(name, sample_ids, Marks(_tidied(tags), _tidied(untag), note), who)
 
 
@@ -229,5 +261,14 @@ class Queue(Frozen):
 
 
 def review(name: str | Path, *, progress: Progress = silent) -> Queue:
+    """List the samples that need a person's decision.
+
+    Args:
+        name: The dataset's folder.
+        progress: Hears of the work if a lost index must be made again.
+
+    Example:
+        >>> [sample.source for sample in pcdata.review("lab").samples]
+    """
     with open_dataset(name, "indexed", reading=True, progress=progress) as store:
         return Queue(samples=list(map(SampleState.of, store.index.samples(status="review"))))

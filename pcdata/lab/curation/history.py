@@ -18,7 +18,15 @@ class History(Frozen):
 
 
 def history(name: str | Path, sample_id: str) -> History:
-    """Who changed what about a sample, and when."""
+    """List who changed what about a sample, and when.
+
+    Args:
+        name: The dataset's folder.
+        sample_id: The sample.
+
+    Example:
+        >>> [step.who for step in pcdata.history("lab", "3f9c0a1e5b7d2c48").steps]
+    """
     with open_dataset(name, "indexed", reading=True) as store:
         steps = [step for step in _steps(store.journal.ledger()) if step.sample_id == sample_id]
         if not steps:
@@ -27,7 +35,16 @@ def history(name: str | Path, sample_id: str) -> History:
 
 
 def undo(name: str | Path, sample_ids: SampleIds = (), *, who: str | None = None) -> Outcome:
-    """Take back the last step on each of these samples or, with none, the last step of all."""
+    """Take back the last step on each of these samples or, with none, the last step of all.
+
+    Args:
+        name: The dataset's folder.
+        sample_ids: One sample's id, or several, which change together or not at all.
+        who: Who decides; by default the system's user.
+
+    Example:
+        >>> pcdata.undo("lab")
+    """
     with open_dataset(name, "indexed") as store:
         with store.journal.lock:
             steps, stamp = last_steps(store, sample_ids), {"step": new_step(), "who": curator(who)}

@@ -49,10 +49,19 @@ def labels(name: str | Path, sample_id: str) -> Labels:
 def relabel(
     name: str | Path, sample_ids: SampleIds, to: str | int, *, who: str | None = None
 ) -> Outcome:
-    """Name the card, by number, id or subject, and accept unless the portrait is of no use.
+    """Name the card that samples show, and accept them unless the portrait is of no use.
 
-    One whose face is not that card's stays in review, as the choice may be a slip. An imported
-    portrait takes an original's id, or its subject.
+    One whose face is not that card's stays in review, as the choice may be a slip.
+
+    Args:
+        name: The dataset's folder.
+        sample_ids: One sample's id, or several, which change together or not at all.
+        to: A card's number or id, or its subject. For an imported portrait, an original's id or
+            its subject.
+        who: Who decides; by default the system's user.
+
+    Example:
+        >>> pcdata.relabel("lab", "3f9c0a1e5b7d2c48", 12)
     """
     with open_dataset(name, "indexed") as store:
         samples, step = find_samples(store, sample_ids), new_step()
