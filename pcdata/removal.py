@@ -4,25 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pcdata.fiftyone_app.erase import erase_from_fiftyone
-from pcdata.lab.demo import update_contact_sheet
 from pcdata.lab.erasure.finish import (
+    carry_out_withdrawal,
     evaluations,
-    finish_erasures,
     finish_forgetting,
     half_forgotten,
     may_hold_faces,
-    settle,
 )
+from pcdata.lab.erasure.holders import settle
 from pcdata.lab.erasure.listing import Withdrawn, find_subject, list_withdrawal
-from pcdata.lab.erasure.search import PersonalRecords
 from pcdata.lab.ingestion.batches import find_batch
 from pcdata.lab.ingestion.sources import plain_name
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.twins import find_twins
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import SourcesRemoved, Withdrawal
+from pcdata.model.events import SourcesRemoved
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store
 
@@ -60,21 +57,14 @@ def withdraw(
         subject_id = find_subject(store, subject)
         twins = find_twins(store, jobs, progress)
         refresh(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
-        records = PersonalRecords(store, [subject_id])
-        plan = list_withdrawal(records, subject_id, twins, jobs, progress)
+        plan = list_withdrawal(store, subject_id, twins, jobs, progress)
         if dry_run:
             return plan
         if as_listed not in (None, plan):
             raise PcdataError(
                 f"{store.root.name} has changed since the list was made. Run it again."
             )
-        # First, since it refuses while the App is open, and may add notes to the journal.
-        erase_from_fiftyone(store)
-        if not plan.already_withdrawn:
-            cards = sorted(key for key in records.card_ids if key in store.cards)
-            store.journal.append(Withdrawal(subject_id=subject_id, card_ids=cards))
-            finish_erasures(store, jobs=jobs, progress=progress)
-        update_contact_sheet(store, is_stale=False)
+        carry_out_withdrawal(store, subject_id, jobs=jobs, progress=progress)
     return plan.model_copy(update={"erased": True})
 
 

@@ -67,7 +67,7 @@ def test_an_undone_batch_can_be_deleted(built):
     ("killed_at", "next_command"),
     [
         ("half_forgotten", pcdata.list_batches),
-        ("erase_previews", lambda root: pcdata.build(root, jobs=IN_PROCESS)),
+        ("_erase_previews", lambda root: pcdata.build(root, jobs=IN_PROCESS)),
         ("update", pcdata.status),
         ("erase_from_holders", lambda root: pcdata.build(root, jobs=IN_PROCESS)),
     ],

@@ -17,7 +17,6 @@ from pcdata.lab.curation.corners import correct_corners
 from pcdata.lab.curation.decisions import annotate, reject
 from pcdata.lab.curation.labels import relabel
 from pcdata.lab.erasure import finish as erasure
-from pcdata.lab.erasure import finish as erasure_files
 from pcdata.lab.erasure.copies import BLANK
 from pcdata.lab.erasure.finish import finish_erasures, without_names
 from pcdata.lab.evaluation.evaluate import evaluate
@@ -258,8 +257,8 @@ def test_imported_portraits_go_even_if_misfiled(built, tmp_path):
     [
         (erasure, "_give_up_sources"),
         (erasure, "SourceReplaced"),
-        (erasure_files, "faces_within"),
-        (erasure_files, "update_print_folder"),
+        (erasure, "faces_within"),
+        (erasure, "update_print_folder"),
         (Index, "compact"),
     ],
 )

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import inner_face_alignment, landmarks_near, resample, shape_at
+from pcdata.imaging.filters import band_pass, blur
 from pcdata.imaging.geometry import grey, project, scaling
 from pcdata.model.arrays import Array, Image, Points
 
@@ -21,6 +22,13 @@ _SIZE, _FACE_RADIUS_PX, _FACE_CENTRE = (56, 64), 19.0, (27.5, 29.0)
 _FINE_PX, _COARSE_PX, _CONTRAST_PX = 0.8, 3.0, 5.0
 _SLACK_PX = 4
 _FACE_WIDTHS = np.geomspace(0.3, 1.2, 24)  # of a portrait's width
+
+_CHIP_SIZE, _CHIP_RADIUS_PX, _CHIP_CENTRE = (80, 88), 27.0, (39.5, 41.0)
+_CHIP_SLACK_PX, _ROUGH_SIZE = 8, (20, 22)
+# Copies are above 0.98, two photos of one sitting up to 0.96, and different people below 0.8.
+_WORTH_A_LOOK, _IS_A_COPY = 0.95, 0.97
+_NEAREST = 3  # closer looks for each picture, so that the time grows with their number alone
+_ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ def check_filing(
     own: Mapping[str, Array],
     everybody: Callable[[], Mapping[str, Array]],
 ) -> Filing:
-    """`own` and `everybody` give each original's `face_detail`. The second is seldom needed."""
+    """Find which original a portrait shows, given each one's `face_detail`."""
     capture = face_detail(portrait, landmarks)
     best, original_id = _ranked(own, capture)[0]
     if best >= _BEYOND_DOUBT:
@@ -52,18 +60,13 @@ def check_filing(
 
 
 def face_detail(image: Image, landmarks: Points) -> Array:
-    """The aligned face's detail, with no trace of the lighting."""
+    """Give the aligned face's detail, with no trace of the lighting."""
     to_chip = inner_face_alignment(landmarks, shape_at(_FACE_RADIUS_PX, _FACE_CENTRE))
-    return without_lighting(resample(grey(image), to_chip, _SIZE))
-
-
-def likeness(original: Array, capture: Array) -> float:
-    """The correlation of two faces' details, where they fit best. 1 for the same picture."""
-    return float(cv2.matchTemplate(capture, _inner(original), cv2.TM_CCOEFF_NORMED).max())
+    return _without_lighting(resample(grey(image), to_chip, _SIZE))
 
 
 def landmarks_by_likeness(portrait: Image, originals: Iterable[Array]) -> Points | None:
-    """For a portrait in which the detector sees no face: where one of these originals fits.
+    """Find where one of these originals fits a portrait in which the detector sees no face.
 
     The detector misses tiny and dark faces most, and losing those would bias the dataset.
     """
@@ -75,12 +78,8 @@ def landmarks_by_likeness(portrait: Image, originals: Iterable[Array]) -> Points
         factor = _SIZE[0] / face_width / pixels.shape[1]
         size = [round(side * factor) for side in pixels.shape[::-1]]
         if size[0] >= _SIZE[0] and size[1] >= _SIZE[1]:
-            detail = without_lighting(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
-            for inner in inners:
-                _, fit, _, at = cv2.minMaxLoc(
-                    cv2.matchTemplate(detail, inner, cv2.TM_CCOEFF_NORMED)
-                )
-                fits.append((fit, at, factor))
+            detail = _without_lighting(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+            fits += [(*_best(inner, detail), factor) for inner in inners]
     fit, at, factor = max(fits, default=(0, (0, 0), 1))
     if fit < _IS_A_FACE:
         return None
@@ -88,58 +87,21 @@ def landmarks_by_likeness(portrait: Image, originals: Iterable[Array]) -> Points
     return landmarks_near(pixels, project(scaling(1 / factor), shape))
 
 
-def _inner(detail: Array) -> Array:
-    return detail[_SLACK_PX:-_SLACK_PX, _SLACK_PX:-_SLACK_PX]
-
-
-def _ranked(originals: Mapping[str, Array], capture: Array) -> list[tuple[float, str]]:
-    return sorted(((likeness(d, capture), key) for key, d in originals.items()), reverse=True)
-
-
-def without_lighting(pixels: Image) -> Array:
-    """Fine detail at an even contrast, whatever the light and the tone curve."""
-    light = np.log(pixels + np.float32(20))
-    detail = cv2.GaussianBlur(light, (0, 0), _FINE_PX) - cv2.GaussianBlur(light, (0, 0), _COARSE_PX)
-    contrast = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), _CONTRAST_PX))
-    return detail / (contrast + 0.3 * contrast.mean() + 1e-6)
-
-
-_SIZE_SAME_PICTURE, _FACE_RADIUS_PX_SAME_PICTURE, _FACE_CENTRE_SAME_PICTURE = (
-    (80, 88),
-    27.0,
-    (39.5, 41.0),
-)
-_SLACK_PX_SAME_PICTURE, _ROUGH_SIZE = 8, (20, 22)
-# Copies are above 0.98, two photos of one sitting up to 0.96, and different people below 0.8.
-_WORTH_A_LOOK, _SAME_PICTURE_SAME_PICTURE = 0.95, 0.97
-_NEAREST = 3  # closer looks for each picture, so that the time grows with their number alone
-_ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)
-
-
 def face_chip(image: Image, landmarks: Points) -> Image:
-    """The aligned face, small and grey: all that the comparison needs of a picture."""
-    to_chip = inner_face_alignment(
-        landmarks, shape_at(_FACE_RADIUS_PX_SAME_PICTURE, _FACE_CENTRE_SAME_PICTURE)
-    )
-    return resample(grey(image), to_chip, _SIZE_SAME_PICTURE)
+    """Give the aligned face, small and grey: all that the comparison needs of a picture."""
+    to_chip = inner_face_alignment(landmarks, shape_at(_CHIP_RADIUS_PX, _CHIP_CENTRE))
+    return resample(grey(image), to_chip, _CHIP_SIZE)
 
 
 def is_same_picture(first: Image, second: Image) -> bool:
-    """Of two results of `face_chip`."""
-    return picture_likeness(first, second) >= _SAME_PICTURE_SAME_PICTURE
-
-
-def picture_likeness(first: Image, second: Image) -> float:
-    """The correlation of two chips' details, once the one is fitted onto the other."""
-    inner = without_lighting(first)[
-        _SLACK_PX_SAME_PICTURE:-_SLACK_PX_SAME_PICTURE,
-        _SLACK_PX_SAME_PICTURE:-_SLACK_PX_SAME_PICTURE,
-    ]
-    return max(_fit(inner, without_lighting(view)) for view in (second, second[:, ::-1]))
+    """Tell whether two results of `face_chip` match, once the one is fitted onto the other."""
+    inner = _inner(_without_lighting(first), _CHIP_SLACK_PX)
+    fits = (_fit(inner, _without_lighting(view)) for view in (second, second[:, ::-1]))
+    return max(fits) >= _IS_A_COPY
 
 
 def same_pictures(chips: Sequence[Image], new: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """Pairs of positions that hold one picture, of which the first is among `new`."""
+    """Find the pairs of positions that hold one picture, of which the first is among `new`."""
     rough = np.array([_rough(chip) for chip in chips])
     mirrored, seen = np.array([_rough(chips[at][:, ::-1]) for at in new]), set()
     for at, scores in zip(new, np.maximum(rough[new] @ rough.T, mirrored @ rough.T), strict=True):
@@ -151,18 +113,38 @@ def same_pictures(chips: Sequence[Image], new: Sequence[int]) -> Iterator[tuple[
                     yield at, other
 
 
-def _rough(chip: Image) -> Array:
-    small = cv2.resize(chip, _ROUGH_SIZE, interpolation=cv2.INTER_AREA)
-    detail = without_lighting(small)[2:-2, 2:-2].ravel()
-    detail -= detail.mean()
-    return detail / max(float(np.linalg.norm(detail)), 1e-6)
+def _ranked(originals: Mapping[str, Array], capture: Array) -> list[tuple[float, str]]:
+    return sorted(((_best(_inner(d), capture)[0], key) for key, d in originals.items()))[::-1]
+
+
+def _best(inner: Array, detail: Array) -> tuple[float, Sequence[int]]:
+    """The correlation where the one fits best in the other, and that place."""
+    return cv2.minMaxLoc(cv2.matchTemplate(detail, inner, cv2.TM_CCOEFF_NORMED))[1::2]
 
 
 def _fit(inner: Array, detail: Array) -> float:
     """Landmarks differ by a pixel or two between copies, so the pixels settle the alignment."""
-    _, fit, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(detail, inner, cv2.TM_CCOEFF_NORMED))
+    fit, (x, y) = _best(inner, detail)
     start = np.array([[1, 0, x], [0, 1, y]], np.float32)
     try:
         return cv2.findTransformECC(inner, detail, start, cv2.MOTION_AFFINE, _ECC_STOP, None, 1)[0]
     except cv2.error:  # it diverges on unlike faces
         return fit
+
+
+def _rough(chip: Image) -> Array:
+    small = cv2.resize(chip, _ROUGH_SIZE, interpolation=cv2.INTER_AREA)
+    detail = _without_lighting(small)[2:-2, 2:-2].ravel()
+    detail -= detail.mean()
+    return detail / max(float(np.linalg.norm(detail)), 1e-6)
+
+
+def _inner(detail: Array, slack_px: int = _SLACK_PX) -> Array:
+    return detail[slack_px:-slack_px, slack_px:-slack_px]
+
+
+def _without_lighting(pixels: Image) -> Array:
+    """Fine detail at an even contrast, whatever the light and the tone curve."""
+    detail = band_pass(np.log(pixels + np.float32(20)), _FINE_PX, _COARSE_PX)
+    contrast = np.sqrt(blur(detail * detail, _CONTRAST_PX))
+    return detail / (contrast + 0.3 * contrast.mean() + 1e-6)

@@ -54,7 +54,16 @@ class _SeenCard:
 
 @ThreadpoolController().wrap(limits=1)  # on matrices this small, more threads only spin
 def verify(photos: str | Path | Sequence[str | Path], verifier: str | Path) -> Verification:
-    """Several photos, or the frames of a clip, must show one card, and are fused."""
+    """Check that a card's code is the issuer's, and that its portrait is the one in the code.
+
+    Args:
+        photos: One or more photos or clips of one card. Their portraits are fused.
+        verifier: The issuer's `print/verifier.json`.
+
+    Example:
+        >>> pcdata.verify("card.jpg", "lab/print/verifier.json").verdict
+        'genuine'
+    """
     paths = [Path(photos)] if isinstance(photos, str | Path) else list(map(Path, photos))
     for path in (Path(verifier), *paths):
         if not path.is_file():

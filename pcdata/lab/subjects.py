@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pcdata.lab.erasure.listing import find_subject
+from pcdata.lab.erasure.finish import carry_out_withdrawal
+from pcdata.lab.erasure.listing import find_subject, list_withdrawal
 from pcdata.lab.issuing.print_folder import update_print_folder
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.selfies import misfiled_selfies
@@ -16,7 +17,6 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.events import PictureAssigned, SubjectsDiffer, SubjectsMerged
 from pcdata.model.progress import Progress, silent
 from pcdata.model.terms import Split
-from pcdata.removal import withdraw
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts, subject_table
 
@@ -57,16 +57,24 @@ class Corrected(Frozen):
 def list_subjects(
     name: str | Path, *, jobs: int | None = None, progress: Progress = silent
 ) -> Subjects:
-    """List the subjects, and the twins and misfiled selfies that wait for an answer."""
+    """List the subjects, and the twins and misfiled selfies that wait for an answer.
+
+    Args:
+        name: The dataset's folder.
+        jobs: Worker processes, or None for one for each core.
+        progress: Hears of long work.
+
+    Example:
+        >>> [doubt.text for doubt in pcdata.list_subjects("lab").doubts]
+    """
     with open_dataset(name, "stored", exclusive=True, reading=True, progress=progress) as store:
         doubts = find_twins(store, jobs, progress)
         refresh(store, jobs=jobs, progress=progress)
         doubts += misfiled_selfies(store, jobs=jobs, progress=progress)
         subjects, facts = store.subjects.all(), subject_facts(store)
-        originals: dict[str, dict[str, str]] = {key: {} for key in subjects}
+        originals, cards = defaultdict[str, dict[str, str]](dict), defaultdict[str, list[int]](list)
         for original in store.originals.all().values():
             originals[original.subject_id][original.original_id] = original.name
-        cards: dict[str, list[int]] = {key: [] for key in subjects}
         for card in store.cards.all().values():
             cards[card.subject_id].append(card.number)
         rows = Counter((row.subject, row.role == "selfie") for row in store.index.rows())
@@ -99,11 +107,21 @@ def rename_subject(
 ) -> Corrected:
     """Correct a subject's name. The old one still leads to them, in folders and in the table.
 
-    Raises `NeedsConfirming`, unless `confirmed`, if the new name brings a consent that they lacked.
+    Args:
+        name: The dataset's folder.
+        subject: Their present name, or their pseudonym.
+        new_name: A name that no other subject has had.
+        confirmed: Go ahead if that turns a no into a yes. Otherwise it raises `NeedsConfirming`.
+        jobs: Worker processes, or None for one for each core.
+        progress: Hears of long work.
+
+    Example:
+        >>> pcdata.rename_subject("lab", "ana", "anna")
     """
     with _correcting(name, confirmed, jobs, progress) as work:
         store, who = work.store, work.find(subject)
-        work.refuse_withdrawn(who)
+        if who.has_withdrawn:
+            raise PcdataError(f"{who.name} has withdrawn, and is erased. Name another subject.")
         new = work.find(new_name, may_be_new=True)
         if not new.is_new and new.subject_id != who.subject_id:
             merge = command(store, "merge", subject, new_name)
@@ -129,11 +147,20 @@ def merge_subjects(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Corrected:
-    """Make two subjects one person, with the name and split of `into`. This cannot be undone.
+    """Make two subjects one person, for good. If either has withdrawn, the other is erased too.
 
-    With `new`, `subject` may be a name that is no subject yet. If either has withdrawn, the other
-    is erased too. That, and a no that would become a yes, raise `NeedsConfirming` unless
-    `confirmed`.
+    Args:
+        name: The dataset's folder.
+        subject: The name that goes.
+        into: The subject whose name and split stay.
+        new: `subject` may be a name that is no subject yet.
+        confirmed: Go ahead if that erases something or turns a no into a yes. Otherwise it raises
+            `NeedsConfirming`.
+        jobs: Worker processes, or None for one for each core.
+        progress: Hears of long work.
+
+    Example:
+        >>> pcdata.merge_subjects("lab", "anna-2", "anna")
     """
     with _correcting(name, confirmed, jobs, progress) as work:
         former, kept = work.find(subject, may_be_new=new), work.find(into)
@@ -171,7 +198,14 @@ def merge_twins(
 ) -> Corrected:
     """Merge every unanswered twin into the subject who came first with their picture.
 
-    Namesakes stay apart. A no that would become a yes raises `NeedsConfirming` unless `confirmed`.
+    Args:
+        name: The dataset's folder.
+        confirmed: Go ahead if that turns a no into a yes. Otherwise it raises `NeedsConfirming`.
+        jobs: Worker processes, or None for one for each core.
+        progress: Hears of long work.
+
+    Example:
+        >>> pcdata.merge_twins("lab").done
     """
     with _correcting(name, confirmed, jobs, progress) as work:
         store, into = work.store, {}
@@ -208,10 +242,18 @@ def give_picture(
 ) -> Corrected:
     """Say whom an original, a selfie or an imported portrait shows.
 
-    `picture` is its file name or id. An original takes its cards and their samples along. With
-    `new`, `subject` may be somebody who is no subject yet. A picture that is given to someone who
-    has withdrawn is erased. That, and a no that would become a yes, raise `NeedsConfirming` unless
-    `confirmed`.
+    Args:
+        name: The dataset's folder.
+        picture: Its file name or id. An original takes its cards and their samples along.
+        subject: Whom it shows. If they have withdrawn, the picture is erased.
+        new: `subject` may be somebody who is no subject yet.
+        confirmed: Go ahead if that erases something or turns a no into a yes. Otherwise it raises
+            `NeedsConfirming`.
+        jobs: Worker processes, or None for one for each core.
+        progress: Hears of long work.
+
+    Example:
+        >>> pcdata.give_picture("lab", "IMG_0412.jpg", "anna")
     """
     with _correcting(name, confirmed, jobs, progress) as work:
         store, to = work.store, work.find(subject, may_be_new=new)
@@ -260,7 +302,18 @@ def tell_apart(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Corrected:
-    """Say that two subjects are different people, so that each goes back to their own split."""
+    """Say that two subjects are different people, so that each goes back to their own split.
+
+    Args:
+        name: The dataset's folder.
+        subject: One subject's name or pseudonym.
+        other: The other's.
+        jobs: Worker processes, or None for one for each core.
+        progress: Hears of long work.
+
+    Example:
+        >>> pcdata.tell_apart("lab", "anna", "hanna")
+    """
     with _correcting(name, False, jobs, progress) as work:
         first, second = work.find(subject), work.find(other)
         if first.subject_id == second.subject_id:
@@ -325,10 +378,6 @@ class _Correction:
         if who.is_new:
             self.store.add_subjects({who.name: None})
 
-    def refuse_withdrawn(self, who: _Who) -> None:
-        if who.has_withdrawn:
-            raise PcdataError(f"{who.name} has withdrawn, and is erased. Name another subject.")
-
     def check_consent(self, changes: Iterable[tuple[str, list[str], list[str]]]) -> None:
         """For each person or picture, compare what is allowed under its names before and after."""
         store, table, changes = self.store, subject_table(self.store), list(changes)
@@ -367,8 +416,9 @@ class _Correction:
             self.notes.append(f"These releases still hold {former.name}: {', '.join(held)}.")
 
     def erase(self, subject_id: str) -> None:
-        gone = withdraw(self.store.root, subject_id, jobs=self._jobs, progress=self._progress)
-        self.store.close()  # the index was compacted
+        refresh(self.store, jobs=self._jobs, progress=self._progress)
+        gone = list_withdrawal(self.store, subject_id, [], self._jobs, self._progress)
+        carry_out_withdrawal(self.store, subject_id, jobs=self._jobs, progress=self._progress)
         if gone.cards:
             self.notes.append(f"Destroy the paper cards {', '.join(map(str, gone.cards))}.")
         self.notes += [f"Recall and replace the release {each.folder}." for each in gone.releases]

@@ -7,59 +7,119 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pcdata.card.code.encode import Grid, checked, grid_of, repair, repair_load
+from pcdata.imaging.filters import band_pass, blur
 from pcdata.model.arrays import Array, Image
 from pcdata.model.layout import CELL_DOTS, CodeField
 from pcdata.model.terms import Rect
 
 _SMOOTHING_DOTS = 5
 
+_REACH = 2  # of the kernel, in dots
+_PAD = 4
+_PRIOR_VARIANCE = 0.17
+_DAMPING = 0.3
+PX_PER_DOT = 4
+_MARGIN_DOTS = 3
+_MARGIN = _MARGIN_DOTS * PX_PER_DOT
+_INNER = np.s_[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+_LINEAR = ((np.arange(256) / 255) ** 2.2).astype(np.float32)
+_TURNS = 10
+_LIKELY_LOAD, _MOST_LOAD = 0.85, 1.25  # error correction is the slowest step, above all in vain
 
-def straightened(patch: Image, px_per_dot: int, margin: int, expected_dots: Array) -> Image:
+
+def patch_place(field: CodeField) -> tuple[Rect, tuple[int, int]]:
+    """Give the part of the card that `decode` wants, and at what size."""
+    x, y, width, height = field.rect_mm
+    columns, rows = (cells * CELL_DOTS for cells in field.cells)
+    margin = _MARGIN_DOTS * width / columns
+    size = columns * PX_PER_DOT + 2 * _MARGIN, rows * PX_PER_DOT + 2 * _MARGIN
+    return (x - margin, y - margin, width + 2 * margin, height + 2 * margin), size
+
+
+def decode(patch: Image, field: CodeField) -> bytes | None:
+    """Read the message in a grey, rectified patch, if its check digits hold."""
+    grid, size = grid_of(field), field.message_bytes
+    long_shots = []
+    for darkness, blur_dots in _attempts(patch, grid):
+        equaliser = _Equaliser(darkness, grid, blur_dots)
+        if (message := _settle(equaliser, size)) is not None:
+            return message
+        if (load := repair_load(equaliser.doubt, size)) > _LIKELY_LOAD:
+            long_shots.append((load, equaliser))
+        elif (message := repair(equaliser.symbols, equaliser.doubt, size)) is not None:
+            return message
+    load, equaliser = min(long_shots, key=lambda shot: shot[0], default=(np.inf, equaliser))
+    return repair(equaliser.symbols, equaliser.doubt, size) if load < _MOST_LOAD else None
+
+
+def _attempts(patch: Image, grid: Grid) -> Iterator[tuple[Array, tuple[float, float]]]:
+    yield _darkness(patch), (0.45, 0.45)
+    yield _darkness(_straightened(patch, grid.expected_dots)), (0.45, 0.45)
+    for blur_dots in ((0.5, 0.8), (0.8, 0.5)):
+        yield _darkness(patch), blur_dots
+
+
+def _darkness(patch: Image) -> Array:
+    light = cv2.LUT(patch[_INNER], _LINEAR)
+    dots = _per_dot(light)
+    return 1 - dots / max(float(dots.max()), 1e-3)
+
+
+def _settle(equaliser: "_Equaliser", message_bytes: int) -> bytes | None:
+    """Refine the decisions until they pass their check or stop improving."""
+    last = np.inf
+    for turn in range(_TURNS):
+        equaliser.decide()
+        if (message := checked(equaliser.symbols, message_bytes)) is not None:
+            return message
+        load = repair_load(equaliser.doubt, message_bytes)
+        if turn >= 3 and load > 0.97 * last - 0.01:
+            break
+        last = load
+        equaliser.refit()
+    return None
+
+
+def _straightened(patch: Image, expected_dots: Array) -> Image:
     """The patch with the edges between its dots moved back onto the grid.
 
     Edges recur at the pitch of the dots, so their phase gives the local shift, less whole dots.
     Those are settled by the parts of the picture that every card shares.
     """
     pixels = patch.astype(np.float32)
-    rows, columns = expected_dots.shape
-    inner = np.s_[margin : margin + rows * px_per_dot, margin : margin + columns * px_per_dot]
-    shifts = [_shift(pixels, axis, px_per_dot, inner) for axis in (1, 0)]
+    shifts = [_shift(pixels, axis) for axis in (1, 0)]
     size = patch.shape[1::-1]
     where = np.dstack(np.meshgrid(*(np.arange(side, dtype=np.float32) for side in size)))
-    where += np.pad(np.dstack(shifts), ((margin, margin), (margin, margin), (0, 0)), "edge")
+    where += np.pad(np.dstack(shifts), ((_MARGIN, _MARGIN), (_MARGIN, _MARGIN), (0, 0)), "edge")
     moved = cv2.remap(patch, where, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-    dots = cv2.resize(moved, None, None, 1 / px_per_dot, 1 / px_per_dot, cv2.INTER_AREA)
-    fit = cv2.matchTemplate(_detail(255 - dots), _detail(expected_dots), cv2.TM_CCORR)
-    x, y = np.array(cv2.minMaxLoc(fit)[3]) * px_per_dot - margin
+    dots = _per_dot(moved)
+    details = (band_pass(each.astype(np.float32), 0, 1.5) for each in (255 - dots, expected_dots))
+    fit = cv2.matchTemplate(*details, cv2.TM_CCORR)
+    x, y = np.array(cv2.minMaxLoc(fit)[3]) * PX_PER_DOT - _MARGIN
     return np.roll(moved, (-y, -x), (0, 1))
 
 
-def _shift(pixels: Array, axis: int, px_per_dot: int, inner: tuple[slice, slice]) -> Array:
-    edges = (np.diff(pixels, axis=axis, append=0) ** 2)[inner].astype(np.float32)
-    wave = np.exp(2j * np.pi * (np.arange(edges.shape[axis]) + 1) / px_per_dot).astype(np.complex64)
+def _shift(pixels: Array, axis: int) -> Array:
+    edges = (np.diff(pixels, axis=axis, append=0) ** 2)[_INNER].astype(np.float32)
+    wave = np.exp(2j * np.pi * (np.arange(edges.shape[axis]) + 1) / PX_PER_DOT).astype(np.complex64)
     turned = (edges * np.expand_dims(wave, 1 - axis)).view(np.float32).reshape(*edges.shape, 2)
-    coarse = cv2.resize(turned, None, None, 1 / px_per_dot, 1 / px_per_dot, cv2.INTER_AREA)
-    smooth = cv2.GaussianBlur(coarse, (0, 0), _SMOOTHING_DOTS)
+    coarse = _per_dot(turned)
+    smooth = blur(coarse, _SMOOTHING_DOTS)
     field = smooth[..., 0] + 1j * smooth[..., 1]
     spine = np.unwrap(np.angle(field.sum(axis=0)))
     phase = spine + np.unwrap(np.angle(field * np.exp(-1j * spine)), axis=0)
     phase -= 2 * np.pi * np.round((phase - spine)[len(phase) // 2] / (2 * np.pi))
     phase -= 2 * np.pi * np.round(np.median(phase) / (2 * np.pi))
-    return cv2.resize((phase * px_per_dot / (2 * np.pi)).astype(np.float32), edges.shape[::-1])
+    return cv2.resize((phase * PX_PER_DOT / (2 * np.pi)).astype(np.float32), edges.shape[::-1])
 
 
-def _detail(dots: Array) -> Array:
-    values = dots.astype(np.float32)
-    return values - cv2.GaussianBlur(values, (0, 0), 1.5)
+def _per_dot(pixels: Array) -> Array:
+    return cv2.resize(pixels, None, None, 1 / PX_PER_DOT, 1 / PX_PER_DOT, cv2.INTER_AREA)
 
 
-_REACH = 2  # of the kernel, in dots
-_PAD = 4
-_PRIOR_VARIANCE = 0.17
-_DAMPING = 0.3
+class _Equaliser:
+    """Takes turns at deciding each cell's pattern and at fitting the blur and the light."""
 
-
-class Equaliser:
     def __init__(self, darkness: Array, grid: Grid, blur_dots: tuple[float, float]) -> None:
         """`darkness` has a value for each dot: 0 for paper, 1 for ink, under unknown light."""
         self._grid, self._seen = grid, darkness
@@ -157,64 +217,3 @@ def _gaussian(sigma: float) -> Array:
 def _near(values: Array, sigma: float) -> Array:
     side = 2 * round(2 * sigma) + 1
     return cv2.GaussianBlur(values, (side, side), sigma)
-
-
-PX_PER_DOT = 4
-_MARGIN_DOTS = 3
-_MARGIN = _MARGIN_DOTS * PX_PER_DOT
-_LINEAR = ((np.arange(256) / 255) ** 2.2).astype(np.float32)
-_TURNS = 10
-_LIKELY_LOAD, _MOST_LOAD = 0.85, 1.25  # error correction is the slowest step, above all in vain
-
-
-def patch_place(field: CodeField) -> tuple[Rect, tuple[int, int]]:
-    """The part of the card that `decode` wants, and at what size."""
-    x, y, width, height = field.rect_mm
-    columns, rows = (cells * CELL_DOTS for cells in field.cells)
-    margin = _MARGIN_DOTS * width / columns
-    size = columns * PX_PER_DOT + 2 * _MARGIN, rows * PX_PER_DOT + 2 * _MARGIN
-    return (x - margin, y - margin, width + 2 * margin, height + 2 * margin), size
-
-
-def decode(patch: Image, field: CodeField) -> bytes | None:
-    """The message in a grey, rectified patch, if its check digits hold."""
-    grid, size = grid_of(field), field.message_bytes
-    long_shots = []
-    for darkness, blur_dots in _attempts(patch, grid):
-        equaliser = Equaliser(darkness, grid, blur_dots)
-        if (message := _settle(equaliser, size)) is not None:
-            return message
-        if (load := repair_load(equaliser.doubt, size)) > _LIKELY_LOAD:
-            long_shots.append((load, equaliser))
-        elif (message := repair(equaliser.symbols, equaliser.doubt, size)) is not None:
-            return message
-    load, equaliser = min(long_shots, key=lambda shot: shot[0], default=(np.inf, equaliser))
-    return repair(equaliser.symbols, equaliser.doubt, size) if load < _MOST_LOAD else None
-
-
-def _attempts(patch: Image, grid: Grid) -> Iterator[tuple[Array, tuple[float, float]]]:
-    yield _darkness(patch), (0.45, 0.45)
-    yield _darkness(straightened(patch, PX_PER_DOT, _MARGIN, grid.expected_dots)), (0.45, 0.45)
-    for blur_dots in ((0.5, 0.8), (0.8, 0.5)):
-        yield _darkness(patch), blur_dots
-
-
-def _darkness(patch: Image) -> Array:
-    light = cv2.LUT(patch[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN], _LINEAR)
-    dots = cv2.resize(light, None, None, 1 / PX_PER_DOT, 1 / PX_PER_DOT, cv2.INTER_AREA)
-    return 1 - dots / max(float(dots.max()), 1e-3)
-
-
-def _settle(equaliser: Equaliser, message_bytes: int) -> bytes | None:
-    """Refine the decisions until they pass their check or stop improving."""
-    last = np.inf
-    for turn in range(_TURNS):
-        equaliser.decide()
-        if (message := checked(equaliser.symbols, message_bytes)) is not None:
-            return message
-        load = repair_load(equaliser.doubt, message_bytes)
-        if turn >= 3 and load > 0.97 * last - 0.01:
-            break
-        last = load
-        equaliser.refit()
-    return None

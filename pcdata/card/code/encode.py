@@ -1,4 +1,4 @@
-"""A message as dots."""
+"""A message as dots: its check digits and parity, and the cells of a picture that carry them."""
 
 import hashlib
 import math
@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from reedsolo import ReedSolomonError, RSCodec
 
+from pcdata.imaging.filters import blur
 from pcdata.model.arrays import Array, Image
 from pcdata.model.layout import CELL_DOTS, CodeField
 
@@ -19,6 +20,11 @@ _MEAN_INK = np.array([0, 2.6, 4.5, 6.4, 9]) / 9
 _CARRIER_SHARE = 0.79
 _PATTERNS = (np.arange(512)[:, None] >> np.arange(9) & 1).astype(np.float32)
 _DOTS = _PATTERNS.sum(axis=1)
+
+_BITS = 7
+_BLOCK = 127
+_CHECK_BYTES = 4
+_SPARE = 4  # parity never spent on erasures, so that a wrong block is unlikely to pass
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,29 @@ class Grid:
         return self.to_dots(self.expected[self.carriers])
 
 
+def encode(message: bytes, field: CodeField) -> Image:
+    """Draw a message as a black and white picture with one pixel for each dot."""
+    grid = grid_of(field)
+    return (255 - 255 * grid.draw(protect(message, len(grid.carriers)))).astype("uint8")
+
+
+def halftone(picture: Image, columns: int, rows: int) -> tuple[str, ...]:
+    """A grey picture as tones. The cells nearest to the two carrier greys become carriers."""
+    small = cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_AREA).astype(float)
+    lightest, darkest = np.percentile(small, [97, 3])
+    ink = np.clip((lightest - small.ravel()) / max(lightest - darkest, 1), 0, 1)
+    distance = abs(ink[:, None] - _MEAN_INK)
+    filler = distance[:, ::2].argmin(axis=1) * 2
+    carrier = distance[:, 1::2].argmin(axis=1) * 2 + 1
+    cost = distance[:, 1::2].min(axis=1) - distance[:, ::2].min(axis=1)
+    # Among equals, filler goes along the picture's edges, which it sharpens.
+    edges = abs(ink - blur(ink.reshape(rows, columns), 1.5).ravel())
+    scatter = _keyed("", "halftone", len(ink)) / 2**32
+    ranks = np.argsort(np.argsort(cost + 0.3 * edges + 0.01 * scatter))
+    tones = np.where(ranks < _CARRIER_SHARE * len(ink), carrier, filler).reshape(rows, columns)
+    return tuple("".join(map(str, row)) for row in tones)
+
+
 @lru_cache(maxsize=32)
 def grid_of(field: CodeField) -> Grid:
     tones = np.array([int(digit) for row in field.tones for digit in row])
@@ -75,40 +104,8 @@ def grid_of(field: CodeField) -> Grid:
     )
 
 
-def halftone(picture: Image, columns: int, rows: int) -> tuple[str, ...]:
-    """A grey picture as tones. The cells nearest to the two carrier greys become carriers."""
-    small = cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_AREA).astype(float)
-    lightest, darkest = np.percentile(small, [97, 3])
-    ink = np.clip((lightest - small.ravel()) / max(lightest - darkest, 1), 0, 1)
-    distance = abs(ink[:, None] - _MEAN_INK)
-    filler = distance[:, ::2].argmin(axis=1) * 2
-    carrier = distance[:, 1::2].argmin(axis=1) * 2 + 1
-    cost = distance[:, 1::2].min(axis=1) - distance[:, ::2].min(axis=1)
-    # Among equals, filler goes along the picture's edges, which it sharpens.
-    edges = abs(ink - cv2.GaussianBlur(ink.reshape(rows, columns), (0, 0), 1.5).ravel())
-    scatter = _keyed("", "halftone", len(ink)) / 2**32
-    ranks = np.argsort(np.argsort(cost + 0.3 * edges + 0.01 * scatter))
-    tones = np.where(ranks < _CARRIER_SHARE * len(ink), carrier, filler).reshape(rows, columns)
-    return tuple("".join(map(str, row)) for row in tones)
-
-
 def carrier_count(columns: int, rows: int) -> int:
     return int(np.ceil(_CARRIER_SHARE * columns * rows))
-
-
-def _keyed(key: str, purpose: str, count: int) -> Array:
-    """Random numbers that no release of NumPy can change."""
-    return np.frombuffer(hashlib.shake_128(f"{purpose}/{key}".encode()).digest(4 * count), "<u4")
-
-
-def _shuffled(values: Array, key: str, purpose: str) -> Array:
-    return values[np.argsort(_keyed(key, purpose, len(values)), kind="stable")]
-
-
-_BITS = 7
-_BLOCK = 127
-_CHECK_BYTES = 4
-_SPARE = 4  # parity never spent on erasures, so that a wrong block is unlikely to pass
 
 
 def data_symbols(message_bytes: int) -> int:
@@ -181,7 +178,10 @@ def _check_digits(message: bytes) -> bytes:
     return zlib.crc32(message).to_bytes(_CHECK_BYTES)
 
 
-def encode(message: bytes, field: CodeField) -> Image:
-    """A black and white picture with one pixel for each dot."""
-    grid = grid_of(field)
-    return (255 - 255 * grid.draw(protect(message, len(grid.carriers)))).astype("uint8")
+def _keyed(key: str, purpose: str, count: int) -> Array:
+    """Random numbers that no release of NumPy can change."""
+    return np.frombuffer(hashlib.shake_128(f"{purpose}/{key}".encode()).digest(4 * count), "<u4")
+
+
+def _shuffled(values: Array, key: str, purpose: str) -> Array:
+    return values[np.argsort(_keyed(key, purpose, len(values)), kind="stable")]

@@ -21,40 +21,11 @@ from pcdata.model.records import KeptCard, SourceRecord
 from pcdata.model.sample import Finding, Stray
 from pcdata.model.terms import Rect
 from pcdata.store.files import atomic_path, sha256_of
-from pcdata.store.store import Store
 
 BLANK = (128, 128, 128)
 BEND_MM = 3.0  # how far print may lie from where the card's known shape would have it
 _SUBPIXEL_BITS = 4
 _FAR_PX = 1e6
-
-
-def place(mm_to_pixels: Homography, rect_mm: Rect, margin_mm: float = 0) -> Points:
-    """The outline in a picture of a place on a card. The homography may mirror."""
-    x, y, width, height = rect_mm
-    grown = rectangle(x - margin_mm, y - margin_mm, width + 2 * margin_mm, height + 2 * margin_mm)
-    return project(mm_to_pixels, grown)
-
-
-def outline(card: Reading, margin_mm: float = 0) -> Points:
-    return place(card.card_to_photo, card.layout.rect_mm, margin_mm)
-
-
-def mask_of(picture: Image, inside: Iterable[Points], outside: Iterable[Points] = ()) -> Image:
-    """255 in any of the `inside` polygons, unless in one of the `outside` ones."""
-    mask = np.zeros(picture.shape[:2], np.uint8)
-    for polygons, value in ((inside, 255), (outside, 0)):
-        for polygon in polygons:
-            points = (polygon.clip(-_FAR_PX, _FAR_PX) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
-            cv2.fillPoly(mask, [points], value, shift=_SUBPIXEL_BITS)
-    return mask
-
-
-def blank(picture: Image, mask: Image) -> Image:
-    """Grey where the mask is set. Changes the picture, and returns it."""
-    cv2.subtract(picture, (255, 255, 255), picture, mask)
-    return cv2.add(picture, BLANK, picture, mask)
-
 
 _EDGE_MM = 1.0  # resampling a card's edge reads a little of what is around it
 _SAME_CARD = 0.8
@@ -64,28 +35,24 @@ _ON_TOP = 0.25  # of what two cards share: with more of one hidden there, the ot
 
 def write_blanked_copy(task: tuple[AnalysisSettings, AffectedSource, str]) -> str:
     """Shelve a copy under the given file name, and return its hash. Runs in a worker."""
-    stage, showing, name = task
-    catalogue, source = catalogue_of(stage.root, stage.cards_key), showing.source
+    settings, affected, name = task
+    catalogue, source = catalogue_of(settings.root, settings.cards_key), affected.source
     store = catalogue.store
     with store.scratch() as scratch:
         path = Path(scratch) / "copy"
-        write_frames(path, _blanked_frames(catalogue, showing))
+        write_frames(path, _blanked_frames(catalogue, affected))
         with zipfile.ZipFile(path, "a") as archive:
             archive.comment = source.sha256.encode()  # two sources never get the same copy
         changes = {"sha256": sha256_of(path), "size_bytes": path.stat().st_size, "name": name}
         changes |= {"suffix": FRAMES_SUFFIX, "first_sha256": source.identity}
-        copy = SourceRecord(**source.model_dump() | changes | {"kept": _kept_cards(showing)})
-        _shelve(store, copy, path)
+        copy = SourceRecord(**source.model_dump() | changes | {"kept": _kept_cards(affected)})
+        with atomic_path(store.source_path(copy)) as target:
+            shutil.move(path, target)
+        store.sources.put(copy.sha256, copy)
     return copy.sha256
 
 
-def _shelve(store: Store, copy: SourceRecord, path: Path) -> None:
-    with atomic_path(store.source_path(copy)) as target:
-        shutil.move(path, target)
-    store.sources.put(copy.sha256, copy)
-
-
-def _kept_cards(showing: AffectedSource) -> list[KeptCard]:
+def _kept_cards(affected: AffectedSource) -> list[KeptCard]:
     return [
         KeptCard(
             sample_id=finding.sample_id,
@@ -94,36 +61,36 @@ def _kept_cards(showing: AffectedSource) -> list[KeptCard]:
             outline=finding.outline or finding.corners,
             bend=finding.bend,
         )
-        for finding in showing.others
+        for finding in affected.others
     ]
 
 
-def _blanked_frames(catalogue: Catalogue, showing: AffectedSource) -> Iterator[Frame]:
+def _blanked_frames(catalogue: Catalogue, affected: AffectedSource) -> Iterator[Frame]:
     """Of a frame that shows them only other people's cards stay; without any, it is left out."""
-    path = catalogue.store.source_path(showing.source)
+    path = catalogue.store.source_path(affected.source)
     is_clip = is_video(path)
-    for frame in read_frames(path, _frames_to_keep(showing) if is_clip else None):
+    for frame in read_frames(path, _frames_to_keep(affected) if is_clip else None):
         kept, theirs = (
             [finding for finding in findings if finding.frame == frame.number and finding.corners]
-            for findings in (showing.others, showing.theirs)
+            for findings in (affected.others, affected.theirs)
         )
         unnamed, other_unnamed = (
-            [_placed(catalogue, stray) for stray in strays if stray.frame == frame.number]
-            for strays in (showing.portraits + showing.unexplained, showing.other_portraits)
+            [_card(catalogue, stray) for stray in strays if stray.frame == frame.number]
+            for strays in (affected.portraits + affected.unexplained, affected.other_portraits)
         )
-        if showing.surely_shows(frame.number) and not (kept or other_unnamed):
+        if affected.surely_shows(frame.number) and not (kept or other_unnamed):
             continue
         photo, picture = Photo(frame), frame.upright().copy()
         cards = [_card(catalogue, finding) for finding in kept]
         going = [_card(catalogue, finding) for finding in theirs] + unnamed
         if is_clip:  # a frame's findings are only the cards that it was chosen for
             going += _other_cards_in(catalogue, photo, cards + other_unnamed)
-        if showing.surely_shows(frame.number) or (is_clip and kept):
-            known = [outline(card, _EDGE_MM + card.bend_mm) for card in cards]
-            known += [outline(card, BEND_MM) for card in other_unnamed if not (is_clip and kept)]
+        if affected.surely_shows(frame.number) or (is_clip and kept):
+            known = [_outline(card, _EDGE_MM + card.bend_mm) for card in cards]
+            known += [_outline(card, BEND_MM) for card in other_unnamed if not (is_clip and kept)]
             blank(picture, ~mask_of(picture, known))
         for card in going:
-            whole, spared = outline(card, BEND_MM + card.bend_mm), []
+            whole, spared = _outline(card, BEND_MM + card.bend_mm), []
             for finding in kept:
                 spared += _spared(catalogue, photo, finding, card)
             faces = [portrait_outline(other) for other in other_unnamed]
@@ -132,11 +99,11 @@ def _blanked_frames(catalogue: Catalogue, showing: AffectedSource) -> Iterator[F
         yield frame.with_picture(picture)
 
 
-def _frames_to_keep(showing: AffectedSource) -> set[int]:
+def _frames_to_keep(affected: AffectedSource) -> set[int]:
     """Of a clip: those of other people's samples, or else one of each other portrait."""
-    portraits = {stray.card_id: stray for stray in showing.other_portraits}
-    unnamed = [stray.frame for stray in (*portraits.values(), *showing.unexplained)]
-    frames = [finding.frame for finding in showing.others] or unnamed
+    portraits = {stray.card_id: stray for stray in affected.other_portraits}
+    unnamed = [stray.frame for stray in (*portraits.values(), *affected.unexplained)]
+    frames = [finding.frame for finding in affected.others] or unnamed
     return {frame for frame in frames if frame is not None}
 
 
@@ -151,17 +118,17 @@ def _other_cards_in(catalogue: Catalogue, photo: Photo, known: Sequence[Reading]
 def _spared(catalogue: Catalogue, photo: Photo, kept: Finding, going: Reading) -> list[Points]:
     """The outline of a kept card, unless the card that goes lies on it."""
     card = _card(catalogue, kept)
-    if overlap(outline(card, _EDGE_MM), going.corners) == 0:
-        return [outline(card, _EDGE_MM + card.bend_mm)]
+    if overlap(_outline(card, _EDGE_MM), going.corners) == 0:
+        return [_outline(card, _EDGE_MM + card.bend_mm)]
     shared = _intersection(card.corners, going.corners)
     if abs(area(shared)) < _TOUCHING * abs(area(card.corners)):
-        return [outline(card)]
+        return [_outline(card)]
     likeliest = kept.card_id or next(iter(kept.candidates), None)
     if not (reference := catalogue.reference(likeliest) if likeliest else None):
         return []
     things = covering(photo.warper, card, reference).on_card
     hidden = sum(abs(area(_intersection(thing, shared))) for thing in things)
-    return [] if hidden > _ON_TOP * abs(area(shared)) else [outline(card)]
+    return [] if hidden > _ON_TOP * abs(area(shared)) else [_outline(card)]
 
 
 def _intersection(first: Points, second: Points) -> Points:
@@ -170,10 +137,34 @@ def _intersection(first: Points, second: Points) -> Points:
     return shared.reshape(-1, 2) if size > 0 else np.zeros((3, 2))
 
 
-def _placed(catalogue: Catalogue, stray: Stray) -> Reading:
-    return reading_at(catalogue.reader.layouts[stray.layout_id], stray.corners)
+def _card(catalogue: Catalogue, seen: Finding | Stray) -> Reading:
+    assert seen.layout_id and seen.corners
+    bend = {"bend": seen.bend} if isinstance(seen, Finding) else {}
+    return reading_at(catalogue.reader.layouts[seen.layout_id], seen.corners, **bend)
 
 
-def _card(catalogue: Catalogue, finding: Finding) -> Reading:
-    assert finding.layout_id and finding.corners
-    return reading_at(catalogue.reader.layouts[finding.layout_id], finding.corners, finding.bend)
+def _outline(card: Reading, margin_mm: float = 0) -> Points:
+    return place(card.card_to_photo, card.layout.rect_mm, margin_mm)
+
+
+def place(mm_to_pixels: Homography, rect_mm: Rect, margin_mm: float = 0) -> Points:
+    """Give the outline in a picture of a place on a card. The homography may mirror."""
+    x, y, width, height = rect_mm
+    grown = rectangle(x - margin_mm, y - margin_mm, width + 2 * margin_mm, height + 2 * margin_mm)
+    return project(mm_to_pixels, grown)
+
+
+def mask_of(picture: Image, inside: Iterable[Points], outside: Iterable[Points] = ()) -> Image:
+    """Make a mask: 255 in any of the `inside` polygons, unless in one of the `outside` ones."""
+    mask = np.zeros(picture.shape[:2], np.uint8)
+    for polygons, value in ((inside, 255), (outside, 0)):
+        for polygon in polygons:
+            points = (polygon.clip(-_FAR_PX, _FAR_PX) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+            cv2.fillPoly(mask, [points], value, shift=_SUBPIXEL_BITS)
+    return mask
+
+
+def blank(picture: Image, mask: Image) -> Image:
+    """Paint the picture grey where the mask is set, in place, and return it."""
+    cv2.subtract(picture, (255, 255, 255), picture, mask)
+    return cv2.add(picture, BLANK, picture, mask)

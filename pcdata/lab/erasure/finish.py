@@ -1,15 +1,14 @@
-"""Carrying out the withdrawals that the journal holds. Every step can be taken again."""
+"""Carrying out the withdrawals and deletions in the journal. Each step can be repeated."""
 
-import logging
 import pkgutil
 import re
 import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from pcdata.lab.erasure.search import AffectedSource, PersonalRecords, left_on_shelf
+from pcdata.lab.demo import update_contact_sheet
+from pcdata.lab.erasure.holders import erase_from_holders, owed
+from pcdata.lab.erasure.search import ERASED, AffectedSource, PersonalRecords
 from pcdata.lab.issuing.grouping import group_pictures
 from pcdata.lab.issuing.print_folder import update_print_folder
 from pcdata.lab.pipeline.job import AnalysisSettings
@@ -24,71 +23,117 @@ from pcdata.model.events import (
     Withdrawal,
 )
 from pcdata.model.progress import Progress, silent, track
-from pcdata.store.files import PARTIAL_SUFFIX, write_atomic
-from pcdata.store.personal_data import ERASERS, Derived, Erasure, with_scope
+from pcdata.store.files import PARTIAL_SUFFIX
+from pcdata.store.personal_data import ERASERS, Derived, with_scope
 from pcdata.store.store import Store
 from pcdata.workers import map_tasks, workers_for
 
-logger = logging.getLogger(__name__)
+_IN_PLACE_OF_A_NAME = "withdrawn"
 
 
-def erase_from_holders(store: Store, erasure: Erasure | None = None) -> None:
-    """Have the holders carry out this erasure, and any that they still owe.
+def carry_out_withdrawal(
+    store: Store, subject_id: str, *, jobs: int | None = None, progress: Progress = silent
+) -> None:
+    """Record that a subject has withdrawn, and erase them. The caller holds the store's lock."""
+    # First, since a holder refuses while it shows the dataset, and may add notes to the journal.
+    for eraser in reversed(ERASERS["withdrawal"].values()):
+        pkgutil.resolve_name(eraser)(store)
+    if subject_id not in store.journal.ledger().withdrawn_subjects:
+        cards = [key for key in PersonalRecords(store, [subject_id]).card_ids if key in store.cards]
+        store.journal.append(Withdrawal(subject_id=subject_id, card_ids=sorted(cards)))
+        finish_erasures(store, jobs=jobs, progress=progress)
+    update_contact_sheet(store, is_stale=False)
 
-    One that cannot is named in a warning, and stops nothing else.
+
+def has_unfinished_erasures(store: Store) -> bool:
+    """Whether a kill, or a copy from another store, has left something that must go. Quick."""
+    return bool(_is_withdrawing(store) or _still_stored(store, "forgotten", *ERASED) or owed(store))
+
+
+def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress = silent) -> int:
+    """Erase what is left of withdrawn people, and count the sources that went or were replaced.
+
+    Call it after an update, which is what finds later photos of their cards.
     """
-    if erasure:
-        for holder in ERASERS[erasure]:
-            write_atomic(_debt(store, erasure, holder), b"")
-    try:
-        settle(store)
-    except PcdataError as error:
-        logger.warning("A copy of what was erased from %s remains. %s", store.root.name, error)
+    finish_forgetting(store, jobs=jobs, progress=progress)
+    is_new = _is_withdrawing(store)
+    if is_new:  # their cards must still be there while new sources are read
+        update(store, jobs=jobs, progress=progress)
+    erase_from_holders(store, "withdrawal" if is_new else None)  # first: it may add notes
+    if not store.journal.ledger().withdrawn_subjects:
+        return 0
+    with store.exclusive(progress):
+        records = PersonalRecords(store)
+        names = [name for each in records.subjects for name in store.names_of(each.subject_id)]
+        _journal_further_cards(records)
+        found = records.affected_sources(jobs, progress)
+        _give_up_sources(store, found, names, jobs, progress)
+        sources = _still_stored(store, *ERASED)
+        if not (sources or records.subjects):
+            return 0
+        _scrub_journal(store, names)
+        if records.subjects:
+            _erase_cards_and_originals(records)
+        update(store, jobs=jobs, progress=progress)
+        if records.subjects:
+            store.index.compact()
+        _erase_previews(store, sources)
+        # These go last: while any is there, the next call knows that there is work to do.
+        for source in sources:
+            store.sources.erase(source)
+        for subject in records.subjects:
+            store.subjects.erase(subject.subject_id)
+    return len(sources)
 
 
-def settle(store: Store) -> None:
-    """Have the holders carry out the erasures that they owe, and raise if one cannot."""
-    if store.is_stand_in or not owed(store):
+def finish_forgetting(
+    store: Store, *, jobs: int | None = None, progress: Progress = silent
+) -> None:
+    """Delete what is left of forgotten sources. With nothing left, it is quick and never waits."""
+    if not half_forgotten(store):
         return
-    with store.exclusive():
-        try:
-            held = FileLock(store.root / ".locks" / "holders").acquire(blocking=False)
-        except Timeout:  # a holder is at work, and has opened the dataset to save its last edits
+    with store.exclusive(progress):
+        if not (gone := half_forgotten(store)):  # the command that we waited for has done it
             return
-        troubles = []
-        with held:
-            for debt, eraser in owed(store).items():
-                try:
-                    pkgutil.resolve_name(eraser)(store)
-                    debt.unlink()
-                except PcdataError as error:
-                    troubles.append(str(error))
-    if troubles:
-        raise PcdataError("\n".join(dict.fromkeys(troubles)))
+        # The pixels go first, since a fault in the recipe would stop the update.
+        for source in gone:
+            store.source_path(store.sources[source]).unlink(missing_ok=True)
+        _erase_previews(store, gone)
+        ledger = store.journal.ledger()
+        identities = set(map(ledger.identity, gone))
+        if any(decision.source in identities for decision in ledger.history):  # a note may name one
+            store.journal.erase(
+                lambda e: None if isinstance(e, Decision) and e.source in identities else e
+            )
+        if may_hold_faces(store, gone):
+            _erase_results(store)
+        update(store, only=gone, jobs=jobs)
+        store.index.compact()
+        erase_from_holders(store, "forgetting")
+        # The records go last: while any is there, the next call knows that there is work to do.
+        for source in gone:
+            store.sources.erase(source)
 
 
-def owed(store: Store) -> dict[Path, str]:
-    return {
-        debt: eraser
-        for erasure, erasers in ERASERS.items()
-        for holder, eraser in erasers.items()
-        if (debt := _debt(store, erasure, holder)).exists()
-    }
+def half_forgotten(store: Store) -> set[str]:
+    """List the forgotten sources that a kill, or a copy from another store, has left stored."""
+    return _still_stored(store, "forgotten")
 
 
-def _debt(store: Store, erasure: Erasure, holder: str) -> Path:
-    """Precious, since a holder's copy outlasts the cache."""
-    return store.root / "store" / "owed" / f"{erasure}-{holder}"
+def may_hold_faces(store: Store, sources: set[str]) -> bool:
+    """Whether a crop may have been made of any. The index knows nothing of an undone batch."""
+    known = store.index.sources(sources)
+    return len(known) < len(sources) or any(source.crops for source in known.values())
 
 
 def evaluations(store: Store) -> list[Path]:
-    """Reports, scores and trained models, all of which rest on every subject."""
+    """List the reports, scores and trained models, all of which rest on every subject."""
     return sorted(store.evaluations.glob("*"))
 
 
-def faces_within(traces: PersonalRecords) -> list[Path]:
-    """Their pictures in the folder of originals, if it is in the dataset, as the demo's is."""
-    store = traces.store
+def faces_within(records: PersonalRecords) -> list[Path]:
+    """List their pictures in a folder of originals that is in the dataset, as the demo's is."""
+    store = records.store
     folder = store.resolve(store.recipe.originals or "").resolve()
     if store.root not in folder.parents:
         return []
@@ -99,65 +144,13 @@ def faces_within(traces: PersonalRecords) -> list[Path]:
     return [
         folder / name
         for subject, names in files.items()
-        if store.subject_id(subject) in traces.subject_ids
+        if store.subject_id(subject) in records.subject_ids
         for name in names
     ]
 
 
-def erase_cards_and_originals(traces: PersonalRecords) -> None:
-    """This can be taken up again: an original's record goes after what was made from it."""
-    store = traces.store
-    for card_id in traces.card_ids:
-        store.cards.erase(card_id)
-    issued = set(store.cards.keys())
-    for derived in with_scope("card"):  # also those of cards that a killed run never issued
-        _delete(
-            *(p for p in derived.within(store.root).glob("*") if p.name.split(".")[0] not in issued)
-        )
-    erase_previews(store, [original.original_id for original in traces.originals])
-    _delete(*faces_within(traces))
-    for original in traces.originals:
-        store.originals.erase(original.original_id)
-
-
-def erase_results(store: Store) -> None:
-    """Delete all that rests on everybody, and whatever else lies unregistered in the cache."""
-    apart = {derived.within(store.root) for derived in Derived if derived.scope != "everybody"}
-    registered = [derived.within(store.root) for derived in with_scope("everybody")]
-    _delete(*(set(store.cache.glob("*/")) - apart), *registered)
-
-
-def erase_what_shows_everybody(store: Store) -> None:
-    erase_results(store)
-    _delete(store.print_folder)
-    halves = list(store.root.rglob(f".*{PARTIAL_SUFFIX}"))  # left by commands that were killed
-    _delete(*(path for path in halves if path.parent != store.journal.folder))
-    update_print_folder(store)
-
-
-def erase_contact_sheet(store: Store) -> None:
-    """It shows whole photos. The next build draws it again."""
-    _delete(Derived.CONTACT_SHEET.within(store.root))
-
-
-def erase_previews(store: Store, keys: Collection[str]) -> None:
-    """By the source's hash or the original's id, with which a preview's name begins."""
-    wanted, lengths = set(keys), set(map(len, keys))
-    folders = [derived.within(store.root) for derived in with_scope("picture")] if keys else []
-    previews = [path for folder in folders for path in folder.rglob("*.*")]
-    _delete(*(path for path in previews if any(path.name[:n] in wanted for n in lengths)))
-
-
-def _delete(*paths: Path) -> None:
-    for path in paths:
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-
-
-_IN_PLACE_OF_A_NAME = "withdrawn"
-
-
 def without_names(text: str, names: Iterable[str]) -> str:
-    """`Ann Lee` is found as `ann_lee` too. A number such as 001 could mean anything, and stays."""
+    """Take names out of a text: `Ann Lee` as `ann_lee` too, but no bare number such as 001."""
     for name in names:
         if len(name) > 2 and re.search(r"[^\W\d_]", name):
             words = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", name)))
@@ -166,10 +159,57 @@ def without_names(text: str, names: Iterable[str]) -> str:
     return text
 
 
-def scrub_journal(store: Store, names: list[str]) -> None:
-    """Drop the decisions on erased samples, and take the names out of those on other samples."""
+def _is_withdrawing(store: Store) -> bool:
+    return any(key in store.subjects for key in store.journal.ledger().withdrawn_subjects)
+
+
+def _still_stored(store: Store, *reasons: str) -> set[str]:
+    removed = store.journal.ledger().removed
+    return {source for source, why in removed.items() if why in reasons and source in store.sources}
+
+
+def _journal_further_cards(records: PersonalRecords) -> None:
+    """Another copy of the dataset may have issued cards that the withdrawal knew nothing of."""
+    store = records.store
+    further = [
+        store.cards[key] for key in records.card_ids - store.journal.ledger().withdrawn_cards
+    ]
+    for subject_id in sorted(records.subject_ids):
+        if card_ids := sorted(card.card_id for card in further if subject_id in card.people):
+            store.journal.append(Withdrawal(subject_id=subject_id, card_ids=card_ids))
+
+
+def _give_up_sources(
+    store: Store,
+    found: list[AffectedSource],
+    names: list[str],
+    jobs: int | None,
+    progress: Progress,
+) -> None:
+    """Have the journal remove each source, or replace it if it shows other cards too."""
+    if not found:
+        return
     ledger = store.journal.ledger()
-    kept = _kept_samples(store)
+    held = {*ledger.sources, *ledger.undone}
+    for affected in found:
+        if affected.source.sha256 not in held:  # of an ingest that never finished
+            store.sources.erase(affected.source.sha256)
+    found = [affected for affected in found if affected.source.sha256 in held]
+    if alone := [affected.source.sha256 for affected in found if not affected.stays]:
+        store.journal.append(SourcesRemoved(why="withdrawn", sources=alone))
+    settings = AnalysisSettings.of(store)
+    shared = [(settings, s, without_names(s.source.name, names)) for s in found if s.stays]
+    if shared:
+        from pcdata.lab.erasure.copies import write_blanked_copy
+
+        copies = map_tasks(write_blanked_copy, shared, jobs=workers_for(10 * len(shared), jobs))
+        for (_, affected, _), new in track(copies, "Blanking their cards", len(shared), progress):
+            store.journal.append(SourceReplaced(old=affected.source.sha256, new=new))
+
+
+def _scrub_journal(store: Store, names: list[str]) -> None:
+    """Drop the decisions on erased samples, and take the names out of those on other samples."""
+    ledger, kept = store.journal.ledger(), _kept_samples(store)
 
     def cleaned(curation: Curation) -> Curation:
         texts = {"reason": curation.reason, "note": curation.note}
@@ -216,136 +256,45 @@ def _kept_samples(store: Store) -> dict[str, set[str]]:
     return kept
 
 
-def half_forgotten(store: Store) -> set[str]:
-    """Forgotten sources that are still stored, after a kill or a copy from another store."""
-    removed = store.journal.ledger().removed
-    return {s for s, why in removed.items() if why == "forgotten" and s in store.sources}
+def _erase_cards_and_originals(records: PersonalRecords) -> None:
+    """With all that shows everybody. An original's record goes after what was made from it."""
+    store = records.store
+    for card_id in records.card_ids:
+        store.cards.erase(card_id)
+    issued = set(store.cards.keys())
+    for derived in with_scope("card"):  # also those of cards that a killed run never issued
+        _delete(
+            *(p for p in derived.within(store.root).glob("*") if p.name.split(".")[0] not in issued)
+        )
+    _erase_previews(store, [original.original_id for original in records.originals])
+    _delete(*faces_within(records))
+    for original in records.originals:
+        store.originals.erase(original.original_id)
+    _erase_results(store)
+    halves = list(store.root.rglob(f".*{PARTIAL_SUFFIX}"))  # left by commands that were killed
+    _delete(store.print_folder, *(path for path in halves if path.parent != store.journal.folder))
+    update_print_folder(store)
 
 
-def finish_forgetting(
-    store: Store, *, jobs: int | None = None, progress: Progress = silent
-) -> None:
-    """Delete what is left of forgotten sources. With nothing left, it is quick and never waits."""
-    if not half_forgotten(store):
-        return
-    with store.exclusive(progress):
-        if not (gone := half_forgotten(store)):  # the command that we waited for has done it
-            return
-        # The pixels go first, since a fault in the recipe would stop the update.
-        for source in gone:
-            store.source_path(store.sources[source]).unlink(missing_ok=True)
-        erase_previews(store, gone)
-        erase_contact_sheet(store)
-        _drop_decisions(store, gone)
-        if may_hold_faces(store, gone):
-            erase_results(store)
-        update(store, only=gone, jobs=jobs)
-        store.index.compact()
-        erase_from_holders(store, "forgetting")
-        # The records go last: while any is there, the next call knows that there is work to do.
-        for source in gone:
-            store.sources.erase(source)
+def _erase_results(store: Store) -> None:
+    """Delete all that rests on everybody, and whatever else lies unregistered in the cache."""
+    apart = {derived.within(store.root) for derived in Derived if derived.scope != "everybody"}
+    registered = [derived.within(store.root) for derived in with_scope("everybody")]
+    _delete(*(set(store.cache.glob("*/")) - apart), *registered)
 
 
-def may_hold_faces(store: Store, sources: set[str]) -> bool:
-    """Whether a crop may have been made of any. The index knows nothing of an undone batch."""
-    known = store.index.sources(sources)
-    return len(known) < len(sources) or any(source.crops for source in known.values())
+def _erase_previews(store: Store, keys: Collection[str]) -> None:
+    """By the source's hash or the original's id, with which a preview's name begins.
 
-
-def _drop_decisions(store: Store, sources: set[str]) -> None:
-    """A note may say who is in the picture."""
-    ledger = store.journal.ledger()
-    identities = set(map(ledger.identity, sources))
-
-    def scrub(event: Event) -> Event | None:
-        return None if isinstance(event, Decision) and event.source in identities else event
-
-    if any(decision.source in identities for decision in ledger.history):
-        store.journal.erase(scrub)
-
-
-def has_unfinished_erasures(store: Store) -> bool:
-    """Whether a kill, or a copy from another store, has left something that must go. Quick."""
-    return bool(
-        _is_withdrawing(store) or half_forgotten(store) or left_on_shelf(store) or owed(store)
-    )
-
-
-def _is_withdrawing(store: Store) -> bool:
-    return any(key in store.subjects for key in store.journal.ledger().withdrawn_subjects)
-
-
-def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress = silent) -> int:
-    """Erase what is left of withdrawn people, and count the sources that went or were replaced.
-
-    Call it after an update, which is what finds later photos of their cards.
+    The contact sheet shows whole photos, so it goes too. The next build draws it again.
     """
-    finish_forgetting(store, jobs=jobs, progress=progress)
-    is_new = _is_withdrawing(store)
-    if is_new:  # their cards must still be there while new sources are read
-        update(store, jobs=jobs, progress=progress)
-    erase_from_holders(store, "withdrawal" if is_new else None)  # first: it may add notes
-    if not store.journal.ledger().withdrawn_subjects:
-        return 0
-    with store.exclusive(progress):
-        traces = PersonalRecords(store)
-        names = [name for each in traces.subjects for name in store.names_of(each.subject_id)]
-        _journal_further_cards(traces)
-        showings = traces.showings(jobs, progress)
-        _give_up_sources(store, showings, names, jobs, progress)
-        sources = left_on_shelf(store)
-        if not (sources or traces.subjects):
-            return 0
-        scrub_journal(store, names)
-        if traces.subjects:
-            erase_cards_and_originals(traces)
-            erase_what_shows_everybody(store)
-        update(store, jobs=jobs, progress=progress)
-        if traces.subjects:
-            store.index.compact()
-        erase_contact_sheet(store)
-        erase_previews(store, sources)
-        # These go last: while any is there, the next call knows that there is work to do.
-        for source in sources:
-            store.sources.erase(source)
-        for subject in traces.subjects:
-            store.subjects.erase(subject.subject_id)
-    return len(sources)
+    _delete(Derived.CONTACT_SHEET.within(store.root))
+    wanted, lengths = set(keys), set(map(len, keys))
+    folders = [derived.within(store.root) for derived in with_scope("picture")] if keys else []
+    previews = [path for folder in folders for path in folder.rglob("*.*")]
+    _delete(*(path for path in previews if any(path.name[:n] in wanted for n in lengths)))
 
 
-def _journal_further_cards(traces: PersonalRecords) -> None:
-    """Another copy of the dataset may have issued cards that the withdrawal knew nothing of."""
-    store = traces.store
-    further = [store.cards[key] for key in traces.card_ids - store.journal.ledger().withdrawn_cards]
-    for subject_id in sorted(traces.subject_ids):
-        if card_ids := sorted(card.card_id for card in further if subject_id in card.people):
-            store.journal.append(Withdrawal(subject_id=subject_id, card_ids=card_ids))
-
-
-def _give_up_sources(
-    store: Store,
-    showings: list[AffectedSource],
-    names: list[str],
-    jobs: int | None,
-    progress: Progress,
-) -> None:
-    """Have the journal remove each source, or replace it if it shows other cards too."""
-    if not showings:
-        return
-    ledger = store.journal.ledger()
-    held = {*ledger.sources, *ledger.undone}
-    for showing in showings:
-        if showing.source.sha256 not in held:  # of an ingest that never finished
-            store.sources.erase(showing.source.sha256)
-    showings = [showing for showing in showings if showing.source.sha256 in held]
-    if alone := [showing.source.sha256 for showing in showings if not showing.stays]:
-        store.journal.append(SourcesRemoved(why="withdrawn", sources=alone))
-    stage = AnalysisSettings.of(store)
-    shared = [(stage, s, without_names(s.source.name, names)) for s in showings if s.stays]
-    if shared:
-        from pcdata.lab.erasure.copies import write_blanked_copy
-
-        copies = map_tasks(write_blanked_copy, shared, jobs=workers_for(10 * len(shared), jobs))
-        for (_, showing, _), new in track(copies, "Blanking their cards", len(shared), progress):
-            store.journal.append(SourceReplaced(old=showing.source.sha256, new=new))
+def _delete(*paths: Path) -> None:
+    for path in paths:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)

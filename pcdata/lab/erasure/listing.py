@@ -61,7 +61,7 @@ class Withdrawn(Frozen):
 
 
 def find_subject(store: Store, subject: str) -> str:
-    """The id of the subject with this name or pseudonym."""
+    """Give the id of the subject with this name or pseudonym."""
     subjects = store.subjects.all()
     known = {*subjects, *store.journal.ledger().withdrawn_subjects}
     for subject_id in (store.subject_id(subject), subject.strip().lower()):
@@ -73,34 +73,31 @@ def find_subject(store: Store, subject: str) -> str:
 
 
 def list_withdrawal(
-    traces: PersonalRecords,
-    subject_id: str,
-    twins: list[Doubt],
-    jobs: int | None,
-    progress: Progress,
+    store: Store, subject_id: str, twins: list[Doubt], jobs: int | None, progress: Progress
 ) -> Withdrawn:
-    store, ledger = traces.store, traces.store.journal.ledger()
-    showings = traces.showings(jobs, progress)
+    """List what withdrawing a subject would erase. The index must be up to date."""
+    records, ledger = PersonalRecords(store, [subject_id]), store.journal.ledger()
+    found = records.affected_sources(jobs, progress)
     cardless = set(store.index.count_by("source_sha256", reason="no-card"))
     pseudonyms = _pseudonyms(store, subject_id)
-    derived = [*faces_within(traces), *evaluations(store)]
+    derived = [*faces_within(records), *evaluations(store)]
     alike = [d for d in twins if subject_id in map(store.subject_id, (d.subject, d.other or ""))]
     if subject_id in store.subjects:
         alike += selfies_like(store, subject_id, jobs=jobs, progress=progress)
     return Withdrawn(
         subject_id=subject_id,
         already_withdrawn=subject_id in ledger.withdrawn_subjects,
-        originals=sorted(original.name for original in traces.originals),
-        cards=sorted(card_number(key) for key in traces.card_ids if key in store.cards),
-        deleted=[_affected(showing) for showing in showings if not showing.stays],
-        replaced=[_affected(showing) for showing in showings if showing.stays],
-        other_files=derived if traces.subjects else [],
+        originals=sorted(original.name for original in records.originals),
+        cards=sorted(card_number(key) for key in records.card_ids if key in store.cards),
+        deleted=[_affected(each) for each in found if not each.stays],
+        replaced=[_affected(each) for each in found if each.stays],
+        other_files=derived if records.subjects else [],
         releases=[
             EarlierRelease(folder=store.root / r.folder, when=r.when, checksum=r.checksum)
             for r in ledger.releases
             if pseudonyms.intersection(r.subject_ids)
         ],
-        files_without_card=len(cardless - {showing.source.sha256 for showing in showings}),
+        files_without_card=len(cardless - {each.source.sha256 for each in found}),
         lookalikes=alike,
         yours_to_clear=_users_own(store),
     )
@@ -117,15 +114,15 @@ def _pseudonyms(store: Store, subject_id: str) -> set[str]:
     return {subject_id, *people.former_ids(subject_id), *first}
 
 
-def _affected(showing: AffectedSource) -> AffectedFile:
+def _affected(each: AffectedSource) -> AffectedFile:
     return AffectedFile(
-        name=showing.source.name,
-        sha256=showing.source.sha256,
-        samples=[finding.sample_id for finding in showing.theirs],
-        by_looks=[finding.sample_id for finding in showing.guessed],
-        other_samples=len(showing.others),
-        portraits=len(showing.portraits),
-        unexplained=len(showing.unexplained),
+        name=each.source.name,
+        sha256=each.source.sha256,
+        samples=[finding.sample_id for finding in each.theirs],
+        by_looks=[finding.sample_id for finding in each.guessed],
+        other_samples=len(each.others),
+        portraits=len(each.portraits),
+        unexplained=len(each.unexplained),
     )
 
 

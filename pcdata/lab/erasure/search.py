@@ -1,6 +1,6 @@
 """Finding all that a dataset holds of some people."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,7 +47,7 @@ class AffectedSource:
 
 
 class PersonalRecords:
-    """Of these subjects, and of all whom the journal says have withdrawn."""
+    """All that is held of these subjects, and of all whom the journal says have withdrawn."""
 
     def __init__(self, store: Store, subject_ids: Iterable[str] = ()) -> None:
         self.store, self._ledger = store, store.journal.ledger()
@@ -69,9 +69,9 @@ class PersonalRecords:
         originals = self.store.originals.all().values() if self.subjects else ()
         return [original for original in originals if original.subject_id in self.subject_ids]
 
-    def showings(self, jobs: int | None, progress: Progress) -> list[AffectedSource]:
-        """The index must hold an analysis of every source, as it does after an update."""
-        found = map(self._showing, self._analyses(jobs, progress))
+    def affected_sources(self, jobs: int | None, progress: Progress) -> list[AffectedSource]:
+        """List the sources that show them. The index must be up to date."""
+        found = map(self._affected, self._analyses(jobs, progress))
         return sorted(filter(None, found), key=lambda each: (each.source.name, each.source.sha256))
 
     def _analyses(self, jobs: int | None, progress: Progress) -> Iterator[Analysis]:
@@ -92,10 +92,10 @@ class PersonalRecords:
         """Files of undone batches and of interrupted ingests, which no build looks at."""
         from pcdata.lab.pipeline.analysis import analyse
 
-        ledger, stage = self._ledger, AnalysisSettings.of(self.store)
+        ledger, settings = self._ledger, AnalysisSettings.of(self.store)
         fixes = [d for d in ledger.decisions.values() if d.after.is_correction]
         todo = [
-            Job(stage, key, tuple(d for d in fixes if d.source == ledger.identity(key)))
+            Job(settings, key, tuple(d for d in fixes if d.source == ledger.identity(key)))
             for key in self.store.sources.keys()  # noqa: SIM118
             if key not in ledger.sources and ledger.removed.get(key) not in ERASED
         ]
@@ -104,7 +104,7 @@ class PersonalRecords:
             if not isinstance(result, Crashed):
                 yield result
 
-    def _showing(self, analysis: Analysis) -> AffectedSource | None:
+    def _affected(self, analysis: Analysis) -> AffectedSource | None:
         source, findings = analysis.source, analysis.findings
         named = [finding for finding in findings if self._names_them(source, finding)]
         rest = [finding for finding in findings if finding not in named]
@@ -168,9 +168,3 @@ class PersonalRecords:
     @cached_property
     def _pictures(self) -> set[str]:
         return self.card_ids | {original.original_id for original in self.originals}
-
-
-def left_on_shelf(store: Store) -> Collection[str]:
-    """Sources that the journal has erased, whose files are still there."""
-    removed = store.journal.ledger().removed
-    return [key for key, why in removed.items() if why in ERASED and key in store.sources]

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pcdata.lab.people.twins import Doubt, command
 from pcdata.model.progress import Progress, silent
 from pcdata.model.sample import Sample
@@ -64,10 +66,8 @@ def _compare(
     }
     if not faces:
         return
-    import numpy as np
-
     from pcdata.biometrics.same_person import best_looks
-    from pcdata.lab.people.twins import described, faces_of
+    from pcdata.lab.people.looks import described, faces_of
 
     looks, originals = best_looks(), store.originals.all()
     known, probes = (

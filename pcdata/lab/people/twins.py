@@ -1,25 +1,18 @@
 """Subjects who may be one person: twins, who share a picture, and namesakes, who share a name."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal
 
-import numpy as np
-
-from pcdata.biometrics.matcher import save_arrays
-from pcdata.imaging.decode import read_image
-from pcdata.model.arrays import Array, Image, Points
+from pcdata.model.arrays import Image
 from pcdata.model.base import Frozen
-from pcdata.model.errors import UnreadableFile
 from pcdata.model.events import TwinSuspected
-from pcdata.model.progress import Progress, track
+from pcdata.model.progress import Progress
 from pcdata.model.records import OriginalRecord
 from pcdata.model.shell import quoted
-from pcdata.model.terms import Point
-from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
-from pcdata.workers import map_tasks, workers_for
+
+_COPIES = "originals that are one picture"
 
 
 class Doubt(Frozen):
@@ -33,62 +26,6 @@ class Doubt(Frozen):
     text: str
     answers: dict[str, str]
     """For each thing that may be true, the command that says so."""
-
-
-def command(store: Store, action: str, *words: str) -> str:
-    """A `pcdata subjects` command, ready to be pasted."""
-    return " ".join(["pcdata subjects", store.argument, action, *map(quoted, words)])
-
-
-Face: TypeAlias = tuple[Path, tuple[Point, ...]]
-Describe: TypeAlias = Callable[[Image, Points], Array]
-
-
-def faces_of(store: Store, originals: Iterable[OriginalRecord]) -> dict[str, Face]:
-    return {each.original_id: (store.original_path(each), each.landmarks) for each in originals}
-
-
-def described(
-    store: Store,
-    name: str,
-    describe: Describe,
-    faces: Mapping[str, Face],
-    jobs: int | None,
-    progress: Progress,
-) -> dict[str, Array]:
-    """A description of each face that can be read. The cache of that name keeps just these."""
-    path, known = Derived.LOOKS.within(store.root) / f"{name}.npz", {}
-    if path.exists():
-        with np.load(path) as archive:
-            known = dict(zip(archive["keys"].tolist(), archive["values"], strict=True))
-    work = [(key, describe, face) for key, face in faces.items() if key not in known]
-    done = map_tasks(_describe, work, jobs=workers_for(len(work) // 4, jobs))
-    made = {item[0]: value for item, value in track(done, "Comparing faces", len(work), progress)}
-    wanted = {k: value for k, value in (known | made).items() if k in faces and value is not None}
-    if wanted.keys() != known.keys():
-        save_arrays(
-            path, {"keys": np.array([*wanted], str), "values": np.array([*wanted.values()])}
-        )
-    return wanted
-
-
-def _describe(item: tuple[str, Describe, Face]) -> Array | None:
-    _, describe, (path, landmarks) = item
-    try:
-        return describe(read_image(path), np.array(landmarks))
-    except (UnreadableFile, FileNotFoundError):  # `fsck` names it
-        return None
-
-
-if TYPE_CHECKING:
-    from pcdata.model.arrays import Image
-
-_COPIES = "originals that are one picture"
-
-
-def namesake(name: str, number: int) -> str:
-    """What the second, third or later person who came under one name is called."""
-    return name if number == 1 else f"{name}~{number}"
 
 
 def find_twins(store: Store, jobs: int | None, progress: Progress) -> list[Doubt]:
@@ -130,7 +67,7 @@ def suspect_twins(store: Store, pair: Iterable[str]) -> None:
 def same_originals(
     store: Store, originals: Mapping[str, OriginalRecord], jobs: int | None, progress: Progress
 ) -> list[list[str]]:
-    """Pairs of ids among all the dataset's originals. Only the new ones are looked at."""
+    """List the pairs of originals' ids that are one picture. Only the new ones are looked at."""
     checked, pairs = store.index.note(_COPIES) or ([], [])
     pairs = [pair for pair in pairs if all(key in originals for key in pair)]
     if new := originals.keys() - set(checked):
@@ -148,9 +85,10 @@ def same_originals(
 
 def original_chips(
     store: Store, originals: Mapping[str, OriginalRecord], jobs: int | None, progress: Progress
-) -> dict[str, "Image"]:
-    """The `face_chip` of each of the dataset's originals."""
+) -> dict[str, Image]:
+    """Give the `face_chip` of each of the dataset's originals."""
     from pcdata.biometrics.same_picture import face_chip
+    from pcdata.lab.people.looks import described, faces_of
 
     return described(store, "chips", face_chip, faces_of(store, originals.values()), jobs, progress)
 
@@ -185,7 +123,7 @@ def _doubt(
 def moved_original(
     store: Store, original: OriginalRecord, file: str, filed_as: str, in_folder: Collection[str]
 ) -> Doubt:
-    """For a stored picture that lies under another name. `in_folder` holds subjects' ids."""
+    """Ask about a stored picture under another name. `in_folder` holds subjects' ids."""
     owner = store.subjects[original.subject_id].name
     new = [] if store.subject_id(filed_as) in store.subjects else ["--new"]
     answers = {}
@@ -211,7 +149,7 @@ def replaced_originals(
     in_folder: Collection[str],
     copies: list[list[str]],
 ) -> list[Doubt]:
-    """Files that hold another picture than at first. `in_folder` holds originals' ids."""
+    """Ask about files that hold another picture than at first. `in_folder` holds originals' ids."""
     by_file = defaultdict(list)
     for original in originals.values():
         by_file[original.subject_id, original.name].append(original.original_id)
@@ -240,3 +178,13 @@ def _replaced(store: Store, old: OriginalRecord, new: str) -> Doubt:
             "The second is somebody else": command(store, "give", new, "WHO"),
         },
     )
+
+
+def namesake(name: str, number: int) -> str:
+    """Name the second, third or later person who came under one name."""
+    return name if number == 1 else f"{name}~{number}"
+
+
+def command(store: Store, action: str, *words: str) -> str:
+    """Write a `pcdata subjects` command, ready to be pasted."""
+    return " ".join(["pcdata subjects", store.argument, action, *map(quoted, words)])
