@@ -99,7 +99,7 @@ def status(name: str | Path, *, progress: Progress = silent) -> Status:
 
 
 def _status(store: Store) -> Status:
-    ledger, (covered, reshoots) = store.journal.ledger(), _coverage(store)
+    ledger, (covered, reshoots) = store.journal.ledger(), coverage(store)
     unbuilt, in_use = pending_sources(store), set(ledger.sources.values())
     return Status(
         subjects=len(store.subjects.keys()),
@@ -141,7 +141,7 @@ def count_samples(store: Store) -> Counts:
     )
 
 
-def _coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
+def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
     """A reprint takes over the captures of the card that it replaces."""
     cards, facts = store.cards.all(), subject_facts(store)
     in_order = sorted(cards.values(), key=lambda card: card.number)

@@ -16,8 +16,8 @@ from pcdata.card.reading.reader import MIN_SUPPORT
 from pcdata.imaging.decode import is_video, read_frame, read_frames, read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.imaging.geometry import area, grey, overlap, pixels_to_mm, project, rectangle
-from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_of
-from pcdata.lab.pipeline.job import AnalysisSettings, Job, attach, failed
+from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_for, catalogue_of
+from pcdata.lab.pipeline.job import Job, attach, failed
 from pcdata.lab.pipeline.portraits import analyse_portrait, analyse_selfie, face_fields, save_crop
 from pcdata.lab.pipeline.video_frames import choose_frames
 from pcdata.model.arrays import Image, Points
@@ -273,12 +273,15 @@ def likeliest_cards(store: Store, sample: Sample) -> tuple[str, ...]:
     """Suggest card ids for a sample, best first, by its codes and by how its portrait looks."""
     if sample.candidates or not sample.face:
         return sample.candidates
-    return _catalogue(store).likeliest(grey(read_image(store.root / sample.face)))
+    return catalogue_for(store).likeliest(grey(read_image(store.root / sample.face)))
 
 
 def snap_corners(store: Store, sample: Sample, rough: Corners) -> Corners:
     """Refine corners that were placed by hand, where the artwork can be made out."""
-    reader, path = _catalogue(store).reader, store.source_path(store.sources[sample.source_sha256])
+    reader, path = (
+        catalogue_for(store).reader,
+        store.source_path(store.sources[sample.source_sha256]),
+    )
     photo = Photo(read_frame(path, sample.frame))
     layouts = [reader.layouts[sample.layout_id]] if sample.layout_id else reader.layouts.values()
     for layout in layouts:
@@ -286,7 +289,3 @@ def snap_corners(store: Store, sample: Sample, rough: Corners) -> Corners:
         if reading.support >= _SURE_SUPPORT:
             return rounded(reading.corners)
     return rough
-
-
-def _catalogue(store: Store) -> Catalogue:
-    return catalogue_of(str(store.root), AnalysisSettings.of(store).cards_key)

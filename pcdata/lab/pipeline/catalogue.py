@@ -12,6 +12,7 @@ from pcdata.card.reading.reader import MIN_SUPPORT, CardReader
 from pcdata.card.reading.strays import PortraitFinder, portrait_outline
 from pcdata.imaging.geometry import overlap
 from pcdata.lab.issuing.card_files import load_reference, public_key
+from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.model.arrays import Array, Image
 from pcdata.model.sample import Finding, Stray
 from pcdata.store.store import Store
@@ -114,3 +115,8 @@ class Catalogue:
 def catalogue_of(root: str, cards_key: str) -> Catalogue:
     """Open a dataset's catalogue, once in each process until `cards_key` changes."""
     return Catalogue(Store(root))
+
+
+def catalogue_for(store: Store) -> Catalogue:
+    """Give the catalogue of a dataset's cards as they are now."""
+    return catalogue_of(str(store.root), AnalysisSettings.of(store).cards_key)
