@@ -61,4 +61,13 @@ class Dataset:
 
 
 def open(name: str | Path) -> Dataset:
+    """Open a dataset for reading. Its folder may be read-only.
+
+    Args:
+        name: The dataset's folder.
+
+    Example:
+        >>> dataset = pcdata.open("demo")
+        >>> faces = [dataset.face(sample) for sample in dataset.samples(status="accepted")]
+    """
     return Dataset(name)

@@ -1,4 +1,4 @@
-"""`export`."""
+"""`export` and `withdraw`: what leaves the lab, and taking a person out of it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,6 +24,7 @@ from pcdata.lab.release.formats.registry import DEFAULT_FORMAT, FORMATS
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
+    from pcdata.lab.erasure.listing import Withdrawn
     from pcdata.lab.release.export import Exported
 
 app = typer.Typer()
@@ -97,10 +98,6 @@ def _describe_release(name: Path, out: Path, done: "Exported") -> list[str]:
     if not done.licence:
         lines.append(f"No licence is stated. Fill in 'source' in {name / 'recipe.yaml'}.")
     return [*lines, f"Next: read {out / 'README.md'}, which says how to load it, then share it."]
-
-
-if TYPE_CHECKING:
-    from pcdata.lab.erasure.listing import Withdrawn
 
 
 @app.command(rich_help_panel=PUBLISH, epilog="Example: pcdata withdraw demo drawn-03")

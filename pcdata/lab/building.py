@@ -48,7 +48,19 @@ def cards(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> IssuedCards:
-    """`reprint` takes card numbers or `"all"`; each reprint gets a fresh id and number."""
+    """Issue a card for each original that has none yet, and write the sheets to print.
+
+    Args:
+        name: The dataset's folder.
+        reprint: Card numbers, or `"all"`. Each reprint gets a fresh id and number.
+        printer: Your name for the printer of this print run, in place of the recipe's.
+        stock: Likewise for the paper.
+        jobs: Worker processes.
+        progress: Hears of the work.
+
+    Example:
+        >>> pcdata.cards("demo", reprint=[3], printer="office laser").total
+    """
     with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
         require_settled(store)
         issued = issue_cards(store, reprint, printer, stock, jobs, progress)
@@ -69,7 +81,18 @@ def build(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> BuildReport:
-    """Bring cards, samples and manifest up to date. With `originals`, make the dataset first."""
+    """Bring a dataset's cards, samples and manifest up to date.
+
+    Args:
+        name: The dataset's folder. A new one that is named `demo` gets drawn faces.
+        originals: A folder of face pictures, from which to make the dataset if it is new.
+        jobs: Worker processes.
+        scheduler: A Dask scheduler's address, in their place.
+        progress: Hears of the work.
+
+    Example:
+        >>> pcdata.build("demo").counts
+    """
     created = None if Store.exists(name) else _create(Path(name), originals, progress)
     with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
         known = store.resolve(store.recipe.originals or "").resolve()

@@ -10,13 +10,15 @@ import orjson
 
 from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.release.folder import Picture, ReleaseFolder
+from pcdata.lab.release.pictures import card_jpeg, face_png
 from pcdata.lab.release.rows import ATTRIBUTE_PREFIX, ReleaseRow, Row
 from pcdata.lab.release.selection import GENUINE_PARTS, Item
-from pcdata.model.progress import Progress, silent
 from pcdata.model.records import OriginalRecord
 from pcdata.store.store import Store
 
 METADATA = "metadata.jsonl"
+_UNKNOWN: dict[str, object] = {"string": "", "integer": -1, "number": -1.0}
+_PROPERTIES = ReleaseRow.model_json_schema()["properties"]
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,12 @@ class ReleaseTable:
 @dataclass
 class Draft:
     store: Store
+    settings: AnalysisSettings
     folder: ReleaseFolder
     items: list[Item]
     with_originals: bool
-    jobs: int | None = None
-    progress: Progress = silent
     front_matter: dict[str, Any] = field(default_factory=dict)
     """For the head of the datasheet."""
-
-    def __post_init__(self) -> None:
-        from pcdata.lab.release.pictures import with_covers
-
-        self.items = with_covers(self.stage, self.items, self.jobs, self.progress)
 
     @cached_property
     def tables(self) -> list[ReleaseTable]:
@@ -63,49 +59,26 @@ class Draft:
         keys = {item.row["original_id"] for item in self.items} - {None}
         return {key: self.store.originals[key] for key in sorted(keys)}
 
-    @cached_property
-    def stage(self) -> AnalysisSettings:
-        return AnalysisSettings.of(self.store)
-
-    def card_picture(self, item: Item) -> Picture:
-        scene = item.scene
-        assert scene and item.card
-        if not (scene.has_text or scene.covers):
-            return item.card
-        from pcdata.lab.release.pictures import card_jpeg
-
-        return partial(card_jpeg, self.stage, scene, item.card)
-
     def face_picture(self, item: Item) -> Picture:
-        """A PNG."""
-        if not (item.scene and item.scene.covers):
-            return item.face
-        from pcdata.lab.release.pictures import face_png
-
-        return partial(face_png, self.stage, item.scene, item.face)
-
-    def original_picture(self, original_id: str) -> Picture:
-        """A PNG."""
-        from pcdata.lab.release.pictures import original_png
-
-        return partial(original_png, self.store.original_path(self.originals[original_id]))
+        """Give the portrait as a PNG, with whatever lies on it greyed."""
+        is_covered = item.place and item.place.covers
+        return partial(face_png, self.settings, item) if is_covered else item.face
 
     def add_portrait_and_card(self, item: Item, folder: str, within: str) -> Row:
         """Add the two under `folder/within`, and return their names from `folder`."""
         names = {"file_name": f"{within}faces/{item.stem}.png"}
         self.folder.add_picture(folder + names["file_name"], self.face_picture(item))
-        if item.card:
+        if item.card and item.place:
+            hides = item.place.has_text or item.place.covers
+            card = partial(card_jpeg, self.settings, item.place, item.card) if hides else item.card
             names["card_file_name"] = f"{within}cards/{item.stem}.jpg"
-            self.folder.add_picture(folder + names["card_file_name"], self.card_picture(item))
+            self.folder.add_picture(folder + names["card_file_name"], card)
         return names
 
     def columns(self, part: str | None = None) -> list[str]:
         """Those that some sample of the part, or of the whole release, has a value for."""
-        empty = list(self.items[0].row)
-        for item in self.items:
-            if part in (None, item.part):
-                empty = [column for column in empty if item.row[column] is None]
-        return [column for column in self.items[0].row if column not in empty]
+        rows = [item.row for item in self.items if part in (None, item.part)]
+        return [column for column in rows[0] if any(row[column] is not None for row in rows)]
 
     def write_table(self, name: str, rows: Iterable[Row], columns: Sequence[str]) -> None:
         """Each row has its files' names, and then the item's `row` under "row"."""
@@ -118,10 +91,6 @@ class Draft:
                 yield orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
         self.folder.write(name, lines())
-
-
-_UNKNOWN: dict[str, object] = {"string": "", "integer": -1, "number": -1.0}
-_PROPERTIES = ReleaseRow.model_json_schema()["properties"]
 
 
 def column_type(column: str) -> str:

@@ -5,18 +5,19 @@ from collections.abc import Collection
 from pathlib import Path
 
 from pcdata.lab.opening import open_dataset, refresh
+from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.pipeline.run import discard_damaged_crops
 from pcdata.lab.release.datasheet import write_datasheet
 from pcdata.lab.release.draft import Draft, Format
 from pcdata.lab.release.folder import check_destination, new_folder
 from pcdata.lab.release.formats.registry import DEFAULT_FORMAT, find_format
 from pcdata.lab.release.pair_lists import write_originals, write_pair_lists
+from pcdata.lab.release.pictures import with_covers
 from pcdata.lab.release.selection import Item, Selection, select
 from pcdata.model import events
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
-from pcdata.model.recipe import Provenance
 from pcdata.store.store import Store
 from pcdata.store.subject_table import Permissions, permissions, require_settled
 
@@ -48,10 +49,7 @@ class Exported(Frozen):
 def objection(name: str | Path) -> str | None:
     """What the faces' terms say against a release, if anything."""
     with open_dataset(name, "stored", reading=True) as store:
-        return _objection(store.recipe.source)
-
-
-def _objection(source: Provenance) -> str | None:
+        source = store.recipe.source
     faces = source.name or "these faces"
     barred = f"The recipe allows no redistribution of {faces}, and a release shows the faces."
     return barred if source.redistribution is False else None
@@ -71,21 +69,34 @@ def export(
 ) -> Exported:
     """Bring the build up to date, and write its accepted samples to the new folder `out`.
 
-    `reveal` names labels and subject attributes to publish as they were typed. Where the recipe
-    bars redistribution, nothing is written without `despite_terms`.
+    Args:
+        name: The dataset's folder.
+        out: A new or empty folder, which appears whole or not at all.
+        format: `imagefolder`, `authors`, `fiftyone`, `coco` or `docface`.
+        with_originals: Include the pictures that were printed, and do not just list them.
+        with_selfies: Include selfies, cropped to the head.
+        reveal: Labels and attributes to publish as they were typed.
+        despite_terms: Write it although the recipe bars redistribution.
+        jobs: Worker processes.
+        progress: Hears of the work.
+
+    Example:
+        >>> pcdata.export("demo", "demo-v1", reveal=["lighting"]).parts
     """
     chosen, out = find_format(format), Path(out).resolve()
     with open_dataset(name, "stored", exclusive=True, reading=True, progress=progress) as store:
         check_destination(store, out)
         require_settled(store)
-        if not despite_terms and (terms := _objection(store.recipe.source)):
+        if not despite_terms and (terms := objection(store.root)):
             raise PcdataError(f"{terms} To write one for your own use, pass despite_terms=True.")
         discard_damaged_crops(store, progress)
         refresh(store, jobs=jobs, progress=progress)
         selection = select(store, [reveal] if isinstance(reveal, str) else reveal)
         items, left_out = _narrow(store, selection, chosen, with_selfies)
+        settings = AnalysisSettings.of(store)
+        items = with_covers(settings, items, jobs, progress)
         with new_folder(store, out) as folder:
-            draft = Draft(store, folder, items, with_originals, jobs, progress)
+            draft = Draft(store, settings, folder, items, with_originals)
             chosen.write(draft)
             write_originals(draft, chosen)
             write_pair_lists(draft)

@@ -1,12 +1,14 @@
 """A release's lists of originals and of pairs."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import orjson
 
 from pcdata.lab.evaluation.protocols.pairs import LABEL_NAMES, Population, all_pairs, balanced_pairs
 from pcdata.lab.release.draft import Draft, Format, ReleaseTable
+from pcdata.lab.release.pictures import original_png
 from pcdata.lab.release.selection import GENUINE_PARTS
 from pcdata.model.base import Frozen
 
@@ -31,7 +33,9 @@ def write_originals(draft: Draft, format: Format) -> None:
         split = draft.store.subjects[original.subject_id].split(draft.store.recipe.split)
         name = format.original_name(original, split) if draft.with_originals else None
         if name:
-            draft.folder.add_picture(name, draft.original_picture(key))
+            draft.folder.add_picture(
+                name, partial(original_png, draft.store.original_path(original))
+            )
         listed = ReleasedOriginal(
             original_id=key,
             sha256=original.sha256,

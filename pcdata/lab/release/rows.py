@@ -150,8 +150,3 @@ class RowWriter:
             return PureWindowsPath(text).name if label == "rig" else text
         self.withheld.add(label)
         return f"{label}-{keyed_digest(self._secret, label, text)[:8]}"
-
-
-def landmarks_of(row: Row) -> list[list[float]] | None:
-    points: list[list[float]] | None = orjson.loads(orjson.dumps(row["landmarks"]))
-    return points

@@ -47,7 +47,7 @@ class Item:
     row: Row
     face: str
     card: str | None
-    scene: CardInPhoto | None
+    place: CardInPhoto | None
 
     @property
     def stem(self) -> str:
@@ -100,9 +100,9 @@ class _Selector:
         subject_id, *pictured = map(self._subject_id, [sample["subject"], *sample["pictured"]])
         if not self._publishing.issuperset([subject_id, *pictured]):
             return None
-        scene = self._scene(sample) if sample["card"] else None
-        row = self.rows.row(sample, subject_id, pictured, masked=bool(scene and scene.has_text))
-        return Item(_part(sample), row, sample["face"], sample["card"], scene)
+        place = self._scene(sample) if sample["card"] else None
+        row = self.rows.row(sample, subject_id, pictured, masked=bool(place and place.has_text))
+        return Item(_part(sample), row, sample["face"], sample["card"], place)
 
     def _scene(self, sample: Row) -> CardInPhoto:
         # A person may have named the card wrongly, so its record does not settle what is on it.

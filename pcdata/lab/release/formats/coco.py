@@ -3,9 +3,14 @@
 from functools import partial
 from typing import Any
 
+import cv2
+import numpy as np
 import orjson
 
+from pcdata.imaging.geometry import rectangle
+from pcdata.lab.release.datasheet import title
 from pcdata.lab.release.draft import METADATA, Draft, Format, ReleaseTable
+from pcdata.lab.release.pictures import frame_jpeg
 from pcdata.lab.release.rows import Row
 
 _LAYOUT = """
@@ -34,16 +39,13 @@ def _write(draft: Draft) -> None:
 
 
 def _write_table(draft: Draft, table: ReleaseTable) -> list[Row]:
-    from pcdata.lab.release.datasheet import title
-    from pcdata.lab.release.pictures import frame_jpeg
-
     name, source = f"{table.part}-{table.split}", draft.store.recipe.source
     images, annotations, rows = [], [], []
     for number, item in enumerate(table.items, 1):
-        assert item.scene
+        assert item.place
         file, (width, height) = f"{item.stem}.jpg", item.row["source_size"]
         path = f"images/{name}/{file}"
-        draft.folder.add_picture(path, partial(frame_jpeg, draft.stage, item.scene))
+        draft.folder.add_picture(path, partial(frame_jpeg, draft.settings, item.place))
         rows.append({"file_name": path, "row": item.row})
         size = {"width": width, "height": height}
         images.append({"id": number, "file_name": file, "license": 1, **size})
@@ -60,11 +62,6 @@ def _write_table(draft: Draft, table: ReleaseTable) -> list[Row]:
 
 
 def _annotation(row: Row) -> dict[str, Any]:
-    import cv2
-    import numpy as np
-
-    from pcdata.imaging.geometry import rectangle
-
     corners = (np.array(row["corners"]) + 0.5).round(3)
     shapes = corners, rectangle(0, 0, *row["source_size"])
     area, seen = cv2.intersectConvexConvex(*(cv2.convexHull(s.astype(np.float32)) for s in shapes))
@@ -90,6 +87,6 @@ def _annotation(row: Row) -> dict[str, Any]:
 FORMAT = Format(
     _write,
     _LAYOUT,
-    takes=lambda items: [item for item in items if item.scene],
+    takes=lambda items: [item for item in items if item.place],
     needs="photos of whole cards",
 )

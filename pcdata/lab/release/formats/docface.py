@@ -4,9 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+import orjson
+
+from pcdata.biometrics.landmarks import aligned_face
+from pcdata.imaging.encode import jpeg_bytes
 from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.release.draft import METADATA, Draft, Format
-from pcdata.lab.release.rows import Row, landmarks_of
+from pcdata.lab.release.pictures import face_pixels
+from pcdata.lab.release.rows import Row
 from pcdata.lab.release.selection import GENUINE_PARTS, Item
 
 _LAYOUT = """
@@ -39,7 +45,7 @@ def _write(draft: Draft) -> None:
             start = f"{draft.prefix(part)}{item.row['split']}/{item.row['subject']}/{letter}"
             counts[start] += 1
             name = f"{start}{counts[start]:03d}.jpg"
-            draft.folder.add_picture(name, partial(_aligned_jpeg, draft.stage, item))
+            draft.folder.add_picture(name, partial(_aligned_jpeg, draft.settings, item))
             yield {"file_name": name, "row": item.row}
 
     draft.write_table(METADATA, rows(), [c for c in draft.columns() if c != "landmarks"])
@@ -54,15 +60,9 @@ def _places(items: list[Item]) -> Iterator[tuple[str, str, Item]]:
         yield from ((part, "B", item) for part in parts)
 
 
-def _aligned_jpeg(stage: AnalysisSettings, item: Item) -> bytes:
-    import numpy as np
-
-    from pcdata.biometrics.landmarks import aligned_face
-    from pcdata.imaging.encode import jpeg_bytes
-    from pcdata.lab.release.pictures import face_pixels
-
-    face = face_pixels(stage, item.scene, item.face)
-    aligned = aligned_face(face, np.array(landmarks_of(item.row)), "paper")
+def _aligned_jpeg(settings: AnalysisSettings, item: Item) -> bytes:
+    landmarks = np.array(orjson.loads(orjson.dumps(item.row["landmarks"])))  # a row holds JSON
+    aligned = aligned_face(face_pixels(settings, item), landmarks, "paper")
     return jpeg_bytes(aligned, simulated=item.row["origin"] == "simulated")
 
 
