@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pcdata.model.arrays import Homography, Image, Points
 
 MM_PER_INCH = 25.4
+_MAX_STEP = 1.9  # source pixels for each target pixel, past which detail would fold back
 
 
 def rectangle(x: float, y: float, width: float, height: float) -> Points:
@@ -80,7 +81,15 @@ def shrink_to(image: Image, longest: int) -> Image:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
-_MAX_STEP = 1.9  # source pixels for each target pixel, past which detail would fold back
+def shrunk(image: Image, longest: int) -> tuple[Image, Homography]:
+    """Shrink as `shrink_to` does but faster, and also give the map to the result."""
+    small = image
+    while max(small.shape[:2]) >= 2 * longest and min(small.shape[:2]) >= 2:
+        small = halved(small)  # far quicker
+    reduction = 2 ** -round(np.log2(image.shape[1] / small.shape[1]))
+    result = shrink_to(small, longest)
+    factors = np.divide(result.shape[:2], small.shape[:2])[::-1] * reduction
+    return result, scaling(*factors)
 
 
 class Warper:

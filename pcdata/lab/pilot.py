@@ -59,28 +59,34 @@ class Pilot(Frozen):
 
 
 def pilot(name: str | Path, photos: str | Path | Sequence[str | Path]) -> Pilot:
-    """Judge photos of a printed sheet or card. They are not added to the dataset."""
+    """Judge a printer and a phone by photos of one printed sheet, before the rest are printed.
+
+    Args:
+        name: The dataset's folder.
+        photos: One photo of a sheet or card, or several. They are not added to the dataset.
+
+    Returns:
+        Whether they pass, what to change if not, and each card's figures.
+
+    Example:
+        >>> pcdata.pilot("lab", "sheet-1.jpg").problems
+    """
     with open_dataset(name, "stored", reading=True) as store:
-        return _pilot(Catalogue(store), name, photos)
-
-
-def _pilot(
-    catalogue: Catalogue, name: str | Path, photos: str | Path | Sequence[str | Path]
-) -> Pilot:
-    if not catalogue.reader.layouts:
-        raise PcdataError(
-            f"{name} has no cards yet. Run `pcdata cards {quoted(name)}` and print a sheet."
-        )
-    cards, unknown = [], []
-    for path in map(Path, [photos] if isinstance(photos, str | Path) else photos):
-        if not path.is_file():
-            raise PcdataError(f"There is no file {path}. Name a photo of the printed sheet.")
-        photo = Photo(read_frame(path))
-        for reading in catalogue.reader.read_all(photo.warper):
-            if reading.card_ids and catalogue.reference(reading.card_ids[0]):
-                cards.append(_judge(catalogue.store, photo, reading))
-            else:
-                unknown.append(reading)
+        catalogue = Catalogue(store)
+        if not catalogue.reader.layouts:
+            raise PcdataError(
+                f"{name} has no cards yet. Run `pcdata cards {quoted(name)}` and print a sheet."
+            )
+        cards, unknown = [], []
+        for path in map(Path, [photos] if isinstance(photos, str | Path) else photos):
+            if not path.is_file():
+                raise PcdataError(f"There is no file {path}. Name a photo of the printed sheet.")
+            photo = Photo(read_frame(path))
+            for reading in catalogue.reader.read_all(photo.warper):
+                if reading.card_ids and catalogue.reference(reading.card_ids[0]):
+                    cards.append(_judge(catalogue.store, photo, reading))
+                else:
+                    unknown.append(reading)
     problems = {key: ADVICE[key] for key in (_problems(cards) if cards else [_why_none(unknown)])}
     return Pilot(
         passed=not problems, problems=problems, cards=sorted(cards, key=lambda c: c.number)

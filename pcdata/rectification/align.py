@@ -1,4 +1,8 @@
-"""Refining a card's homography against its artwork, patch by patch."""
+"""Refining a rough homography by tracking a reference's distinctive points in the photo.
+
+Cards and the references of `rectify` share this. `rect` is always what the reference covers, in
+the units that the homography maps from: millimetres for a card, and else pixels.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,55 +10,98 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pcdata.imaging.geometry import Warper, grey, halved, pixels_to_mm, project, size_at
+from pcdata.imaging.filters import blur
+from pcdata.imaging.geometry import (
+    Warper,
+    area,
+    grey,
+    halved,
+    pixels_to_mm,
+    project,
+    rectangle,
+    size_at,
+)
 from pcdata.model.arrays import Array, Homography, Image, Points
 from pcdata.model.terms import Rect
 
 GUIDE_PX_PER_MM = 5
-_WINDOW = 15
-_POINTS = 160
 INLIER_MM = 0.15
-_SETTLED_MM = 0.25
+MIN_SUPPORT = 0.3  # with less, a card's outline is unsure
+_INLIER_PX = INLIER_MM * GUIDE_PX_PER_MM
+_SETTLED_PX = 1.25
+_WINDOW_PX = 15
+_CARD_POINTS = 160
 _LEAST_POINTS = 8
+_MOST_ROUNDS, _REWEIGHTINGS = 4, 6
 
 
 @dataclass(frozen=True)
 class Guide:
-    """Artwork with its light and contrast taken out, and the points of it that track well."""
+    """A reference with its light and contrast taken out, and the points of it that track well."""
 
     texture: Image
     points: Points
 
+    @classmethod
+    def of(cls, picture: Image, mask: Image, count: int) -> "Guide":
+        """Choose up to `count` points of a grey picture, spread over where `mask` is not 0."""
+        spacing = np.sqrt(np.count_nonzero(mask) / count) * 0.6
+        found = cv2.goodFeaturesToTrack(blur(picture, 1), count, 0.01, spacing, None, mask, 7)
+        points = np.zeros((0, 2), np.float32) if found is None else found.reshape(-1, 2)
+        return cls(_texture(picture), points)
+
 
 @dataclass(frozen=True)
 class Alignment:
-    card_to_photo: Homography  # from millimetres
-    support: float  # the share of the guide's points that agree with it
+    to_photo: Homography
+    support: float = 0
+    """The share of the guide's points that agree with it."""
+    doubt: float = np.inf
+    """The standard error of the least sure corner, as a share of the diagonal."""
 
 
-def flatten(
-    photo: Warper, card_to_photo: Homography, rect_mm: Rect, size: tuple[int, int]
-) -> Image:
-    """Part of the card, head-on and grey."""
-    return grey(photo.warp(card_to_photo @ pixels_to_mm(rect_mm, size), size))
+def align(
+    photo: Warper, rough: Homography, guide: Guide, rect: Rect, inlier_px: float = _INLIER_PX
+) -> Alignment:
+    """Refine `rough`. Points under a thumb or a glare spot are simply outvoted.
+
+    A point agrees if it lies within `inlier_px` of the guide's pixels.
+    """
+    size, best = guide.texture.shape[::-1], Alignment(rough)
+    pixel, outline = rect[2] / size[0], rectangle(*rect)
+    for _ in range(_MOST_ROUNDS if len(guide.points) >= _LEAST_POINTS else 0):
+        source, target = track_points(guide, seen_texture(photo, best.to_photo, rect, size), rect)
+        if len(source) < _LEAST_POINTS:
+            break
+        step, agree = cv2.findHomography(source, target, cv2.RANSAC, inlier_px * pixel, None, 300)
+        if step is None or agree.sum() < _LEAST_POINTS:
+            break
+        step = _reweighted(step, source, target, inlier_px * pixel)
+        moved = project(step, source)
+        kept = np.linalg.norm(moved - target, axis=1) < inlier_px * pixel
+        support, furthest = float(kept.sum() / len(guide.points)), abs(moved - source).max()
+        if support <= 0.9 * best.support or furthest > 0.25 * rect[2]:
+            break
+        if not is_plausible(best.to_photo @ step, outline):
+            break
+        error = max(np.std((moved - target)[kept]), 0.2 * pixel)
+        best = Alignment(best.to_photo @ step, support, _doubt(source[kept], error, outline))
+        if furthest < _SETTLED_PX * pixel:
+            break
+    return best
 
 
-def make_guide(artwork: Image, card_mm: Rect, changing: Iterable[Rect] = ()) -> Guide:
-    """`changing` names the places that differ from this artwork on a real card."""
+def card_guide(artwork: Image, card_mm: Rect, changing: Iterable[Rect] = ()) -> Guide:
+    """Make a card's guide. `changing` names the places that differ from this artwork on paper."""
     size = size_at(card_mm, GUIDE_PX_PER_MM)
     small = cv2.resize(grey(artwork), size, interpolation=cv2.INTER_AREA)
-    mask = steady_part(size, card_mm, changing, margin_mm=1.5)
-    spacing = np.sqrt(np.count_nonzero(mask) / _POINTS) * 0.6
-    smooth = cv2.GaussianBlur(small, (0, 0), 1)
-    corners = cv2.goodFeaturesToTrack(smooth, _POINTS, 0.01, spacing, mask=mask, blockSize=7)
-    points = np.zeros((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
-    return Guide(_texture(small), points)
+    return Guide.of(small, steady_part(size, card_mm, changing, margin_mm=1.5), _CARD_POINTS)
 
 
 def steady_part(
     size: tuple[int, int], card_mm: Rect, changing: Iterable[Rect], margin_mm: float
 ) -> Image:
-    """A mask of what lies well inside the card and well outside the changing places."""
+    """Mask what lies well inside the card and well outside the changing places."""
     scale = size[0] / card_mm[2]
     margin, mask = round(margin_mm * scale), np.zeros(size[::-1], np.uint8)
     mask[margin:-margin, margin:-margin] = 255
@@ -63,43 +110,33 @@ def steady_part(
     return mask
 
 
-def align(photo: Warper, rough: Homography, guide: Guide, card_mm: Rect) -> Alignment:
-    """Robust to a thumb or a glare spot, as the points under it are simply outvoted."""
-    size, best = guide.texture.shape[::-1], Alignment(rough, 0)
-    for _ in range(4 if len(guide.points) >= _LEAST_POINTS else 0):
-        seen = seen_texture(photo, best.card_to_photo, card_mm, size)
-        source, target = track_points(guide, seen, card_mm)
-        if len(source) < _LEAST_POINTS:
-            break
-        correction, inliers = cv2.findHomography(
-            source, target, cv2.RANSAC, INLIER_MM, maxIters=300
-        )
-        if correction is None or inliers.sum() < _LEAST_POINTS:
-            break
-        support = float(inliers.sum() / len(guide.points))
-        moved_mm = abs(project(correction, source) - source).max()
-        if support < best.support or moved_mm > 0.25 * card_mm[2]:
-            break
-        best = Alignment(best.card_to_photo @ correction, support)
-        if moved_mm < _SETTLED_MM:
-            break
-    return best
+def is_plausible(to_photo: Homography, outline: Points) -> bool:
+    """Say whether a camera could see the whole outline like this, large enough to show anything."""
+    depths = outline @ to_photo[2, :2] + to_photo[2, 2]
+    if not (np.all(depths * depths[0] > 0) and abs(depths).max() < 6 * abs(depths).min()):
+        return False
+    corners = project(to_photo, outline)
+    linear = np.linalg.lstsq(outline - outline.mean(axis=0), corners - corners.mean(axis=0))[0]
+    return bool(abs(area(corners)) > 20**2 and np.linalg.cond(linear) < 8)
 
 
-def seen_texture(
-    photo: Warper, card_to_photo: Homography, rect_mm: Rect, size: tuple[int, int]
-) -> Image:
-    """Part of the card as a guide's texture would be."""
-    return _texture(halved(flatten(photo, card_to_photo, rect_mm, (2 * size[0], 2 * size[1]))))
+def flatten(photo: Warper, to_photo: Homography, rect: Rect, size: tuple[int, int]) -> Image:
+    """Resample part of the reference's plane, head-on and grey."""
+    return grey(photo.warp(to_photo @ pixels_to_mm(rect, size), size))
 
 
-def track_points(guide: Guide, seen: Image, card_mm: Rect) -> tuple[Points, Points]:
-    """In millimetres: the guide's points that can be followed, and where they are in `seen`."""
+def seen_texture(photo: Warper, to_photo: Homography, rect: Rect, size: tuple[int, int]) -> Image:
+    """Resample part of the reference's plane as a guide's texture would be."""
+    return _texture(halved(flatten(photo, to_photo, rect, (2 * size[0], 2 * size[1]))))
+
+
+def track_points(guide: Guide, seen: Image, rect: Rect) -> tuple[Points, Points]:
+    """Give the guide's points that can be followed, and their places in `seen`, in rect's units."""
     found, tracked, _ = cv2.calcOpticalFlowPyrLK(
-        guide.texture, seen, guide.points, None, winSize=(_WINDOW,) * 2, maxLevel=2
+        guide.texture, seen, guide.points, None, winSize=(_WINDOW_PX,) * 2, maxLevel=2
     )
-    to_mm, kept = pixels_to_mm(card_mm, seen.shape[::-1]), tracked.ravel() > 0
-    return project(to_mm, guide.points[kept]), project(to_mm, found[kept])
+    to_rect, kept = pixels_to_mm(rect, seen.shape[::-1]), tracked.ravel() > 0
+    return project(to_rect, guide.points[kept]), project(to_rect, found[kept])
 
 
 def _texture(image: Image) -> Image:
@@ -110,150 +147,29 @@ def _texture(image: Image) -> Image:
     return cv2.convertScaleAbs(cv2.max(detail / contrast, -2.5), alpha=50, beta=128)
 
 
-_FLAT_SUPPORT = 0.95
-_LEAST_GAIN = 0.05  # in support, which a bend must bring to be believed
-_REACH_MM = 10
-_POWERS = np.array([(i, n - i) for n in range(4) for i in range(n + 1)])
-_STIFFNESS = np.array([0, 0, 0.002, 0.02])[_POWERS.sum(axis=1)]
-_MOST_ROUNDS = 7
-_TOLERANCES_MM = np.geomspace(1, 0.2, 8)
-_MESH = (24, 16)
+def _reweighted(fitted: Homography, source: Points, target: Points, inlier: float) -> Homography:
+    """Settle on the one main plane, which RANSAC alone leaves to chance among near equals."""
+    for _ in range(_REWEIGHTINGS):
+        moved = project(fitted, source)
+        misses = np.linalg.norm(target - moved, axis=1)
+        typical = max(inlier / 15, np.median(np.minimum(misses, inlier)))
+        weights = np.tile(1 / (1 + (misses / (2 * typical)) ** 2), 2)
+        terms = _jacobian(moved) * weights[:, None]
+        step = np.linalg.lstsq(terms, (target - moved).T.ravel() * weights)[0]
+        fitted = (np.eye(3) + np.append(step, 0).reshape(3, 3)) @ fitted
+    return fitted
 
 
-@dataclass(frozen=True)
-class Bend:
-    """A homography, after a smooth shift of each point within the card's plane."""
-
-    plane_to_photo: Homography
-    card_mm: Rect
-    weights: Array  # of a cubic in x and y, for each direction
-
-    @classmethod
-    def flat(cls, card_to_photo: Homography, card_mm: Rect) -> "Bend":
-        return cls(card_to_photo, card_mm, np.zeros((len(_POWERS), 2)))
-
-    def shifted(self, points_mm: Points) -> Points:
-        return points_mm + _terms(points_mm, self.card_mm) @ self.weights
-
-    def to_photo(self, points_mm: Points) -> Points:
-        return project(self.plane_to_photo, self.shifted(points_mm))
-
-    def homography(self, rect_mm: Rect) -> Homography:
-        """The one that fits this part of the card best."""
-        points = mesh(rect_mm, (6, 6)).reshape(-1, 2)
-        return self.plane_to_photo @ cv2.findHomography(points, self.shifted(points))[0]
-
-    def flattened(self, photo: Warper, size: tuple[int, int]) -> Image:
-        """The whole card, grey, as it would look if it lay flat."""
-        around = _around(self.card_mm)
-        larger = size_at(around, size[0] / self.card_mm[2])
-        seen = flatten(photo, self.plane_to_photo, around, larger)
-        return _unbent(seen, np.linalg.inv(pixels_to_mm(around, larger)), self, size)
-
-    def furthest_from(self, card_to_photo: Homography) -> float:
-        """In millimetres."""
-        points = mesh(self.card_mm, _MESH)
-        seen = project(np.linalg.inv(card_to_photo), self.to_photo(points))
-        return float(np.linalg.norm(seen - points, axis=-1).max())
+def _doubt(points: Points, error: float, outline: Points) -> float:
+    diagonal = np.linalg.norm(outline[2] - outline[0])
+    fitted, corners = (_jacobian(each / diagonal) for each in (points, outline))
+    covariance = np.linalg.inv(fitted.T @ fitted + 1e-12 * np.eye(8))
+    return float(error * np.sqrt(np.diag(corners @ covariance @ corners.T).max()) / diagonal)
 
 
-def follow_bend(
-    photo: Warper, flat: Alignment, guide: Guide, card_mm: Rect
-) -> tuple[Bend, float] | None:
-    """The bend and its support, grown from the part that lies flat. None for a flat card."""
-    if flat.support >= _FLAT_SUPPORT:
-        return None
-    around = _around(card_mm)
-    size = size_at(around, GUIDE_PX_PER_MM)
-    seen = seen_texture(photo, flat.card_to_photo, around, size)
-    mm_to_seen = np.linalg.inv(pixels_to_mm(around, size))
-    bend, support = Bend.flat(flat.card_to_photo, card_mm), 0.0
-    for _ in range(_MOST_ROUNDS):
-        unbent = _unbent(seen, mm_to_seen, bend, guide.texture.shape[::-1])
-        source, found = track_points(guide, unbent, card_mm)
-        if len(source) < 2 * len(_POWERS):
-            return None
-        before, target = bend.shifted(source), bend.shifted(found)
-        bend = _refitted(bend, source, target)
-        misses = np.linalg.norm(bend.shifted(source) - target, axis=1)
-        support = float((misses < INLIER_MM).sum() / len(guide.points))
-        if abs(bend.shifted(source) - before).max() < INLIER_MM:
-            break
-    return (bend, support) if support >= flat.support + _LEAST_GAIN else None
-
-
-def _around(card_mm: Rect) -> Rect:
-    return -_REACH_MM, -_REACH_MM, card_mm[2] + 2 * _REACH_MM, card_mm[3] + 2 * _REACH_MM
-
-
-def _unbent(seen: Image, mm_to_seen: Homography, bend: Bend, size: tuple[int, int]) -> Image:
-    grid = mesh(bend.card_mm, _MESH)
-    shift = cv2.resize((bend.shifted(grid) - grid).astype(np.float32), size)
-    places = cv2.transform(mesh(bend.card_mm, size).astype(np.float32) + shift, mm_to_seen[:2])
-    return cv2.remap(seen, places, None, cv2.INTER_LINEAR)
-
-
-def _refitted(bend: Bend, source: Points, target: Points) -> Bend:
-    """By reweighted least squares, so that points under a thumb or glare count for nothing."""
-    terms, weights = _terms(source, bend.card_mm), bend.weights
-    for tolerance_mm in _TOLERANCES_MM:
-        misses = np.linalg.norm(source + terms @ weights - target, axis=1)
-        trusted = terms.T / (1 + (misses / tolerance_mm) ** 2) ** 2
-        weights = np.linalg.solve(
-            trusted @ terms + np.diag(_STIFFNESS), trusted @ (target - source)
-        )
-    return Bend(bend.plane_to_photo, bend.card_mm, weights)
-
-
-def _terms(points_mm: Points, card_mm: Rect) -> Array:
-    centred = 2 * points_mm / card_mm[2:] - 1
-    return np.prod(centred[..., None, :] ** _POWERS, axis=-1)
-
-
-def mesh(rect_mm: Rect, size: tuple[int, int]) -> Array:
-    """The centres of the cells of a grid over the rectangle, as (rows, columns, 2)."""
-    x, y, width, height = rect_mm
-    across, down = ((np.arange(count) + 0.5) / count for count in size)
-    return np.dstack(np.meshgrid(x + width * across, y + height * down))
-
-
-_LEAST_SUPPORT = 0.3
-_MEETING_MM = 0.7
-
-
-@dataclass(frozen=True)
-class Crease(Bend):
-    flap_to_plane: Homography  # in millimetres
-    line: Array  # a x + b y + c, which is positive on the flap
-
-    def shifted(self, points_mm: Points) -> Points:
-        on_flap = points_mm @ self.line[:2] + self.line[2] > 0
-        return np.where(on_flap[..., None], project(self.flap_to_plane, points_mm), points_mm)
-
-
-def follow_fold(photo: Warper, flat: Alignment, guide: Guide, card_mm: Rect) -> Crease | None:
-    """The fold, if what does not fit the flat part fits a second plane that is hinged on it."""
-    size = guide.texture.shape[::-1]
-    seen = seen_texture(photo, flat.card_to_photo, card_mm, size)
-    source, found = track_points(guide, seen, card_mm)
-    fitting = source[np.linalg.norm(found - source, axis=1) < INLIER_MM]
-    points_mm = project(pixels_to_mm(card_mm, size), guide.points)
-    astray = ~np.isclose(points_mm[:, None], fitting).all(axis=2).any(axis=1)
-    flap = align(photo, flat.card_to_photo, Guide(guide.texture, guide.points[astray]), card_mm)
-    if flap.support < _LEAST_SUPPORT:
-        return None
-    flap_to_plane = np.linalg.inv(flat.card_to_photo) @ flap.card_to_photo
-    # The flap moves one way, by more with each millimetre from the crease.
-    on_flap = points_mm[astray]
-    shifts = project(flap_to_plane, on_flap) - on_flap
-    along = shifts @ shifts.mean(axis=0)
-    line = np.linalg.lstsq(np.c_[on_flap, np.ones(len(on_flap))], along, rcond=None)[0]
-    # Another card that lies on this one is a second plane too, but no line of it stays in place.
-    grid = mesh(card_mm, (round(card_mm[2]), round(card_mm[3]))).reshape(-1, 2)
-    crease = grid[abs(grid @ line[:2] + line[2]) < np.linalg.norm(line[:2])]
-    gaps = np.linalg.norm(project(flap_to_plane, crease) - crease, axis=1)
-    if not len(crease) or np.median(gaps) > _MEETING_MM:
-        return None
-    return Crease(
-        **vars(Bend.flat(flat.card_to_photo, card_mm)), flap_to_plane=flap_to_plane, line=line
-    )
+def _jacobian(points: Points) -> Array:
+    """Of the points' coordinates by the eight terms of a homography near the identity."""
+    x, y = points.T
+    one, zero = np.ones_like(x), np.zeros_like(x)
+    across = np.stack([x, y, one, zero, zero, zero, -x * x, -x * y], axis=1)
+    return np.vstack([across, np.stack([zero, zero, zero, x, y, one, -x * y, -y * y], axis=1)])

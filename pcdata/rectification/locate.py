@@ -13,11 +13,17 @@ from pcdata.model.arrays import Homography, Image, Points
 from pcdata.model.errors import PcdataError
 from pcdata.model.layout import Layout
 from pcdata.model.terms import Rect
-from pcdata.rectification.align import Guide, make_guide, steady_part
+from pcdata.rectification.align import Guide, card_guide, is_plausible, steady_part
 from pcdata.rectification.features import FeatureFinder
 
 # 4×4 bits, at least 6 of which differ between any two in any of their eight orientations.
 _CODES = (0x0D8A, 0x1C5E, 0x0AFC, 0x3F2D, 0xD3C4, 0xA618)
+_MAX_MISS = 0.35  # how far a mark may be from where it is expected, for its distance from the rest
+_MAX_SHAPE_ERROR = 0.6  # of its corners, for its side
+_COARSEST_PX = 1400  # the longest side of the first search
+_ROOMY_MARK_PX = 19  # with every mark this large, a finer search would find no more cards
+_SURE_MARKS = 4
+_LEAST_FEATURES = 80
 
 
 @dataclass(frozen=True)
@@ -25,93 +31,6 @@ class Mark:
     number: int
     mirrored: bool
     corners: Points  # the printed mark's top left, top right, bottom right, bottom left
-
-
-def mark_modules(number: int) -> Image:
-    return np.pad(_bits(number), 1) * np.uint8(255)
-
-
-def find_marks(grey: Image) -> list[Mark]:
-    quads, ids, _ = _detector().detectMarkers(grey)
-    marks = []
-    for quad, code in zip(quads, () if ids is None else ids.ravel().tolist(), strict=True):
-        mirrored, number = divmod(code, len(_CODES))
-        corners = quad[0, [1, 0, 3, 2]] if mirrored else quad[0]
-        marks.append(Mark(number, bool(mirrored), corners.astype(float)))
-    return marks
-
-
-def _bits(number: int) -> Image:
-    return (_CODES[number] >> np.arange(16) & 1).astype(np.uint8).reshape(4, 4)
-
-
-@cache
-def _detector() -> Any:
-    plain = [_bits(number) for number in range(len(_CODES))]
-    grids = plain + [np.fliplr(bits).copy() for bits in plain]
-    codes = np.vstack([cv2.aruco.Dictionary.getByteListFromBits(bits) for bits in grids])
-    settings = cv2.aruco.DetectorParameters()
-    settings.adaptiveThreshWinSizeMin = settings.adaptiveThreshWinSizeMax = 15
-    settings.minMarkerPerimeterRate = 0.02
-    settings.polygonalApproxAccuracyRate = 0.06
-    settings.perspectiveRemoveIgnoredMarginPerCell = 0.25
-    settings.maxErroneousBitsInBorderRate = 0.15
-    settings.errorCorrectionRate = 1.0
-    settings.minDistanceToBorder = 1
-    return cv2.aruco.ArucoDetector(cv2.aruco.Dictionary(codes, 4, 1), settings)
-
-
-_MAX_MISS = 0.35  # how far a mark may be from where it is expected, for its distance from the rest
-_MAX_SHAPE_ERROR = 0.6  # of its corners, for its side
-
-
-def group_marks(marks: Sequence[Mark], places_mm: Sequence[Rect]) -> list[tuple[Homography, int]]:
-    """For each card with two marks or more: a rough homography from millimetres, and its marks."""
-    printed = [rectangle(*place) for place in places_mm]
-    free, cards = [mark for mark in marks if mark.number < len(printed)], []
-    for seed in sorted(free, key=lambda mark: (mark.number, *mark.corners[0])):
-        if not any(seed is mark for mark in free):
-            continue
-        group = [seed]
-        while (mark := _best_addition(group, free, printed)) is not None:
-            group.append(mark)
-        if len(group) > 1:
-            cards.append((_fit(group, printed), len(group)))
-            free = [mark for mark in free if not any(mark is taken for taken in group)]
-    return cards
-
-
-def _best_addition(group: list[Mark], free: list[Mark], printed: list[Points]) -> Mark | None:
-    taken = {mark.number for mark in group}
-    others = [m for m in free if m.number not in taken and m.mirrored == group[0].mirrored]
-    if not others:
-        return None
-    seen = project(np.linalg.pinv(_fit(group, printed)), [mark.corners for mark in others])
-    expected = np.array([printed[mark.number] for mark in others])
-    known = np.array([printed[number][0] for number in taken])
-    reach = np.linalg.norm(expected[:, :1] - known, axis=2).min(axis=1)
-    offset = (seen - expected).mean(axis=1)
-    miss = np.linalg.norm(offset, axis=1)
-    shape_error = abs(seen - expected - offset[:, None]).max(axis=(1, 2))
-    side = printed[0][1, 0] - printed[0][0, 0]
-    fits = (miss < _MAX_MISS * reach) & (shape_error < _MAX_SHAPE_ERROR * side)
-    return others[int(np.where(fits, reach + 3 * miss, np.inf).argmin())] if fits.any() else None
-
-
-def _fit(group: list[Mark], printed: list[Points]) -> Homography:
-    """Perspective once three marks can show it; until then it would be mostly noise."""
-    source = np.vstack([printed[mark.number] for mark in group])
-    target = np.vstack([mark.corners for mark in group])
-    if len(group) > 2 and (homography := cv2.findHomography(source, target)[0]) is not None:
-        return homography
-    affine = np.linalg.lstsq(np.c_[source, np.ones(len(source))], target, rcond=None)[0]
-    return np.vstack([affine.T, [0, 0, 1]])
-
-
-_COARSEST_PX = 1400  # the longest side of the first search
-_ROOMY_MARK_PX = 19  # with every mark this large, a finer search would find no more cards
-_SURE_MARKS = 4
-_LEAST_FEATURES = 80
 
 
 @dataclass(frozen=True)
@@ -128,7 +47,7 @@ class Locator:
     @cached_property
     def guide(self) -> Guide:
         """Of what all cards of this design share."""
-        return make_guide(self._blank, self.layout.rect_mm, self._changing)
+        return card_guide(self._blank, self.layout.rect_mm, self._changing)
 
     @cached_property
     def features(self) -> FeatureFinder:
@@ -137,21 +56,15 @@ class Locator:
 
     def locate(self, photo: Warper) -> list[Sighting]:
         found = self._by_marks(photo) if self.layout.marks_mm else self._by_features(photo)
-        return [sighting for sighting in found if self.is_plausible(sighting.card_to_photo)]
-
-    def is_plausible(self, card_to_photo: Homography) -> bool:
-        """Whether the whole card lies in front of the camera, at a size that shows anything."""
-        depths = np.c_[self._outline, np.ones(4)] @ card_to_photo[2]
-        if not np.isfinite(card_to_photo).all() or depths.min() * depths.max() <= 0:
-            return False
-        is_large = abs(area(project(card_to_photo, self._outline))) > 400
-        return bool(is_large and abs(depths).max() < 6 * abs(depths).min())
+        return [
+            sighting for sighting in found if is_plausible(sighting.card_to_photo, self._outline)
+        ]
 
     def _by_marks(self, photo: Warper) -> list[Sighting]:
         cards: list[tuple[Homography, int]] = []
         for step, (pixels, to_photo) in enumerate(photo.coarse_to_fine(_COARSEST_PX)):
-            marks = find_marks(grey(pixels))
-            groups = group_marks(marks, self.layout.marks_mm)
+            marks = _find_marks(grey(pixels))
+            groups = _group_marks(marks, self.layout.marks_mm)
             cards = [(to_photo @ homography, count) for homography, count in groups] + cards
             sides = [np.sqrt(abs(area(mark.corners))) for mark in marks]
             roomy = bool(cards) and np.median(sides or 0) >= _ROOMY_MARK_PX
@@ -196,3 +109,80 @@ def check_findable(layout: Layout) -> None:
             f"details outside the portrait and codes, and needs {_LEAST_FEATURES}. Add lettering "
             "or a pattern that does not repeat."
         )
+
+
+def mark_modules(number: int) -> Image:
+    return np.pad(_bits(number), 1) * np.uint8(255)
+
+
+def _find_marks(grey: Image) -> list[Mark]:
+    quads, ids, _ = _detector().detectMarkers(grey)
+    marks = []
+    for quad, code in zip(quads, () if ids is None else ids.ravel().tolist(), strict=True):
+        mirrored, number = divmod(code, len(_CODES))
+        corners = quad[0, [1, 0, 3, 2]] if mirrored else quad[0]
+        marks.append(Mark(number, bool(mirrored), corners.astype(float)))
+    return marks
+
+
+def _bits(number: int) -> Image:
+    return (_CODES[number] >> np.arange(16) & 1).astype(np.uint8).reshape(4, 4)
+
+
+@cache
+def _detector() -> Any:
+    plain = [_bits(number) for number in range(len(_CODES))]
+    grids = plain + [np.fliplr(bits).copy() for bits in plain]
+    codes = np.vstack([cv2.aruco.Dictionary.getByteListFromBits(bits) for bits in grids])
+    settings = cv2.aruco.DetectorParameters()
+    settings.adaptiveThreshWinSizeMin = settings.adaptiveThreshWinSizeMax = 15
+    settings.minMarkerPerimeterRate = 0.02
+    settings.polygonalApproxAccuracyRate = 0.06
+    settings.perspectiveRemoveIgnoredMarginPerCell = 0.25
+    settings.maxErroneousBitsInBorderRate = 0.15
+    settings.errorCorrectionRate = 1.0
+    settings.minDistanceToBorder = 1
+    return cv2.aruco.ArucoDetector(cv2.aruco.Dictionary(codes, 4, 1), settings)
+
+
+def _group_marks(marks: Sequence[Mark], places_mm: Sequence[Rect]) -> list[tuple[Homography, int]]:
+    """For each card with two marks or more: a rough homography from millimetres, and its marks."""
+    printed = [rectangle(*place) for place in places_mm]
+    free, cards = [mark for mark in marks if mark.number < len(printed)], []
+    for seed in sorted(free, key=lambda mark: (mark.number, *mark.corners[0])):
+        if not any(seed is mark for mark in free):
+            continue
+        group = [seed]
+        while (mark := _best_addition(group, free, printed)) is not None:
+            group.append(mark)
+        if len(group) > 1:
+            cards.append((_fit(group, printed), len(group)))
+            free = [mark for mark in free if not any(mark is taken for taken in group)]
+    return cards
+
+
+def _best_addition(group: list[Mark], free: list[Mark], printed: list[Points]) -> Mark | None:
+    taken = {mark.number for mark in group}
+    others = [m for m in free if m.number not in taken and m.mirrored == group[0].mirrored]
+    if not others:
+        return None
+    seen = project(np.linalg.pinv(_fit(group, printed)), [mark.corners for mark in others])
+    expected = np.array([printed[mark.number] for mark in others])
+    known = np.array([printed[number][0] for number in taken])
+    reach = np.linalg.norm(expected[:, :1] - known, axis=2).min(axis=1)
+    offset = (seen - expected).mean(axis=1)
+    miss = np.linalg.norm(offset, axis=1)
+    shape_error = abs(seen - expected - offset[:, None]).max(axis=(1, 2))
+    side = printed[0][1, 0] - printed[0][0, 0]
+    fits = (miss < _MAX_MISS * reach) & (shape_error < _MAX_SHAPE_ERROR * side)
+    return others[int(np.where(fits, reach + 3 * miss, np.inf).argmin())] if fits.any() else None
+
+
+def _fit(group: list[Mark], printed: list[Points]) -> Homography:
+    """Perspective once three marks can show it; until then it would be mostly noise."""
+    source = np.vstack([printed[mark.number] for mark in group])
+    target = np.vstack([mark.corners for mark in group])
+    if len(group) > 2 and (homography := cv2.findHomography(source, target)[0]) is not None:
+        return homography
+    affine = np.linalg.lstsq(np.c_[source, np.ones(len(source))], target, rcond=None)[0]
+    return np.vstack([affine.T, [0, 0, 1]])

@@ -80,7 +80,7 @@ def test_graffiti(shared_data):
     for view, limit in {2: 2, 3: 2, 4: 2, 5: 5, 6: 5}.items():
         found = locate(finder, reference, grey(read_image(wall / f"img{view}.jpg")))
         truth = project(np.loadtxt(wall / f"H1to{view}.txt"), outline)
-        errors = np.linalg.norm(project(found.reference_to_photo, outline) - truth, axis=1)
+        errors = np.linalg.norm(project(found.to_photo, outline) - truth, axis=1)
         assert errors.mean() < limit
     for path in sorted((shared_data / "backgrounds").glob("*.jpg")):
         assert locate(finder, reference, grey(read_image(path))) is None

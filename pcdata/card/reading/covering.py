@@ -13,12 +13,14 @@ import numpy as np
 
 from pcdata.card.reading.photo import Reading
 from pcdata.card.reading.portrait_check import BURNT
-from pcdata.card.reading.reader import MIN_SUPPORT, SMALL_PX_PER_MM, CardReference
+from pcdata.card.reading.reader import SMALL_PX_PER_MM, CardReference
+from pcdata.imaging.filters import blur, log_brightness
 from pcdata.imaging.geometry import Warper, halved, pixels_to_mm, project, rectangle
 from pcdata.model.arrays import Array, Image, Points
-from pcdata.rectification.align import Bend, Guide, align, flatten, follow_bend, follow_fold, mesh
+from pcdata.rectification.align import MIN_SUPPORT, Guide, align, flatten
+from pcdata.rectification.surface import Bend, follow_bend, follow_fold, mesh
 
-_LOG = np.log(np.arange(256, dtype=np.float32) + 24)
+_BLACK = 24  # grey levels added before the logarithm
 _DETAIL_MM = 0.35  # anything finer is up to the printer and the lens
 _NEAR_MM = 1.2
 _RIM_PX = 2  # here the lens mixes the card with the desk
@@ -91,7 +93,7 @@ def _shapes(photo: Warper, card: Reading, guide: Guide) -> Iterator[Bend]:
     flat = align(photo, card.part_to_photo(card.layout.portrait_mm), guide, rect_mm)
     if flat.support >= MIN_SUPPORT / 2:  # below this, it is followed by chance
         followed = follow_bend(photo, flat, guide, rect_mm)
-        yield followed[0] if followed else Bend.flat(flat.card_to_photo, rect_mm)
+        yield followed[0] if followed else Bend.flat(flat.to_photo, rect_mm)
         if fold := follow_fold(photo, flat, guide, rect_mm):
             yield fold
     if flat.support < MIN_SUPPORT:
@@ -180,7 +182,9 @@ def _things(look: _Look) -> Iterator[Points]:
     same = apart & (_correlation(_slopes(look.seen), _slopes(look.printed)) > _SAME)
     sides = np.where(look.different, 2, same).astype(np.int32)
     sides = cv2.resize(sides, look.seen.shape[::-1], interpolation=cv2.INTER_NEAREST)
-    ratio = _blur(cv2.LUT(look.seen, _LOG) - cv2.LUT(look.printed, _LOG), _DETAIL_MM)
+    ratio = _blur(
+        log_brightness(look.seen, _BLACK) - log_brightness(look.printed, _BLACK), _DETAIL_MM
+    )
     relief = cv2.cvtColor(cv2.convertScaleAbs(ratio, alpha=50, beta=128), cv2.COLOR_GRAY2RGB)
     covered = (cv2.watershed(relief, sides) == 2).view(np.uint8)
     joined = cv2.dilate(covered, _disc(_GAP_MM / 2 * SMALL_PX_PER_MM))
@@ -206,7 +210,7 @@ def _room(shape: Bend, card: Reading) -> Iterator[Points]:
 
 
 def _slopes(picture: Image) -> Slopes:
-    inner = cv2.LUT(picture[_RIM_PX:-_RIM_PX, _RIM_PX:-_RIM_PX], _LOG)
+    inner = log_brightness(picture[_RIM_PX:-_RIM_PX, _RIM_PX:-_RIM_PX], _BLACK)
     smooth = _blur(np.pad(inner, _RIM_PX, mode="edge"), _DETAIL_MM)
     scale = SMALL_PX_PER_MM / 2
     across, down = (cv2.Sobel(smooth, -1, x, 1 - x, ksize=1, scale=scale) for x in (1, 0))
@@ -234,7 +238,7 @@ def _by_millimetre(values: Array) -> Array:
 
 
 def _blur(picture: Array, sigma_mm: float) -> Array:
-    return cv2.GaussianBlur(picture, (0, 0), sigma_mm * SMALL_PX_PER_MM)
+    return blur(picture, sigma_mm * SMALL_PX_PER_MM)
 
 
 def _lines(length_mm: float) -> Iterator[Array]:

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from pcdata.card.reading.photo import Reading
+from pcdata.imaging.filters import band_pass, blur, log_brightness
 from pcdata.imaging.geometry import Warper, grey, halved, pixels_to_mm, project, size_at
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.sample import Measures
@@ -24,7 +25,6 @@ _NEAR_MM = 1.0
 _COARSER_THAN_WHITE = 2  # demosaicing and JPEG take most from a camera's finest noise
 _LEAST_SIGNAL = 0.5  # of what is seen; no more than the rest is put down to noise
 BURNT = 250
-_LOG = np.log(np.arange(256, dtype=np.float32) + 8)
 
 
 @dataclass(frozen=True)
@@ -40,15 +40,15 @@ def printed_portrait(portrait: Image, portrait_mm: Rect, landmarks_mm: Points) -
     points = project(np.linalg.inv(pixels_to_mm(portrait_mm, size)), landmarks_mm)
     hull = cv2.convexHull(points.round().astype(np.int32))
     face = cv2.fillConvexPoly(np.zeros_like(pixels), hull, 1).astype(bool)
-    log = cv2.LUT(pixels, _LOG)
-    curve = [_sharpness(log, _blur(log, mm) if mm else log, face) for mm in _BLURS_MM]
+    log = log_brightness(pixels)
+    curve = [_sharpness(log, _blur(log, mm), face) for mm in _BLURS_MM]
     return PrintedPortrait(pixels, face, np.minimum.accumulate(curve))
 
 
 def compare(seen: Image, printed: PrintedPortrait, in_view: Array) -> Measures:
     """`seen` is grey and of the printed portrait's size; `in_view` masks what the photo holds."""
     face = printed.face
-    before, after = cv2.LUT(printed.pixels, _LOG), cv2.LUT(seen, _LOG)
+    before, after = log_brightness(printed.pixels), log_brightness(seen)
     a, b = _band(before, _MIDDLE), _band(after, _MIDDLE)
     aa, ab, bb = (_blur(product, _NEAR_MM) for product in (a * a, a * b, b * b))
     # Smooth skin says nothing either way.
@@ -75,8 +75,8 @@ def compare(seen: Image, printed: PrintedPortrait, in_view: Array) -> Measures:
 
 def appearance(portrait: Image) -> Array:
     """A unit vector; the product of two says how alike the portraits look."""
-    log = cv2.LUT(cv2.resize(portrait, (42, 54), interpolation=cv2.INTER_AREA), _LOG)
-    detail = (log - cv2.GaussianBlur(log, (0, 0), 2))[3:-3, 3:-3].ravel()
+    log = log_brightness(cv2.resize(portrait, (42, 54), interpolation=cv2.INTER_AREA))
+    detail = band_pass(log, 0, 2)[3:-3, 3:-3].ravel()
     return detail / (np.linalg.norm(detail) + 1e-6)
 
 
@@ -106,13 +106,11 @@ def _sharpness(before: Array, after: Array, where: Array) -> float:
 
 
 def _band(image: Array, band_mm: tuple[float, float]) -> Array:
-    return _blur(image, band_mm[0]) - _blur(image, band_mm[1])
+    return band_pass(image, *(mm * CHECK_PX_PER_MM for mm in band_mm), quick=True)
 
 
 def _blur(image: Array, sigma_mm: float) -> Array:
-    sigma = float(sigma_mm) * CHECK_PX_PER_MM
-    side = 2 * round(2.5 * sigma + 0.4) + 1
-    return cv2.GaussianBlur(image, (side, side), sigma)
+    return blur(image, float(sigma_mm) * CHECK_PX_PER_MM, quick=True)
 
 
 def small_portrait(photo: Warper, reading: Reading) -> Image:

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from pcdata.imaging.filters import band_pass, log_brightness
 from pcdata.imaging.geometry import grey
 from pcdata.model.arrays import Array, Image
 
@@ -20,10 +21,7 @@ def colour_kept(seen: Image, printed: Image) -> float | None:
 
 def grain(seen: Image, printed: Image) -> float:
     """The texture that printing added to a portrait at 10 px/mm, relative to its brightness."""
-    before, after = (np.log(grey(image).astype(np.float32) + 8) for image in (printed, seen))
-    a, b = (
-        cv2.GaussianBlur(x, (0, 0), 0.8) - cv2.GaussianBlur(x, (0, 0), 4) for x in (before, after)
-    )
+    a, b = (band_pass(log_brightness(grey(image)), 0.8, 4) for image in (printed, seen))
     smooth = cv2.blur(a * a, (9, 9)) < np.median(cv2.blur(a * a, (9, 9)))
     return float(np.median(abs(b - a * float((a * b).sum() / (a * a).sum()))[smooth]))
 
@@ -41,7 +39,7 @@ def dots_lost(seen: Image, printed: Image, dots: tuple[int, int]) -> float:
 
 
 def _hue_detail(image: Image) -> Array:
-    small = np.log(cv2.resize(image, (56, 36), interpolation=cv2.INTER_AREA).astype(np.float32) + 8)
+    small = log_brightness(cv2.resize(image, (56, 36), interpolation=cv2.INTER_AREA))
     lightness = np.c_[small.mean(axis=2).ravel(), np.ones(small[..., 0].size)]
     hue = (small[..., 0] - small[..., 2]).ravel()
     return hue - lightness @ np.linalg.lstsq(lightness, hue, rcond=None)[0]

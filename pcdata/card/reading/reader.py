@@ -14,66 +14,21 @@ from pcdata.card.code.message import parse
 from pcdata.card.design.drawing import region
 from pcdata.card.reading.photo import Bent, Reading
 from pcdata.card.reading.portrait_check import PrintedPortrait, printed_portrait
+from pcdata.imaging.filters import band_pass
 from pcdata.imaging.geometry import Warper, grey, homography_between, overlap, rectangle, size_at
 from pcdata.model.arrays import Homography, Image, Points
 from pcdata.model.ids import is_card_id
 from pcdata.model.layout import Layout
 from pcdata.model.records import CardRecord
 from pcdata.model.terms import Rect
-from pcdata.rectification.align import Guide, align, flatten, follow_bend, make_guide
+from pcdata.rectification.align import MIN_SUPPORT, Guide, align, card_guide, flatten, is_plausible
 from pcdata.rectification.locate import Locator
-
-_MODULES, _QUIET, _PX = 21, 2, 6
-_ONLY_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
-
-
-def read_card_id(photo: Warper, card_to_photo: Homography, qr_mm: Rect) -> str | None:
-    x, y, side, _ = qr_mm
-    margin, size = side * _QUIET / _MODULES, (_MODULES + 2 * _QUIET) * _PX
-    place = x - margin, y - margin, side + 2 * margin, side + 2 * margin
-    return next(
-        filter(is_card_id, _texts(flatten(photo, card_to_photo, place, (size, size)))), None
-    )
-
-
-@cache
-def zbar() -> Callable[[Image], list[str]] | None:
-    """A second reader, where the system has libzbar."""
-    try:
-        from pyzbar import pyzbar
-    except (ImportError, OSError):
-        return None
-    only_qr = [pyzbar.ZBarSymbol.QRCODE]
-    return lambda image: [c.data.decode(errors="replace") for c in pyzbar.decode(image, only_qr)]
-
-
-def _texts(patch: Image) -> Iterator[str]:
-    yield from _zxing(patch)
-    for strength in (0.0, 2.0, 5.0):
-        yield from _zxing(_on_grid(patch, strength))
-    if reader := zbar():
-        yield from reader(patch)
-
-
-def _zxing(image: Image) -> list[str]:
-    codes = zxingcpp.read_barcodes(image, _ONLY_QR, try_downscale=False)
-    return [code.text for code in codes]
-
-
-def _on_grid(patch: Image, sharpening: float) -> Image:
-    """The modules sampled where the homography puts them, which outlasts blur and shadow."""
-    centres = cv2.blur(patch.astype(np.float32), (2, 2))[_PX // 2 :: _PX, _PX // 2 :: _PX]
-    modules = centres[_QUIET:-_QUIET, _QUIET:-_QUIET]
-    modules = modules + sharpening * (modules - cv2.GaussianBlur(modules, (3, 3), 0.6))
-    is_light = modules > cv2.GaussianBlur(modules, (0, 0), 2.5)
-    finder = np.pad(np.pad(np.pad(np.zeros((3, 3)), 1, constant_values=1), 1), 1, constant_values=1)
-    is_light[:8, :8], is_light[:8, -8:] = finder[1:, 1:], finder[1:, :-1]
-    is_light[-8:, :8] = finder[:-1, 1:]
-    return np.kron(np.pad(is_light, 4, constant_values=True), np.full((3, 3), 255, np.uint8))
-
+from pcdata.rectification.surface import follow_bend
 
 REFERENCE_VERSION = 2
 SMALL_PX_PER_MM = 3
+_MODULES, _QUIET, _PX = 21, 2, 6
+_ONLY_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
 
 
 @dataclass(frozen=True)
@@ -92,7 +47,7 @@ class CardReference:
         )
         size = size_at(layout.rect_mm, SMALL_PX_PER_MM)
         small = cv2.resize(grey(artwork), size, interpolation=cv2.INTER_AREA)
-        guide = make_guide(artwork, layout.rect_mm)
+        guide = card_guide(artwork, layout.rect_mm)
         return cls(layout.layout_id, guide, portrait, landmarks, small)
 
     def to_bytes(self) -> bytes:
@@ -105,9 +60,6 @@ class CardReference:
     def from_bytes(cls, content: bytes) -> "CardReference":
         layout_id, texture, points, *portrait, marks, small = np.load(io.BytesIO(content)).values()
         return cls(str(layout_id), Guide(texture, points), PrintedPortrait(*portrait), marks, small)
-
-
-MIN_SUPPORT = 0.3
 
 
 class CardReader:
@@ -158,20 +110,19 @@ class CardReader:
 
     def _aligned(self, photo: Warper, reading: Reading, guide: Guide) -> Reading:
         fit = align(photo, reading.card_to_photo, guide, reading.layout.rect_mm)
-        locator = self._locators[reading.layout.blank_png]
-        if fit.support < MIN_SUPPORT / 2 or not locator.is_plausible(fit.card_to_photo):
+        if fit.support < MIN_SUPPORT / 2:
             return reading
         if followed := follow_bend(photo, fit, guide, reading.layout.rect_mm):
             (bend, support), outline = followed, rectangle(*reading.layout.rect_mm)
             by_corners = homography_between(outline, bend.to_photo(outline))
-            if locator.is_plausible(by_corners):
+            if is_plausible(by_corners, outline):
                 bent = Bent(round(bend.furthest_from(by_corners), 2), bend.homography)
                 return replace(reading, card_to_photo=by_corners, support=support, bent=bent)
-        return replace(reading, card_to_photo=fit.card_to_photo, support=fit.support, bent=None)
+        return replace(reading, card_to_photo=fit.to_photo, support=fit.support, bent=None)
 
     def _with_qr(self, photo: Warper, reading: Reading) -> Reading:
         place = reading.layout.qr_mm
-        qr_id = reading.qr_id or read_card_id(photo, reading.part_to_photo(place), place)
+        qr_id = reading.qr_id or _read_qr(photo, reading.part_to_photo(place), place)
         return replace(reading, qr_id=qr_id)
 
     def with_code(self, photo: Warper, reading: Reading) -> Reading:
@@ -187,3 +138,48 @@ class CardReader:
             if (message := decode(patch, layout.code)) and (code := parse(message)):
                 return replace(reading, layout=layout, code=code)
         return reading
+
+
+def _read_qr(photo: Warper, card_to_photo: Homography, qr_mm: Rect) -> str | None:
+    x, y, side, _ = qr_mm
+    margin, size = side * _QUIET / _MODULES, (_MODULES + 2 * _QUIET) * _PX
+    place = x - margin, y - margin, side + 2 * margin, side + 2 * margin
+    return next(
+        filter(is_card_id, _texts(flatten(photo, card_to_photo, place, (size, size)))), None
+    )
+
+
+@cache
+def zbar() -> Callable[[Image], list[str]] | None:
+    """A second reader, where the system has libzbar."""
+    try:
+        from pyzbar import pyzbar
+    except (ImportError, OSError):
+        return None
+    only_qr = [pyzbar.ZBarSymbol.QRCODE]
+    return lambda image: [c.data.decode(errors="replace") for c in pyzbar.decode(image, only_qr)]
+
+
+def _texts(patch: Image) -> Iterator[str]:
+    yield from _zxing(patch)
+    for strength in (0.0, 2.0, 5.0):
+        yield from _zxing(_on_grid(patch, strength))
+    if reader := zbar():
+        yield from reader(patch)
+
+
+def _zxing(image: Image) -> list[str]:
+    codes = zxingcpp.read_barcodes(image, _ONLY_QR, try_downscale=False)
+    return [code.text for code in codes]
+
+
+def _on_grid(patch: Image, sharpening: float) -> Image:
+    """The modules sampled where the homography puts them, which outlasts blur and shadow."""
+    centres = cv2.blur(patch.astype(np.float32), (2, 2))[_PX // 2 :: _PX, _PX // 2 :: _PX]
+    modules = centres[_QUIET:-_QUIET, _QUIET:-_QUIET]
+    modules = modules + sharpening * band_pass(modules, 0, 0.6, quick=True)
+    is_light = band_pass(modules, 0, 2.5) > 0
+    finder = np.pad(np.pad(np.pad(np.zeros((3, 3)), 1, constant_values=1), 1), 1, constant_values=1)
+    is_light[:8, :8], is_light[:8, -8:] = finder[1:, 1:], finder[1:, :-1]
+    is_light[-8:, :8] = finder[:-1, 1:]
+    return np.kron(np.pad(is_light, 4, constant_values=True), np.full((3, 3), 255, np.uint8))

@@ -16,7 +16,7 @@ import numpy as np
 from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.card.reading.photo import Reading
 from pcdata.card.reading.portrait_check import PrintedPortrait
-from pcdata.card.reading.reader import MIN_SUPPORT
+from pcdata.imaging.filters import blur, even_detail
 from pcdata.imaging.geometry import (
     Warper,
     grey,
@@ -31,6 +31,7 @@ from pcdata.imaging.geometry import (
 from pcdata.model.arrays import Array, Homography, Image, Points
 from pcdata.model.layout import Layout
 from pcdata.model.terms import Rect
+from pcdata.rectification.align import MIN_SUPPORT
 
 _AROUND = 0.25  # of the portrait's height: how much print around it is part of the panel
 _COARSE_PX, _FINE_PX = 17, 54  # the portrait's height, in the search and in the comparison
@@ -352,7 +353,7 @@ class PortraitFinder:
 
 def _variants(detail: Array) -> Array:
     """A portrait's detail, and how it changes as it is moved or smeared."""
-    smooth = cv2.GaussianBlur(detail, (0, 0), 1.2)
+    smooth = blur(detail, 1.2)
     orders = [(1, 0), (0, 1), (2, 0), (1, 1), (0, 2)]
     return np.array([detail, smooth, *(cv2.Sobel(smooth, -1, *order) for order in orders)])
 
@@ -379,7 +380,4 @@ def _in_sight(plane: Homography, size: tuple[int, int], reach_mm: float) -> Rect
 
 def _detail(pixels: Image, shown: Array, radius: int) -> Array:
     """Local contrast made even, so that light and shade do not count; 0 where nothing shows."""
-    near, wide = (2 * radius + 1,) * 2, (4 * radius + 1,) * 2
-    detail = (pixels - cv2.blur(pixels * shown, near) / (cv2.blur(shown, near) + 1e-4)) * shown
-    power = cv2.blur(detail * detail, wide) / (cv2.blur(shown, wide) + 1e-4)
-    return detail / np.sqrt(np.maximum(power, 0) + (_FLOOR * float(pixels.max()) + 1) ** 2)
+    return even_detail(pixels, radius, _FLOOR * float(pixels.max()) + 1, shown)
