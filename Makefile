@@ -43,5 +43,5 @@ setup-dev: setup .venv/.dev
 
 .venv/.dev: .venv/.base
 	@echo "Installing the test tools, Dask and PyTorch in .venv"
-	$(INSTALL) --editable ".[dev,dask,docface]"
+	$(INSTALL) --editable ".[dev,dask,docface,onnx]"
 	@touch $@

@@ -9,6 +9,8 @@ from pcdata.model.base import Frozen
 from pcdata.model.ids import Sha256
 from pcdata.model.terms import Corners, Status
 
+Presentation: TypeAlias = Literal["direct", "screen", "colour-copy", "grey-copy", "reprint"]
+
 
 class Timed(Frozen):
     when: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -21,6 +23,10 @@ class BatchSettings(Frozen):
     device: str | None = None
     operator: str | None = None
     lighting: str | None = None
+    presentation: Presentation | None = None
+    """What was in front of the camera. Null is `direct`: the print itself."""
+    instrument: str | None = None
+    """The screen, copier or printer that made a recapture."""
 
 
 class BatchEvent(Timed):

@@ -24,9 +24,11 @@ class Derived(_Place, Enum):
 
     REFERENCES = "cache/references", "card"
     THUMBNAILS = "cache/thumbnails", "card"
+    PRINTED = "cache/printed", "card"
     PREVIEWS = "cache/previews", "picture"
     PRESS = "cache/press", "everybody"
     SCRATCH = "cache/scratch", "everybody"
+    LIVE_VIEWS = "cache/live", "everybody"
     LOOKS = "cache/looks", "everybody"
     FEATURES = "cache/features", "everybody"
     EVALUATIONS = "evaluations", "everybody"
