@@ -1,16 +1,17 @@
 """Homographies, rectangles and resampling. (0, 0) is the centre of the first pixel."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcdata.model.arrays import Homography, Image, Points
+from pcdata.model.arrays import Array, Homography, Image, Points
 
 MM_PER_INCH = 25.4
 _MAX_STEP = 1.9  # source pixels for each target pixel, past which detail would fold back
+_NODE_PX = 8  # a smooth map is worked out this far apart, and interpolated between
 
 
 def rectangle(x: float, y: float, width: float, height: float) -> Points:
@@ -21,6 +22,13 @@ def rectangle(x: float, y: float, width: float, height: float) -> Points:
 def outline_of(image: Image) -> Points:
     """The outer edge of an image's pixels."""
     return rectangle(-0.5, -0.5, image.shape[1], image.shape[0])
+
+
+def mesh(rect: Sequence[float], size: tuple[int, int]) -> Array:
+    """The centres of the cells of a grid over a rectangle, as (rows, columns, 2)."""
+    x, y, width, height = rect
+    across, down = ((np.arange(count) + 0.5) / count for count in size)
+    return np.dstack(np.meshgrid(x + width * across, y + height * down))
 
 
 def project(homography: Homography, points: ArrayLike) -> Points:
@@ -109,16 +117,42 @@ class Warper:
 
     def warp(self, to_source: Homography, size: tuple[int, int], *, cubic: bool = False) -> Image:
         """`to_source` maps the result's pixels to the source. Edges are repeated outward."""
-        matrix = self._to_image @ to_source
-        steps = project(matrix, rectangle(size[0] / 2, size[1] / 2, 1, 1))
+        level, to_level = self._level_for(lambda points: project(to_source, points), size)
+        flags = (cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
+        return cv2.warpPerspective(
+            level, to_level @ to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE
+        )
+
+    def remap(
+        self, to_source: Callable[[Points], Points], size: tuple[int, int], *, cubic: bool = False
+    ) -> Image:
+        """Resample as `warp` does, through any smooth function of the result's pixels."""
+        level, to_level = self._level_for(to_source, size)
+        columns, rows = (side // _NODE_PX + 3 for side in size)
+        start = -0.5 - _NODE_PX
+        nodes = mesh((start, start, columns * _NODE_PX, rows * _NODE_PX), (columns, rows))
+        coarse = project(to_level, to_source(nodes)).astype(np.float32)
+        places = cv2.resize(coarse, None, None, _NODE_PX, _NODE_PX)[_NODE_PX:, _NODE_PX:]
+        method = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
+        return cv2.remap(
+            level, places[: size[1], : size[0]], None, method, None, cv2.BORDER_REPLICATE
+        )
+
+    def holds(self, points: Points) -> Array:
+        """Say which of these points lie within the image."""
+        where = project(self._to_image, points)
+        return np.asarray(((where > -1) & (where < self._levels[0].shape[1::-1])).all(axis=-1))
+
+    def _level_for(
+        self, to_source: Callable[[Points], Points], size: tuple[int, int]
+    ) -> tuple[Image, Homography]:
+        """The halved copy that suits a map, and the map from the source to that copy."""
+        steps = project(self._to_image, to_source(rectangle(size[0] / 2, size[1] / 2, 1, 1)))
         step = math.sqrt(math.dist(steps[0], steps[1]) * math.dist(steps[0], steps[3]))
         level = 0
         while step > _MAX_STEP and min(self._level(level).shape[:2]) >= 4:
-            level, step, matrix = level + 1, step / 2, scaling(0.5) @ matrix
-        flags = (cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
-        return cv2.warpPerspective(
-            self._level(level), matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE
-        )
+            level, step = level + 1, step / 2
+        return self._level(level), scaling(0.5**level) @ self._to_image
 
     def _level(self, level: int) -> Image:
         while len(self._levels) <= level:

@@ -16,7 +16,9 @@ REASONS = {
     "unreadable": Reason("rejected", "The file is damaged. Copy it from the device again."),
     "empty": Reason("rejected", "The file is empty. Copy it from the device again."),
     "truncated": Reason("rejected", "The file is cut short. Copy it from the device again."),
-    "unsupported": Reason("rejected", "This is no picture or video that pcdata reads."),
+    "unsupported": Reason(
+        "rejected", "pcdata cannot read this kind of file. Save it as JPEG, PDF or MP4."
+    ),
     "too-large": Reason("rejected", "The file is past a limit. Save it smaller or split it."),
     "crashed": Reason("rejected", "Reading this file failed. The next build tries it again."),
     "no-card": Reason("rejected", "No card was found. Reshoot in focus, with the card in view."),
@@ -25,6 +27,13 @@ REASONS = {
     "digital-copy": Reason(
         "rejected",
         "This is a digital copy, not a capture. Print it, then photograph or scan the paper.",
+    ),
+    "black-and-white": Reason(
+        "rejected", "The scan has only black and white. Scan again in colour or grey."
+    ),
+    "card-cut-off": Reason(
+        "rejected",
+        "The frame's edge cuts this card. Nothing to do, if another photo has all of it.",
     ),
     "portrait-cut-off": Reason("rejected", "The face is out of frame. Reshoot the whole card."),
     "portrait-covered": Reason("rejected", "The face is covered. Hold the card by its edge."),
@@ -42,8 +51,12 @@ REASONS = {
 }
 
 
-def fault_in(measures: Measures, limits: Thresholds) -> str | None:
-    """Shadow, dim light, tilt and mild blur are what a dataset is for, so they pass."""
+def fault_in(measures: Measures, limits: Thresholds, *, recapture: bool = False) -> str | None:
+    """Name the reason to hold a portrait back, if there is one.
+
+    Shadow, dim light, tilt and mild blur are what a dataset is for, so they pass. A `recapture`
+    shows a screen or a copy, whose moiré and lost tones are what it is taken for.
+    """
     occlusion, mismatch = measures.occlusion or 0, measures.mismatch or 0
     is_unlike = measures.likeness is not None and measures.likeness < limits.min_likeness
     is_other = mismatch > limits.max_occlusion / 2

@@ -99,7 +99,8 @@ class Locator:
     @property
     def _changing(self) -> list[Rect]:
         layout = self.layout
-        return [layout.portrait_mm, layout.code.rect_mm, layout.qr_mm, layout.number_mm]
+        code = [layout.code.rect_mm] if layout.code else []
+        return [layout.portrait_mm, *code, layout.qr_mm, layout.number_mm]
 
 
 def check_findable(layout: Layout) -> None:

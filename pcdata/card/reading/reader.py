@@ -70,7 +70,7 @@ class CardReader:
     ) -> None:
         """`reference_of` gives a card's own artwork, which makes the homography more exact."""
         self.layouts = {layout.layout_id: layout for layout in layouts}
-        self._reference_of = reference_of
+        self.reference_of = reference_of
         self._locators = {layout.blank_png: Locator(layout) for layout in self.layouts.values()}
 
     def read_all(self, photo: Warper, *, with_code: bool = True) -> list[Reading]:
@@ -88,11 +88,18 @@ class CardReader:
                 distinct.append(reading)
         return sorted(distinct, key=lambda reading: tuple(reading.corners.mean(axis=0)))
 
+    def sightings(self, photo: Warper) -> list[Reading]:
+        """Find roughly where cards may lie, and read nothing."""
+        locators = self._locators.values()
+        return [
+            Reading(at.layout, one.card_to_photo) for at in locators for one in at.locate(photo)
+        ]
+
     def read(self, photo: Warper, rough: Reading, *, with_code: bool = True) -> Reading:
-        reading = self._with_qr(photo, rough)
-        if not (reading.qr_id and self._reference_of(reading.qr_id)):
+        reading = self.read_qr(photo, rough)
+        if not (reading.qr_id and self.reference_of(reading.qr_id)):
             shared = self._locators[rough.layout.blank_png].guide
-            reading = self._with_qr(photo, self._aligned(photo, reading, shared))
+            reading = self.read_qr(photo, self._aligned(photo, reading, shared))
         if reading.qr_id:
             reading = self.as_card(photo, reading, reading.qr_id)
         if with_code:
@@ -103,7 +110,7 @@ class CardReader:
 
     def as_card(self, photo: Warper, reading: Reading, card_id: str) -> Reading:
         """The reading, aligned to that card's own artwork if it is known."""
-        if (reference := self._reference_of(card_id)) is None:
+        if (reference := self.reference_of(card_id)) is None:
             return reading
         own = replace(reading, layout=self.layouts[reference.layout_id])
         return self._aligned(photo, own, reference.guide)
@@ -120,7 +127,7 @@ class CardReader:
                 return replace(reading, card_to_photo=by_corners, support=support, bent=bent)
         return replace(reading, card_to_photo=fit.to_photo, support=fit.support, bent=None)
 
-    def _with_qr(self, photo: Warper, reading: Reading) -> Reading:
+    def read_qr(self, photo: Warper, reading: Reading) -> Reading:
         place = reading.layout.qr_mm
         qr_id = reading.qr_id or _read_qr(photo, reading.part_to_photo(place), place)
         return replace(reading, qr_id=qr_id)
@@ -130,9 +137,11 @@ class CardReader:
         if reading.code:
             return reading
         layouts = [reading.layout]
-        if not (reading.qr_id and self._reference_of(reading.qr_id)):
+        if not (reading.qr_id and self.reference_of(reading.qr_id)):
             layouts = [v for v in self.layouts.values() if v.blank_png == reading.layout.blank_png]
         for layout in layouts:
+            if not layout.code:
+                continue
             to_photo = reading.part_to_photo(layout.code.rect_mm)
             patch = flatten(photo, to_photo, *patch_place(layout.code))
             if (message := decode(patch, layout.code)) and (code := parse(message)):
