@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from pcdata.model.base import Frozen
+from pcdata.model.events import Presentation
 from pcdata.model.records import Camera, CardBend, SourceRecord
 from pcdata.model.terms import Corners, Kind, Origin, Point, Role, Split, Status
 
@@ -119,6 +120,10 @@ class Sample(Frozen):
     pictured: tuple[str, ...] = ()
     """The subjects whose faces appear."""
     attributes: dict[str, str] = Field(default_factory=dict)
+    picture_id: str | None = None
+    """Set if the card shows one of the lab's own pictures."""
+    picture_attributes: dict[str, str] = Field(default_factory=dict)
+    """The other columns of that picture's row, such as the tool that made it."""
     candidates: tuple[str, ...] = ()
     """The likeliest card ids, or original ids for an imported portrait, where it is in doubt."""
     layout_id: str | None = None
@@ -143,6 +148,12 @@ class Sample(Frozen):
     """As named at ingest, or else the camera's model."""
     operator: str | None = None
     lighting: str | None = None
+    presentation: Presentation = "direct"
+    """What the camera saw: the print itself, or a screen, a copy or a reprint of it."""
+    instrument: str | None = None
+    """The screen, copier or printer of a recapture."""
+    live: bool = False
+    """Whether this is a frame that `pcdata capture` kept."""
     camera: Camera = Camera()
     print_run: int | None = None
     printer: str | None = None

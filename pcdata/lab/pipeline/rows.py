@@ -19,7 +19,7 @@ from pcdata.store.ledger import Batch
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 
-ROWS_VERSION = 1  # raise it when the same findings would give other rows
+ROWS_VERSION = 2  # raise it when the same findings would give other rows
 _COPIED = (
     "frame", "source_size", "candidates", "layout_id", "corners", "card_to_photo", "mirrored",
     "qr_read", "graphic_code_read", "card", "face", "landmarks", "measures", "bend",
@@ -89,6 +89,8 @@ class RowMaker:
         self, source: SourceRecord, finding: Finding, batch: Batch, decision: Decision | None
     ) -> Sample:
         curation = decision.after if decision else Curation()
+        truth = source.truth or {}
+        presentation = batch.settings.presentation or truth.get("presentation") or "direct"
         label = dict(self._label(finding.card_id, finding.subject_id, finding.original_id))
         status, reason = status_of(finding, label.pop("bar", None), curation, self._thresholds)
         advice = None
@@ -106,10 +108,12 @@ class RowMaker:
             **label,
             **{name: getattr(finding, name) for name in _COPIED},
             batch=batch.number,
-            rig=batch.settings.rig or (source.truth or {}).get("rig"),
+            rig=batch.settings.rig or truth.get("rig"),
             device=batch.settings.device or source.camera.model,
             operator=batch.settings.operator,
             lighting=batch.settings.lighting,
+            presentation=presentation,
+            instrument=batch.settings.instrument,
             camera=source.camera,
             decided=curation.is_verdict,
             decided_by=decision.who if decision and curation.is_verdict else None,
