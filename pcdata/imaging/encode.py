@@ -13,7 +13,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from pcdata.imaging.formats import WORDS
+from pcdata.imaging.formats import PRESENTATION_WORDS, WORDS
 from pcdata.imaging.geometry import grey, halved
 from pcdata.model.arrays import Array, Image
 
@@ -25,22 +25,24 @@ _XMP = (
     b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
     b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
     b'<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" dc:source="%s"/>'
-    b"</rdf:RDF></x:xmpmeta>" % WORDS
+    b"</rdf:RDF></x:xmpmeta>"
 )
 _PNG_HEADER_BYTES = 33
 
 
-def png_bytes(image: Image, *, simulated: bool = False) -> bytes:
-    """Encode RGB or grey pixels without loss."""
+def png_bytes(image: Image, *, simulated: bool = False, presentation: str = "direct") -> bytes:
+    """Encode RGB or grey pixels without loss. Only a simulated picture states a presentation."""
     if simulated:
-        return _png_with_words(png_bytes(with_mark(image)))
+        return _png_with_words(png_bytes(with_mark(image)), _words(presentation))
     return _encode(".png", image, [])
 
 
-def jpeg_bytes(image: Image, quality: int = 95, *, simulated: bool = False) -> bytes:
+def jpeg_bytes(
+    image: Image, quality: int = 95, *, simulated: bool = False, presentation: str = "direct"
+) -> bytes:
     """Encode RGB or grey pixels at a quality from 0 to 100."""
     if simulated:
-        return _jpeg_with_words(jpeg_bytes(with_mark(image), quality))
+        return _jpeg_with_words(jpeg_bytes(with_mark(image), quality), _words(presentation))
     return _encode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
 
 
@@ -49,14 +51,18 @@ def _encode(suffix: str, image: Image, options: list[int]) -> bytes:
     return bytes(cv2.imencode(suffix, ordered, options)[1])
 
 
-def _png_with_words(png: bytes) -> bytes:
-    chunks = b"tEXtComment\0" + WORDS, b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + _XMP
+def _words(presentation: str) -> bytes:
+    return WORDS if presentation == "direct" else WORDS + PRESENTATION_WORDS + presentation.encode()
+
+
+def _png_with_words(png: bytes, words: bytes) -> bytes:
+    chunks = b"tEXtComment\0" + words, b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + _XMP % words
     added = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
     return b"".join([png[:_PNG_HEADER_BYTES], *added, png[_PNG_HEADER_BYTES:]])
 
 
-def _jpeg_with_words(jpeg: bytes) -> bytes:
-    segments = {0xFFE1: b"http://ns.adobe.com/xap/1.0/\0" + _XMP, 0xFFFE: WORDS}
+def _jpeg_with_words(jpeg: bytes, words: bytes) -> bytes:
+    segments = {0xFFE1: b"http://ns.adobe.com/xap/1.0/\0" + _XMP % words, 0xFFFE: words}
     added = (struct.pack(">HH", marker, len(body) + 2) + body for marker, body in segments.items())
     after_jfif = 4 + int.from_bytes(jpeg[4:6])
     return b"".join([jpeg[:after_jfif], *added, jpeg[after_jfif:]])

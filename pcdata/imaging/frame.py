@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import product
 from typing import TypeAlias
 
@@ -143,6 +143,13 @@ class Frame:
         """Upright width and height."""
         height, width = self.pixels.shape[:2]
         return (height, width) if self.orientation > 4 else (width, height)
+
+    @cached_property
+    def is_bilevel(self) -> bool:
+        """Whether this is a scan with black and white alone, as an office copier makes of text."""
+        step = max(1, max(self.pixels.shape) // 200)
+        sample = self.pixels[::step, ::step]
+        return bool(((sample > 2) & (sample < 253)).mean() < 0.002)
 
     @property
     def to_upright(self) -> Homography:

@@ -3,9 +3,11 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
-from pcdata.imaging.formats import WORDS, decoding, format_of, open_picture
+from pcdata.imaging.formats import PRESENTATION_WORDS, WORDS, decoding, format_of, open_picture
 from pcdata.model.errors import UnreadableFile
+from pcdata.model.events import Presentation
 from pcdata.model.records import Camera
 
 _HEADER_BYTES = 1 << 18
@@ -21,19 +23,29 @@ _UNMARKED_NAME = re.compile(
 
 def is_simulated(path: Path, name: str, camera: Camera) -> bool:
     """Whether the file carries either mark. Pixels are decoded only if it names no camera."""
-    with path.open("rb") as file:
-        if WORDS in file.read(_HEADER_BYTES):
-            return True
+    if WORDS in _header(path):
+        return True
     if camera.model:
         return False
     return bool(_UNMARKED_NAME.fullmatch(name)) or _has_marked_pixels(path)
+
+
+def simulated_presentation(path: Path) -> str | None:
+    """Read which kind of recapture a simulated file says that it is, if any."""
+    said = _header(path).partition(WORDS + PRESENTATION_WORDS)[2]
+    return next((kind for kind in get_args(Presentation) if said.startswith(kind.encode())), None)
+
+
+def _header(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_HEADER_BYTES)
 
 
 def _has_marked_pixels(path: Path) -> bool:
     format = format_of(path)
     if format not in ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF"):
         return False
-    with suppress(UnreadableFile), decoding():  # the build says what is wrong with it
+    with suppress(UnreadableFile), decoding(path):  # the build says what is wrong with it
         with open_picture(path, format) as picture:
             pixels = picture.width * picture.height
         if _MIN_PIXELS <= pixels <= _MAX_PIXELS:

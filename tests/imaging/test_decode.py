@@ -1,11 +1,14 @@
 import csv
 import io
 import struct
+import subprocess
+import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+import pikepdf
 import PIL.Image
 import pillow_heif
 import pytest
@@ -17,9 +20,10 @@ from pcdata.imaging.decode import (
     read_frames,
     read_image,
     read_preview,
+    still_from_bytes,
     write_frames,
 )
-from pcdata.imaging.formats import read_camera
+from pcdata.imaging.formats import is_picture, is_whole, read_camera
 from pcdata.imaging.frame import Frame, from_code_points, from_profile, unchanged
 from pcdata.imaging.geometry import project
 from pcdata.model.errors import UnreadableFile
@@ -95,6 +99,145 @@ def test_a_thumbnail_does_not_hide_a_cut_and_a_trailer_is_not_one(tmp_path):
     assert reason_for(path) == "truncated"
 
 
+@pytest.mark.parametrize("form", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("trailer", [b"", bytes(32) + b"SEFH" + bytes(24) + b"SEFT"])
+def test_a_jpeg_needs_its_rows_and_not_its_end_mark(tmp_path, form, trailer):
+    path = save(tmp_path / "a.jpg", **form)
+    whole, expected = path.read_bytes(), read_image(path)
+    path.write_bytes(whole[:-2] + trailer)
+    assert is_whole(path) and error_of(read_image(path), expected) == 0
+    for kept in (100, len(whole) // 2, len(whole) - 100):
+        path.write_bytes(whole[:kept])
+        assert not is_whole(path) and reason_for(path) == "truncated"
+
+
+@pytest.mark.parametrize("ending", ["png", "tif", "pnm"])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_a_sensors_bits_in_a_16_bit_file_are_not_black(tmp_path, ending, bits):
+    path, values = tmp_path / f"a.{ending}", np.uint16(np.rint(PICTURE / 255 * (2**bits - 1)))
+    cv2.imwrite(str(path), values[..., ::-1])
+    assert error_of(read_image(path)) < 0.1
+    cv2.imwrite(str(path), values[..., 0])
+    assert error_of(read_image(path), PICTURE[..., [0, 0, 0]]) < 0.1
+
+
+def test_a_dark_8_bit_picture_stays_dark(tmp_path):
+    assert error_of(read_image(save(tmp_path / "a.png", PICTURE // 8)), PICTURE // 8) == 0
+
+
+def test_forms_that_pillow_does_not_know(tmp_path):
+    pages = [PICTURE, PICTURE[::-1].copy()]
+    cv2.imwritemulti(
+        str(tmp_path / "a.tif"), [np.float32(p[..., ::-1] / 255) for p in pages], [259, 1]
+    )
+    assert [frame.number for frame in read_frames(tmp_path / "a.tif")] == [1, 2]
+    assert error_of(read_frame(tmp_path / "a.tif", 2).pixels, pages[1]) < 1
+    whole = save(tmp_path / "a.jpg").read_bytes()
+    (tmp_path / "a.jpg").write_bytes(whole[:2] + b"\xff\xe2\0\x0eICC_PROFILE\0" + whole[2:])
+    assert error_of(read_image(tmp_path / "a.jpg")) < 3
+
+
+@pytest.mark.parametrize("ending", ["tif", "jpg", "png", "pdf"])
+def test_oblong_pixels_are_made_square(tmp_path, ending):
+    squashed = cv2.resize(PICTURE, (192, 64), interpolation=cv2.INTER_AREA)
+    assert error_of(read_image(save(tmp_path / f"a.{ending}", squashed, dpi=(300, 150)))) < 4
+
+
+def test_oblong_pixels_turn_with_their_picture(tmp_path):
+    squashed, turn = PICTURE[::2].copy(), exif_of(Orientation=6)
+    for name in ("a.tif", "a.jpg"):
+        path = save(tmp_path / name, squashed, dpi=(300, 150), exif=turn)
+        assert read_frame(path).size == (128, 192)
+
+
+@pytest.mark.parametrize("ending", ["jpg", "png", "heic", "avif", "webp"])
+def test_a_picture_in_memory_is_read_as_its_file_is(tmp_path, ending):
+    path = save(tmp_path / f"a.{ending}", exif=exif_of(Orientation=6).tobytes())
+    assert error_of(still_from_bytes(path.read_bytes()).upright(), read_image(path)) == 0
+    for content, limit in ((path.read_bytes(), 1000), (path.read_bytes()[:300], 1e6), (b"", 1)):
+        with pytest.raises(UnreadableFile):
+            still_from_bytes(content, limit)
+
+
+def test_what_must_be_converted_says_how(tmp_path):
+    thumbnail = {254: 1, 330: 8}  # a small picture first, and the sensor's data below it
+    save(tmp_path / "renamed.tif", tiffinfo=thumbnail)
+    save(tmp_path / "a.tif").rename(tmp_path / "a.CR2")
+    (tmp_path / "a.jxl").write_bytes(b"\xff\x0a" + bytes(50))
+    (tmp_path / "a.7z").write_bytes(b"7z\xbc\xaf" + bytes(50))
+    for name, advice in {
+        "renamed.tif": "camera's raw", "a.CR2": "camera's raw", "a.jxl": "to JPEG", "a.7z": "Unpack"
+    }.items():  # fmt: skip
+        with pytest.raises(UnreadableFile, match=advice) as refusal:
+            read_image(tmp_path / name)
+        assert refusal.value.reason == "unsupported"
+        assert is_picture(tmp_path / name) == (name != "a.7z")
+
+
+def test_a_picture_is_known_by_its_content(tmp_path):
+    for name in ("a.jfif", "a.gif", "a.jp2", "a.heic"):
+        path = save(tmp_path / name).rename(tmp_path / "no ending")
+        assert is_picture(path) and error_of(read_image(path)) < 6
+    (tmp_path / "notes.jpg").write_text("notes")
+    assert not is_picture(tmp_path / "notes.jpg") and not is_picture(save(tmp_path / "a.pdf"))
+
+
+def test_pillows_limit_is_the_host_programs(tmp_path, monkeypatch):
+    script = "import PIL.Image as I; n = I.MAX_IMAGE_PIXELS; import pcdata.imaging.decode"
+    subprocess.run([sys.executable, "-c", f"{script}; assert I.MAX_IMAGE_PIXELS == n"], check=True)
+    paths = [save(tmp_path / f"a.{end}", compression="jpeg") for end in ("tif", "png", "jpg")]
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 100)
+    assert all(error_of(read_image(path)) < 3 for path in paths)
+    assert PIL.Image.MAX_IMAGE_PIXELS == 100
+
+
+def pdf_of(path, *pictures):
+    """A page of 4 × 4 inches. A picture is its pixels, its place in points and its mask's size."""
+    pdf = pikepdf.new()
+    page, drawn = pdf.add_blank_page(page_size=(288, 288)), []
+
+    def grey(width, height):
+        form = {"Subtype": pikepdf.Name.Image, "ColorSpace": pikepdf.Name.DeviceGray}
+        content = bytes(width * height)
+        return pdf.make_stream(content, Width=width, Height=height, BitsPerComponent=8, **form)
+
+    for size, (x, y, width, height), *mask in pictures:
+        picture = grey(*size)
+        if mask:
+            picture.SMask = grey(*mask[0])
+        name = page.add_resource(picture, pikepdf.Name.XObject)
+        drawn.append(f"q {width} 0 0 {height} {x} {y} cm {name} Do Q")
+    page.Contents = pdf.make_stream(" ".join(drawn).encode())
+    pdf.save(path, compress_streams=False)
+    return path
+
+
+PAGE = (0, 0, 288, 288)
+LOGO = ((900, 900), (0, 0, 36, 36))
+
+
+@pytest.mark.parametrize(
+    ("pictures", "dpi"),
+    [
+        ([((300, 300), PAGE), ((300, 300), PAGE, (1200, 1200))], 300),  # layers, parted by a mask
+        ([((400, 400), PAGE), ((300, 300), (0, 0, 72, 72))], 300),  # a fine part on a background
+        ([((1000, 1000), PAGE), LOGO], 250),
+        ([((400, 400), PAGE), LOGO], 100),
+        ([((1000, 5), (0, 1.44 * n, 288, 1.44)) for n in range(200)], 250),  # strips
+        ([LOGO], 610),
+        ([], 400),
+    ],
+)
+def test_a_pdf_page_has_the_resolution_of_its_scan(tmp_path, pictures, dpi):
+    assert read_frame(pdf_of(tmp_path / "a.pdf", *pictures)).size == (4 * dpi, 4 * dpi)
+
+
+def test_a_scan_in_black_and_white_is_known(tmp_path):
+    PIL.Image.fromarray(PICTURE).convert("1").save(tmp_path / "a.pdf")
+    assert read_frame(tmp_path / "a.pdf").is_bilevel
+    assert not read_frame(save(tmp_path / "a.pdf", mode="L")).is_bilevel
+
+
 def test_ar_raw(tmp_path):
     picture = cv2.resize(PICTURE, (768, 576))
     picture.transpose(2, 0, 1).tofile(tmp_path / "m-001-1.raw")
@@ -107,7 +250,7 @@ def test_reasons(tmp_path):
     for content, reason in (
         (b"", "empty"),
         (b"#EXTM3U\nclip.ts", "unsupported"),
-        (b"\x89PNG" + bytes(99), "unreadable"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(99) + b"IEND", "unreadable"),
         (start + b"\0\0\0\0IDAT", "too-large"),
     ):
         (tmp_path / "a.jpg").write_bytes(content)

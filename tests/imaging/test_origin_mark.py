@@ -65,6 +65,15 @@ def test_a_simulated_portrait_stays_so_however_it_is_saved(issued, faces, tmp_pa
     assert found == dict.fromkeys(files, "simulated")
 
 
+@pytest.mark.parametrize("encode", [png_bytes, jpeg_bytes])
+def test_a_simulated_recapture_says_which_kind_it_is(tmp_path, encode):
+    with open_batch(store := Store.create(tmp_path / "lab", "{}"), "test") as batch:
+        for kind, truth in (("grey-copy", {"presentation": "grey-copy"}), ("direct", None)):
+            content = encode(draw_portrait(0), simulated=True, presentation=kind)
+            source = store.sources[batch.add_bytes(content, "a").sha256]
+            assert (source.origin, source.truth) == ("simulated", truth)
+
+
 def test_only_the_first_releases_own_names_are_evidence(issued):
     names = {
         "a-simulated-office-laser-1-0001.png": "simulated",

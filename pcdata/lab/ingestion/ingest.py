@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from dateutil import parser
 from pydantic import Field
 
-from pcdata.imaging.formats import format_of, is_live_photo_clip, read_camera
+from pcdata.imaging.formats import is_live_photo_clip, is_supported, read_camera
 from pcdata.lab.ingestion.batches import batch_settings, rig_warnings
 from pcdata.lab.ingestion.listing import FoundFile, Listing, Unpacker, list_files, with_members
 from pcdata.lab.ingestion.sources import (
@@ -35,8 +35,9 @@ from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 
-_STILL_SUFFIXES = {".heic", ".heif", ".jpg", ".jpeg"}
-_CLIP_SUFFIXES = {".mov", ".mp4"}
+_STILL_SUFFIXES = {".heic", ".heif", ".jpg", ".jpeg", ".avif", ".webp"}
+# A phone's name for one press of the shutter. Clouds add to it: IMG_E0412, IMG_0412_HEVC(1).
+_SHOT_NAME = re.compile(r"(?:(?:mv)?img|pxl)[_-]?e?(\d+(?:_\d+)*)|(\d{8}_\d{6})", re.IGNORECASE)
 MAX_FILE_BYTES = 50 * 10**9
 _OVERHEAD_BYTES = 12_288  # a record, and both files' last blocks
 
@@ -230,7 +231,7 @@ class _Intake:
 
     def __post_init__(self) -> None:
         self._ledger = self.store.journal.ledger()
-        self._stills = {_stem(f) for f in self.files if f.within.suffix.lower() in _STILL_SUFFIXES}
+        self._stills = {_shot(f) for f in self.files if f.within.suffix.lower() in _STILL_SUFFIXES}
         self._owners = _SelfieOwners(self.store, self.files) if self.request.selfies else None
 
     def run(self, listing: Listing, progress: Progress) -> None:
@@ -273,18 +274,19 @@ class _Intake:
             outcome = outcome_for(sha256, self._ledger, with_forgotten=self.request.with_forgotten)
         if outcome == "new":
             self.tally.new[sha256] = found
-            if format_of(path) is None:
+            if not is_supported(path):
                 self.tally.unsupported.append(found.label)
         elif outcome == "known":
             self._check_known(sha256, claim)
         return outcome
 
     def _is_live_clip(self, found: FoundFile, path: Path) -> bool:
-        """A phone saves a Live Photo as a still and a short clip of the same name."""
-        name = found.within.name.lower()
-        if found.within.suffix.lower() not in _CLIP_SUFFIXES or _stem(found) not in self._stills:
+        """A phone saves a Live Photo or a motion photo as a still and a short clip."""
+        suffix = found.within.suffix.lower()
+        if suffix in _STILL_SUFFIXES or _shot(found) not in self._stills:
             return False
-        return is_live_photo_clip(path, named_so=name.endswith(".mov") or name.startswith("img"))
+        by_a_phone = suffix in (".mov", ".mp") or bool(_SHOT_NAME.match(found.within.name))
+        return is_live_photo_clip(path, named_so=by_a_phone)
 
     def _check_known(self, sha256: str, claim: dict[str, Any]) -> None:
         if sha256 in self._ledger.sources:
@@ -301,8 +303,11 @@ def _bytes_needed(files: Iterable[FoundFile]) -> int:
     return sum(found.size_bytes + _OVERHEAD_BYTES for found in files)
 
 
-def _stem(found: FoundFile) -> str:
-    return found.label.rpartition(".")[0].lower()
+def _shot(found: FoundFile) -> tuple[PurePath, str]:
+    """What the files of one exposure share: their folder, and the start of their names."""
+    shot = _SHOT_NAME.match(found.within.name)
+    name = shot[1] or shot[2] if shot else found.within.stem.lower().removesuffix(".mp")
+    return PurePath(found.label).parent, name
 
 
 class _SelfieOwners:

@@ -23,14 +23,16 @@ MAX_EXPANSION = 100
 _ANY_EXPANSION_BYTES = 200 << 20  # a blank scan packs very well, and does no harm
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
 _ENCRYPTED = 1
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 _JUNK_NAMES = {
     "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin",
     "system volume information",
 }  # fmt: skip
-# Edits, thumbnails and proxies kept beside a photo, and transfers that are under way.
+# Edits, thumbnails, proxies and notes kept beside a photo, and transfers that are under way.
 _JUNK_SUFFIXES = {
-    ".aae", ".xmp", ".thm", ".lrv", ".part", ".partial", ".crdownload", ".download", ".tmp",
+    ".aae", ".xmp", ".thm", ".lrv", ".lrf", ".json", ".xml", ".srt", ".cpi", ".mpl", ".bdm",
+    ".part", ".partial", ".crdownload", ".download", ".tmp",
 }  # fmt: skip
 
 
@@ -171,7 +173,9 @@ class Unpacker:
             with self._archive.open(entry) as packed, target.open("wb") as file:
                 shutil.copyfileobj(packed, file)
         except _DAMAGE as error:
-            raise NotTaken("it cannot be unpacked; make the archive again") from error
+            raise NotTaken(
+                "it is damaged in the archive; copy or make the archive again"
+            ) from error
 
 
 def _members(archive: FoundFile) -> list[zipfile.ZipInfo]:
@@ -189,6 +193,8 @@ def _members(archive: FoundFile) -> list[zipfile.ZipInfo]:
         )
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise NotTaken("the archive has a password; unpack it first")
+    if any(member.compress_type not in _METHODS for member in members):
+        raise NotTaken("the archive is packed in a way that pcdata cannot read; unpack it first")
     return members
 
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -15,6 +15,7 @@ from pcdata.imaging.simulated_files import is_simulated
 from pcdata.model import events
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import BatchSettings
+from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent
 from pcdata.model.records import SourceRecord
 from pcdata.store.files import PARTIAL_SUFFIX, atomic_path, sha256_of
@@ -69,6 +70,24 @@ def open_batch(
             writer.flush()
             raise
         writer.flush(close=close)
+
+
+def add_live_frames(
+    store: Store,
+    session: str,
+    settings: BatchSettings,
+    frames: Mapping[str, bytes],
+    *,
+    live: bool = True,
+    close: bool = False,
+) -> list[Added]:
+    """Store JPEG frames by name, and return once they and the journal are on the disk.
+
+    Calls with one `session` and `settings` fill one batch, until `close`. With `live` false, the
+    files are a camera's own stills.
+    """
+    with open_batch(store, digest("live", session, settings), settings, close=close) as batch:
+        return [batch.add_bytes(content, name, live=live) for name, content in frames.items()]
 
 
 class BatchWriter:
