@@ -43,6 +43,16 @@ app = typer.Typer()
 
 Rig = Annotated[str | None, typer.Option(help="The set-up used, as the recipe's 'rigs' names it.")]
 Operator = Annotated[str | None, typer.Option(help="Who took the photos.")]
+Presentation = Annotated[
+    str | None,
+    typer.Option(
+        metavar="KIND",
+        help="What was shot: direct (the print), screen, colour-copy, grey-copy or reprint.",
+    ),
+]
+Instrument = Annotated[
+    str | None, typer.Option(help="Which screen, copier or printer made a recapture.")
+]
 
 
 @app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata ingest lab DCIM --since 2026-03-01")
@@ -53,6 +63,8 @@ def ingest(
     device: Device = None,
     operator: Operator = None,
     lighting: Lighting = None,
+    presentation: Presentation = None,
+    instrument: Instrument = None,
     since: Annotated[
         str | None, typer.Option(metavar="DATE", help="Only files taken on or after this.")
     ] = None,
@@ -74,6 +86,7 @@ def ingest(
     """Take in photos, scans and videos. Your own files are never changed or removed."""
     options: dict[str, Any] = {
         "rig": rig, "device": device, "operator": operator, "lighting": lighting,
+        "presentation": presentation, "instrument": instrument,
         "since": since, "until": until, "selfies": selfies, "with_forgotten": with_forgotten,
     }  # fmt: skip
     if watch and dry_run:
@@ -101,6 +114,8 @@ def batches(
     device: Device = None,
     operator: Operator = None,
     lighting: Lighting = None,
+    presentation: Presentation = None,
+    instrument: Instrument = None,
     undo: Annotated[
         int | None, typer.Option(metavar="BATCH", help="Take this batch out; its files are kept.")
     ] = None,
@@ -113,6 +128,7 @@ def batches(
     from pcdata.lab.ingestion import batches as library
 
     settings = {"rig": rig, "device": device, "operator": operator, "lighting": lighting}
+    settings |= {"presentation": presentation, "instrument": instrument}
     if [amend, undo, restore].count(None) < 2 or (amend is None and any(settings.values())):
         raise PcdataError("Use one of --amend (with its settings), --undo and --restore at a time.")
     closing = f"Next: `pcdata build {quoted(name)}` applies the change."
@@ -126,7 +142,7 @@ def batches(
     else:
         result = library.list_batches(name)
         closing = "Correct one with --amend BATCH, or take it out with --undo BATCH."
-    header = ("batch", "when (UTC)", "files", "rig", "device", "operator", "lighting", "")
+    header = ("batch", "when (UTC)", "files", "rig", "device", "operator", "lighting", "shows", "")
     lines = [*table(header, map(_batch_row, result.batches)), *result.warnings, closing]
     none = f"{name} has no batches. Next: `pcdata ingest {quoted(name)} PHOTOS`."
     finish(result, as_json, lines if result.batches else [none])
@@ -142,7 +158,7 @@ def _describe_ingest(name: Path, result: "Ingested", next_command: str) -> Itera
     for count, what in (
         (result.known, "in the dataset already"),
         (result.junk, "passed over as hidden, system or sidecar files"),
-        (result.live_clips, "passed over as the clips of Live Photos"),
+        (result.live_clips, "passed over as the clips of Live Photos and motion photos"),
         (result.out_of_range, "passed over as outside the dates"),
         (result.forgotten, "passed over as forgotten before (--with-forgotten takes them)"),
         (result.erased, "passed over as erased by a withdrawal"),
@@ -150,7 +166,7 @@ def _describe_ingest(name: Path, result: "Ingested", next_command: str) -> Itera
         if count:
             yield f"  {count:,} {what}"
     if result.unsupported:
-        yield "Empty, or no picture or video that pcdata reads (each gets a row that says so):"
+        yield "Empty, or of a kind that pcdata cannot read (each gets a row that says what to do):"
         yield from some(result.unsupported)
     yield from (f"Warning: {warning}" for warning in result.warnings)
     if result.left_out:
@@ -175,7 +191,11 @@ def _show_arrival(arrival: "Arrival", *, err: bool) -> None:
 
 
 def _batch_row(batch: "BatchSummary") -> list[object]:
-    settings = [value or "-" for value in batch.settings.model_dump().values()]
+    given = batch.settings
+    shows = (given.presentation or "direct") + (
+        f" ({given.instrument})" if given.instrument else ""
+    )
+    settings = [v or "-" for v in (given.rig, given.device, given.operator, given.lighting, shows)]
     state = f"{batch.undone:,} undone" if batch.undone else "" if batch.finished else "unfinished"
     return [batch.batch, batch.when[:16].replace("T", " "), f"{batch.sources:,}", *settings, state]
 
@@ -379,6 +399,8 @@ def import_portraits(
     ] = False,
     device: Device = None,
     lighting: Lighting = None,
+    presentation: Presentation = None,
+    instrument: Instrument = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
@@ -393,6 +415,8 @@ def import_portraits(
             simulated=simulated,
             device=device,
             lighting=lighting,
+            presentation=presentation,
+            instrument=instrument,
             jobs=jobs,
             progress=progress,
         )

@@ -80,6 +80,8 @@ def import_portraits(
     simulated: bool = False,
     device: str | None = None,
     lighting: str | None = None,
+    presentation: str | None = None,
+    instrument: str | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Imported:
@@ -90,7 +92,7 @@ def import_portraits(
         folder: The authors' layout, or `originals/SUBJECT/` and `captures/SUBJECT/`.
         originals: The originals, if `folder` holds only captures, in a folder for each subject.
         simulated: The captures are not real.
-        device, lighting: As for `ingest`.
+        device, lighting, presentation, instrument: As for `ingest`.
         jobs: Worker processes; by default one a core.
         progress: Hears of the work.
 
@@ -105,7 +107,9 @@ def import_portraits(
         Store.create(name, recipe_text(Recipe()))
     origin: Origin = "simulated" if simulated else "imported"
     with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
-        settings = batch_settings(store, {"device": device, "lighting": lighting})
+        given = {"device": device, "lighting": lighting}
+        given |= {"presentation": presentation, "instrument": instrument}
+        settings = batch_settings(store, given)
         request = digest("import", plain_name(str(folder.resolve())), origin, settings)
         with open_batch(store, request, settings, progress=progress) as batch:
             left_out = _store_portraits(

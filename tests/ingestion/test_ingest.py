@@ -15,7 +15,7 @@ from pcdata.lab.ingestion import sources
 from pcdata.lab.ingestion.batches import amend_batch, list_batches, restore_batch, undo_batch
 from pcdata.lab.ingestion.ingest import ingest
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import SourcesRemoved, Withdrawal
+from pcdata.model.events import BatchSettings, SourcesRemoved, Withdrawal
 from pcdata.store.files import sha256_of
 from pcdata.store.store import Store
 
@@ -120,6 +120,51 @@ def test_a_live_photo_counts_once(lab, tmp_path):
     assert ingest(lab, pack(tmp_path / "in.zip", files), dry_run=True).live_clips == 1
     assert ingest(lab, fill(tmp_path / "in", files)).live_clips == 1
     assert [name for name, _ in held(lab)] == sorted(files.keys() - {"IMG_1.MOV"})
+
+
+def test_a_clouds_export_counts_each_exposure_once(lab, tmp_path):
+    stills = ["PXL_0001.MP.jpg", "IMG_0002.JPG", "IMG_E0003.JPG", "20260301_120000.jpg", "card.jpg"]
+    beside = ["PXL_0001.MP", "IMG_0002_HEVC.MOV", "IMG_0003(1).mp4", "20260301_120000.mp4"]
+    own = {"card.mp4": clip(1), "IMG_00021.MOV": clip(2), "other/IMG_0002.MOV": clip(4)}
+    files = {name: photo(n) for n, name in enumerate(stills)} | dict.fromkeys(beside, clip(3))
+    files["PXL_0001.MP.jpg.supplemental-metadata.json"] = b"{}"
+    result = ingest(lab, fill(tmp_path / "in", files | own))
+    assert (result.new, result.live_clips, result.junk, result.unsupported) == (8, 4, 1, [])
+
+
+def test_a_zip_of_an_unknown_method_is_to_be_unpacked_first(lab, tmp_path):
+    content = bytearray(pack(tmp_path / "a.zip", {"a.jpg": photo(1)}).read_bytes())
+    content[content.index(b"PK\1\2") + 10] = 9  # Deflate64, which Windows picks for large zips
+    with pytest.raises(PcdataError, match="unpack it first"):
+        ingest(lab, fill(tmp_path / "in", {"a.zip": content}))
+
+
+def test_live_frames_fill_one_batch_at_once(lab):
+    settings = BatchSettings(device="phone")
+    for shade, outcome in ((1, "new"), (2, "new"), (1, "known")):
+        (added,) = sources.add_live_frames(Store(lab), "run", settings, {"f.jpg": photo(shade)})
+        assert added.outcome == outcome and Store(lab).sources[added.sha256].live
+        assert Store(lab).journal.ledger().sources[added.sha256] == 1
+    sources.add_live_frames(Store(lab), "run", settings, {}, close=True)
+    assert [(b.sources, b.finished) for b in list_batches(lab).batches] == [(2, True)]
+
+
+def test_a_recapture_is_recorded_and_can_be_corrected(lab, camera):
+    def shown():
+        (batch,) = list_batches(lab).batches
+        return batch.settings.presentation, batch.settings.instrument
+
+    with pytest.raises(PcdataError, match="screen, colour-copy"):
+        ingest(lab, camera, presentation="tablet")
+    with pytest.raises(PcdataError, match="--presentation"):
+        ingest(lab, camera, instrument="iPad")
+    ingest(lab, camera, presentation="Color copy", instrument="Ricoh")
+    assert shown() == ("colour-copy", "Ricoh")
+    assert "--amend 1" in ingest(lab, camera, presentation="direct").warnings[-1]
+    amend_batch(lab, 1, presentation="grey-copy")
+    assert shown() == ("grey-copy", "Ricoh")
+    amend_batch(lab, 1, presentation="direct")
+    assert shown() == ("direct", None)
 
 
 def test_dates_and_dry_run(lab, tmp_path):

@@ -1,8 +1,10 @@
 """Listing batches, and correcting or taking back an ingest."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
+from typing import get_args
 
 from pydantic import Field
 
@@ -10,7 +12,7 @@ from pcdata.lab.opening import open_dataset
 from pcdata.model import events
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import BatchSettings
+from pcdata.model.events import BatchSettings, Presentation
 from pcdata.model.progress import Progress, silent
 from pcdata.store.ledger import Batch
 from pcdata.store.store import Store
@@ -55,6 +57,8 @@ def amend_batch(
     device: str | None = None,
     operator: str | None = None,
     lighting: str | None = None,
+    presentation: str | None = None,
+    instrument: str | None = None,
     progress: Progress = silent,
 ) -> Batches:
     """Correct the settings of a batch. The next build applies them, and reads no photo again.
@@ -62,18 +66,22 @@ def amend_batch(
     Args:
         name: The dataset's folder.
         batch: The batch's number.
-        rig, device, operator, lighting: As for `ingest`. An empty text makes one unknown.
+        rig, device, operator, lighting, presentation, instrument: As for `ingest`. An empty text
+            makes one unknown.
         progress: Hears of waiting for another command.
 
     Example:
         >>> pcdata.amend_batch("lab", 3, rig="desk")
     """
     given = {"rig": rig, "device": device, "operator": operator, "lighting": lighting}
+    given |= {"presentation": presentation, "instrument": instrument}
     changes = {key: value for key, value in given.items() if value is not None}
     if not changes:
-        raise PcdataError("Nothing to amend. Give --rig, --device, --operator or --lighting.")
+        raise PcdataError("Nothing to amend. Give a setting, such as --rig or --presentation.")
     with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
         before = find_batch(store, batch).settings.model_dump()
+        if presentation is not None and _presentation(presentation) in (None, "direct"):
+            before["instrument"] = None
         settings = batch_settings(store, before | changes, batch)
         store.journal.append(events.BatchAmended(batch=batch, settings=settings))
         return Batches(batches=[_summaries(store)[batch]], warnings=rig_warnings(store, settings))
@@ -141,7 +149,24 @@ def batch_settings(
             )
         used = filter(None, (getattr(each, key) for each in known))
         settings[key] = next((u for u in used if u.casefold() == text.casefold()), text or None)
+    settings["presentation"] = _presentation(given.get("presentation") or "")
+    if settings.get("instrument") and settings["presentation"] in (None, "direct"):
+        fix = "Say which kind with --presentation, or leave it out"
+        raise PcdataError(
+            f"--instrument names the screen, copier or printer of a recapture. {fix}."
+        )
     return BatchSettings(**settings)
+
+
+def _presentation(text: str) -> str | None:
+    word = (
+        re.sub(r"[ _]", "-", text.strip().lower())
+        .replace("color", "colour")
+        .replace("gray", "grey")
+    )
+    if word and word not in (known := get_args(Presentation)):
+        raise PcdataError(f"--presentation must be one of {', '.join(known)}, not '{text}'.")
+    return word or None
 
 
 def rig_warnings(store: Store, settings: BatchSettings) -> list[str]:

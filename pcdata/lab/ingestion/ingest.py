@@ -76,6 +76,8 @@ def ingest(
     device: str | None = None,
     operator: str | None = None,
     lighting: str | None = None,
+    presentation: str | None = None,
+    instrument: str | None = None,
     since: str | date | None = None,
     until: str | date | None = None,
     selfies: bool = False,
@@ -92,6 +94,9 @@ def ingest(
         device: Which phone or scanner.
         operator: Who took the photos.
         lighting: The light, such as "window".
+        presentation: What was in front of the camera: "direct" (the print itself, by default), or
+            a recapture of it: "screen", "colour-copy", "grey-copy" or "reprint".
+        instrument: Which screen, copier or printer made a recapture.
         since, until: Take only files from this period, by the camera's clock. Both ends count.
         selfies: These are live photos, in a folder for each subject.
         with_forgotten: Also take files that `forget` once deleted.
@@ -105,6 +110,7 @@ def ingest(
         request = Request.of(
             store, paths, since=since, until=until, selfies=selfies, with_forgotten=with_forgotten,
             rig=rig, device=device, operator=operator, lighting=lighting,
+            presentation=presentation, instrument=instrument,
         )  # fmt: skip
         listing, tally = with_members(list_files(request.paths)), Tally()
         if dry_run:
@@ -145,6 +151,8 @@ class Request:
         with_forgotten: bool = False,
         **settings: str | None,
     ) -> "Request":
+        if selfies and settings.get("presentation"):
+            raise PcdataError("Selfies are live photos. Leave out --presentation or --selfies.")
         given = tuple(map(Path, [paths] if isinstance(paths, str | Path) else paths))
         return cls(
             given, batch_settings(store, settings), Period.of(since, until), selfies, with_forgotten
@@ -156,7 +164,9 @@ class Request:
     @property
     def key(self) -> str:
         places = [ascii(str(path.resolve())) for path in self.paths]
-        return digest(places, self.settings, self.period, self.selfies)
+        # What is not given leaves no trace, so an ingest resumes across versions of pcdata.
+        settings = str(self.settings).removesuffix(" presentation=None instrument=None")
+        return digest(places, settings, self.period, self.selfies)
 
 
 @dataclass

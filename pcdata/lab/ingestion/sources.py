@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pcdata.imaging.formats import read_camera
-from pcdata.imaging.simulated_files import is_simulated
+from pcdata.imaging.simulated_files import is_simulated, simulated_presentation
 from pcdata.model import events
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import BatchSettings
@@ -159,6 +159,8 @@ class BatchWriter:
         described = {"camera": camera, "size_bytes": path.stat().st_size} | fields
         if is_simulated(path, name, camera):
             described["origin"] = "simulated"
+            if presentation := simulated_presentation(path):
+                described["truth"] = {"presentation": presentation} | (fields.get("truth") or {})
         shelf.put(sha256, SourceRecord(sha256=sha256, suffix=suffix, name=name, **described))
 
 
