@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from pcdata.model.errors import PcdataError
+from pcdata.model.events import Presentation
 from pcdata.model.sample import Analysis, Finding, Sample
 from pcdata.model.terms import Corners, Kind, Origin, Role, Split, Status
 
-INDEX_VERSION = 2  # raise it when the tables, or the fields of a finding or a sample, change
+INDEX_VERSION = 3  # raise it when the tables, or the fields of a finding or a sample, change
 
 
 class Row(NamedTuple):
@@ -40,6 +41,9 @@ class Row(NamedTuple):
     printer: str | None
     near_duplicate_of: str | None
     face: str | None
+    presentation: Presentation
+    instrument: str | None
+    picture_id: str | None
 
 
 class SampleGroup(NamedTuple):
@@ -55,6 +59,7 @@ class SampleGroup(NamedTuple):
     rig: str | None
     device: str | None
     lighting: str | None
+    presentation: Presentation
     is_duplicate: bool
     samples: int
 
@@ -75,6 +80,8 @@ class Measured(NamedTuple):
     row: Row
     graphic_code_read: bool
     measures: dict[str, float | None]
+    pictured: list[str]
+    picture_attributes: dict[str, str]
     template: bytes | None
 
 
@@ -86,6 +93,8 @@ class CardView(NamedTuple):
     status: Status
     rig: str | None
     lighting: str | None
+    presentation: Presentation
+    frame: int | None
     source_size: tuple[int, int]
     corners: Corners
     colours: list[int]
@@ -186,13 +195,13 @@ class Index:
         return map(Line._make, self._select(f"{fields} FROM {_DETAILED}", filters, _ORDER))
 
     def measured(self, **filters: Any) -> Iterator[Measured]:
-        fields = f"{_COLUMNS}, json_extract(row, '$.graphic_code_read', '$.measures'), template"
+        paths = ", ".join(f"'$.{name}'" for name in Measured._fields[1:-1])
+        fields = f"{_COLUMNS}, json_extract(row, {paths}), template"
         for *row, values, template in self._select(f"{fields} FROM {_DETAILED}", filters, _ORDER):
-            code_read, measures = orjson.loads(values)
-            yield Measured(Row._make(row), code_read, measures, template)
+            yield Measured._make([Row._make(row), *orjson.loads(values), template])
 
     def views(self, card_id: str) -> list[CardView]:
-        fields = "sample_id, near_duplicate_of, status, rig, lighting, view FROM samples"
+        fields = ", ".join(CardView._fields[:-4]) + ", view FROM samples"
         found = self._select(fields, {"card_id": card_id, "origin": "real"}, _ORDER)
         return [CardView._make([*labels, *orjson.loads(view)]) for *labels, view in found]
 
@@ -242,7 +251,7 @@ class Index:
         query = "UPDATE sources SET result_key = NULL WHERE sha256 = ?"
         self._db.executemany(query, zip(sources))
 
-    def put_rows(self, source: str, rows_key: str, rows: Sequence[tuple[Sample, Finding]]) -> None:
+    def put_rows(self, source: str, rows_key: str, rows: Iterable[tuple[Sample, Finding]]) -> None:
         self._drop_rows(source)
         self._db.execute("UPDATE sources SET rows_key = ? WHERE sha256 = ?", [rows_key, source])
         for sample, finding in rows:
