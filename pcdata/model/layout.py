@@ -63,7 +63,10 @@ class Layout(Frozen):
     qr_mm: Rect
     number_mm: Rect
     text_mm: Rect | None = None
-    code: CodeField
+    more_text_mm: tuple[Rect, ...] = Field((), exclude_if=lambda places: not places)
+    """Further fields from the subject table. Unwritten if empty, as the id hashes this record."""
+    code: CodeField | None
+    """Null for a design with no Graphic Code."""
     marks_mm: tuple[Rect, ...] = ()
     """Registration marks, in the order of their ids. Without them, the artwork is matched."""
     blank_png: bytes
@@ -76,8 +79,8 @@ class Layout(Frozen):
 
     @model_validator(mode="after")
     def _places_lie_on_the_card(self) -> "Layout":
-        places = [self.portrait_mm, self.qr_mm, self.number_mm, self.code.rect_mm, *self.marks_mm]
-        for x, y, width, height in places:
+        places = [self.portrait_mm, self.qr_mm, self.number_mm, *self.marks_mm]
+        for x, y, width, height in places + ([self.code.rect_mm] if self.code else []):
             if not (0 <= x < x + width <= self.size_mm[0] + 1e-6) or not (
                 0 <= y < y + height <= self.size_mm[1] + 1e-6
             ):
@@ -87,3 +90,8 @@ class Layout(Frozen):
     @property
     def rect_mm(self) -> Rect:
         return 0, 0, *self.size_mm
+
+    @property
+    def texts_mm(self) -> tuple[Rect, ...]:
+        """Every place where personal text may be printed."""
+        return (self.text_mm, *self.more_text_mm) if self.text_mm else self.more_text_mm

@@ -14,6 +14,7 @@ class PrintedCard(Frozen):
     number: int
     subject: str
     original_id: str
+    picture_id: str | None = None
     kind: Kind
     pictured: tuple[str, ...]
     run: int

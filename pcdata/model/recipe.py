@@ -1,12 +1,13 @@
 """`recipe.yaml`: what a dataset is made of, and how."""
 
+import datetime
 import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from pcdata.model.base import Frozen
-from pcdata.model.terms import Forgery, Paper
+from pcdata.model.terms import PAPERS_MM, Forgery, Paper
 
 
 def _regular_expression(text: str) -> str:
@@ -23,8 +24,19 @@ def _names_subject(text: str) -> str:
     return text
 
 
-def _title_case(value: Any) -> Any:
-    return value.title() if isinstance(value, str) else value
+def _paper(value: Any) -> Paper:
+    """Spell `a4`, `10 × 15 cm`, `130 x 180 mm` and `[130, 180]` as the records do."""
+    text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    text = "".join(text.casefold().replace("×", "x").split())
+    if named := [paper for paper in PAPERS_MM if paper.casefold() == text.removesuffix("cm")]:
+        return named[0]
+    size = re.fullmatch(r"(\d+(?:\.\d+)?)x(\d+(?:\.\d+)?)(?:mm)?", text)
+    if not size or not all(50 <= float(side) <= 1200 for side in size.groups()):
+        raise ValueError(
+            f"it must be {', '.join(PAPERS_MM)}, or a width and height of 50 to 1,200 "
+            "millimetres, such as 130x180"
+        )
+    return "x".join(f"{float(side):g}" for side in size.groups())
 
 
 def _column(value: Any) -> Any:
@@ -60,6 +72,19 @@ class Provenance(Settings):
     """Whether the faces may be passed on; null if not stated."""
 
 
+class ReleaseSettings(Settings):
+    """Who publishes the dataset's releases, and where."""
+
+    creator: str | None = None
+    """The lab or organisation."""
+    url: str | None = None
+    """The release's web page; null for that of the faces' source."""
+    date_published: datetime.date | None = None
+    """Null for the day on which the version was first exported."""
+    version: str | None = None
+    """Null to count up from 1.0.0, by what has changed."""
+
+
 class ColumnSettings(Settings):
     role: ColumnRole | None = None
     """Null while nobody has said."""
@@ -89,13 +114,17 @@ class CardSettings(Settings):
 
     copies: int = Field(1, ge=1, le=100)
     """Cards for each chosen picture, each with an id of its own."""
+    imported: bool = False
+    """Make cards of imported originals, in a dataset with no folder of faces."""
     printer: str | None = None
     stock: str | None = None
     """The kind of paper."""
     show_name: bool = False
     """Print the subject's name, and put it in the Graphic Code."""
     layout: str | None = None
-    """A layout file of your own; null for pcdata's design."""
+    """`passport`, or a layout file of your own; null for pcdata's card."""
+    crop: bool = True
+    """Frame each face as a passport photo does. False prints the picture as it is."""
     code_picture: str | None = None
     """The picture that the Graphic Code shows."""
     code_key: str = "pcdata"
@@ -150,8 +179,14 @@ class Recipe(Settings):
     """A table of attributes, consent and card text: CSV, XLSX, XLS or ODS."""
     subject_table: TableSettings = TableSettings()
     """Which of that table's sheets to read, and what its columns mean."""
+    pictures: str | None = None
+    """A table of further pictures to print, such as morphs: file, subject, kind and pictured."""
+    picture_table: TableSettings = TableSettings()
+    """Which of that table's sheets to read, and which of its columns are ignored."""
     source: Provenance = Provenance()
-    paper: Annotated[Paper, BeforeValidator(_title_case)] = "A4"
+    release: ReleaseSettings = ReleaseSettings()
+    paper: Annotated[Paper, BeforeValidator(_paper)] = "A4"
+    """A4, Letter, 10x15, or a size in millimetres such as 130x180."""
     cards: CardSettings = CardSettings()
     attacks: dict[Forgery, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
     """How many forged cards of each kind to add."""
@@ -159,8 +194,12 @@ class Recipe(Settings):
     """The set-ups that every card is to be captured with; `ingest --rig` names one."""
     captures_per_card: int = Field(10, ge=1)
     """Captures wanted for each card, with each rig."""
-    frames_per_card: int = Field(5, ge=1, le=200)
-    """The most frames of one card kept from one video."""
+    recaptures: dict[
+        Literal["screen", "colour-copy", "grey-copy", "reprint"], Annotated[int, Field(ge=0)]
+    ] = Field(default_factory=dict)
+    """Captures wanted of each card in each of these presentations, with any rig."""
+    frames_per_card: int | None = Field(None, ge=1)
+    """The most frames of one card kept from one video; null for `captures_per_card`."""
     split: SplitSettings = SplitSettings()
     output: OutputSettings = OutputSettings()
     thresholds: Thresholds = Thresholds()

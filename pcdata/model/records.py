@@ -1,4 +1,4 @@
-"""The precious records: each is written once, beside the file that it describes."""
+"""The precious records: each lies beside the file that it describes."""
 
 import math
 import random
@@ -28,7 +28,7 @@ class SubjectRecord(Frozen):
     position: int
     """The subject's place in the order of joining, which decides the split."""
     given_split: Split | None = None
-    """The split that an imported dataset came with."""
+    """The split that an import came with, or that keeps the people of a picture together."""
 
     def split(self, settings: SplitSettings) -> Split:
         """One seeded pick from each run of 1/fraction positions: exact, and stable as it grows."""
@@ -54,7 +54,31 @@ class OriginalRecord(Frozen):
     """The file's path within the folder of originals."""
     subject_id: str
     landmarks: tuple[Point, ...]
-    """68 points, in the upright picture's pixels."""
+    """68 points, in the decoded picture's pixels. The face may lie sideways there."""
+
+
+class PictureRecord(Frozen):
+    """A row of the lab's table of further pictures. It is revised when that row is."""
+
+    picture_id: str
+    sha256: Sha256
+    suffix: str
+    name: str
+    """The file's path from the table's folder."""
+    subject_id: str
+    """The subject whom it claims to show."""
+    kind: Kind
+    pictured: tuple[str, ...]
+    """Ids of all the subjects whose faces are in it."""
+    attributes: dict[str, str] = Field(default_factory=dict)
+    landmarks: tuple[Point, ...]
+    """68 points, in the decoded picture's pixels."""
+    consent: bool = True
+    """False while its row names somebody who is no subject, and so has given no consent."""
+
+    @property
+    def people(self) -> set[str]:
+        return {self.subject_id, *self.pictured}
 
 
 class RunRecord(Frozen):
@@ -85,10 +109,14 @@ class CardRecord(Frozen):
     """Ids of the subjects whose faces appear."""
     donor_id: str | None = None
     """The original of a forgery's other face."""
+    picture_id: str | None = None
+    """The lab's own picture that is printed in place of the original."""
     replaces: str | None = None
     """The card of which this is a reprint, on the same printer and paper."""
     has_text: bool = False
     """Whether a name or other personal text is printed and in the Graphic Code."""
+    filled: float = 0
+    """The share of the portrait that its picture does not reach, which has a plain fill."""
     landmarks_mm: tuple[Point, ...]
     """The printed face's 68 points, from the card's top left."""
 
@@ -119,7 +147,13 @@ class CardBend(Frozen):
     mm: float
     """The furthest that any of its print does."""
     portrait_corners: Corners
-    """In the upright source. The face is rectified from these."""
+    """In the upright source."""
+    plane: Corners | None = None
+    """The card's outline on the plane from which `weights` shift it. Null in older records."""
+    weights: tuple[tuple[float, float], ...] = ()
+    """Millimetres across and down for each term of the surface: see rectification/surface.py."""
+    crease: tuple[float, float] | None = None
+    """Its normal's angle in radians, and its distance from the card's centre in millimetres."""
 
 
 class KeptCard(Frozen):
@@ -148,6 +182,8 @@ class SourceRecord(Frozen):
     original_id: str | None = None
     truth: dict[str, Any] | None = None
     """For a simulated photo: `card_id`, `corners`, `rig`, `seed` and the drawn `parameters`."""
+    live: bool = False
+    """A frame from the live page's camera stream, not a file that a camera saved."""
     first_sha256: Sha256 | None = None
     """If this is a copy with a card blanked, the hash of the file that was ingested."""
     kept: tuple[KeptCard, ...] = ()

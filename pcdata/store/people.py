@@ -6,7 +6,14 @@ from pathlib import Path
 
 from pcdata.model import events
 from pcdata.model.ids import digest
-from pcdata.model.records import CardRecord, NameRecord, OriginalRecord, SourceRecord, SubjectRecord
+from pcdata.model.records import (
+    CardRecord,
+    NameRecord,
+    OriginalRecord,
+    PictureRecord,
+    SourceRecord,
+    SubjectRecord,
+)
 from pcdata.store.shelf import Shelf
 
 
@@ -64,6 +71,11 @@ class People:
         return record.model_copy(
             update={"subject_id": self._owner(record.subject_id, record.original_id)}
         )
+
+    def picture(self, record: PictureRecord) -> PictureRecord:
+        pictured = tuple(dict.fromkeys(map(self.person, record.pictured)))
+        changes = {"subject_id": self.person(record.subject_id), "pictured": pictured}
+        return record.model_copy(update=changes)
 
     def card(self, record: CardRecord) -> CardRecord:
         def owner(subject_id: str) -> str:

@@ -23,6 +23,7 @@ from pcdata.model.records import (
     DatasetRecord,
     NameRecord,
     OriginalRecord,
+    PictureRecord,
     SourceRecord,
     SubjectRecord,
 )
@@ -60,9 +61,10 @@ class Store:
             precious / "originals", OriginalRecord, corrected=lambda r: self.people().original(r)
         )
         self.layouts = Shelf(precious / "layouts", Layout)
-        self.cards = Shelf(
-            precious / "cards", CardRecord, corrected=lambda r: self.people().card(r)
+        self.pictures = Shelf(
+            precious / "pictures", PictureRecord, corrected=lambda r: self.people().picture(r)
         )
+        self.cards = Shelf(precious / "cards", CardRecord, corrected=self._corrected_card)
         self.sources = Shelf(
             precious / "sources",
             SourceRecord,
@@ -133,6 +135,11 @@ class Store:
         return (self.root / HOME_LINK).is_symlink()
 
     @property
+    def is_release(self) -> bool:
+        """Whether this stands in for a release, which has rows and crops, and nothing to build."""
+        return self.is_stand_in and not Store.exists(self.root / HOME_LINK)
+
+    @property
     def is_held(self) -> bool:
         """Whether this thread is within `exclusive`."""
         return self._writer.is_locked
@@ -159,6 +166,17 @@ class Store:
 
     def original_path(self, original: OriginalRecord) -> Path:
         return self.originals.path(original.original_id, original.suffix)
+
+    def picture_path(self, picture: PictureRecord) -> Path:
+        return self.pictures.path(picture.picture_id, picture.suffix)
+
+    def _corrected_card(self, card: CardRecord) -> CardRecord:
+        """Since it was printed, the lab may have corrected its picture's kind and people."""
+        card = self.people().card(card)
+        if not card.picture_id or card.picture_id not in self.pictures:
+            return card
+        picture = self.pictures[card.picture_id]
+        return card.model_copy(update={"kind": picture.kind, "pictured": picture.pictured})
 
     def artwork_path(self, card_id: str) -> Path:
         return self.cards.path(card_id, ".png")

@@ -12,7 +12,7 @@ from pcdata.model.recipe import Recipe
 )
 def test_the_written_recipe_has_every_setting_and_reads_back(recipe):
     assert yaml.safe_load(recipe_text(recipe)) == recipe.model_dump(
-        mode="json", exclude={"subject_table"}
+        mode="json", exclude={"subject_table", "picture_table"}
     )
 
 
@@ -46,7 +46,7 @@ def test_a_built_in_recipe_says_where_to_get_its_faces(tmp_path):
     ("text", "message"),
     [
         ("cards: {copys: 2}", "'cards.copys' is not a setting .did you mean 'copies'"),
-        ("paper: A5", "'paper' is 'A5', but input should be 'A4' or 'Letter'"),
+        ("paper: 13x18", "'paper' is '13x18', but it must be A4, Letter, 10x15, or .* 130x180"),
         ("subject_pattern: '[a-z]+'", "needs a group"),
         ("rigs: window, lamp", "must be a list"),
         ("paper: A4\nrigs: [window\nchoose: all", "not valid YAML.*Check line 2 and line 3"),

@@ -9,9 +9,8 @@ from typing import Any
 from pikepdf import Dictionary, Job, Name, Operator, Pdf, Stream, String, unparse_content_stream
 
 from pcdata.imaging.geometry import MM_PER_INCH
-from pcdata.model.terms import Paper, Rect
+from pcdata.model.terms import Paper, Rect, paper_mm
 
-PAPER_MM: dict[Paper, tuple[float, float]] = {"A4": (210.0, 297.0), "Letter": (215.9, 279.4)}
 _POINTS_PER_MM = 72 / MM_PER_INCH
 _GAP_MM, _SIDE_MM, _TOP_MM, _FOOT_MM = 6.0, 10.0, 14.0, 26.0
 _RULER_MM = 100
@@ -26,7 +25,7 @@ class Page:
 
 def places(paper: Paper, size_mm: tuple[float, float]) -> list[Rect]:
     """Where the cards of one page lie, from its top left."""
-    (page_width, page_height), (width, height) = PAPER_MM[paper], size_mm
+    (page_width, page_height), (width, height) = paper_mm(paper), size_mm
     columns = int((page_width - 2 * _SIDE_MM + _GAP_MM) / (width + _GAP_MM))
     rows = int((page_height - _TOP_MM - _FOOT_MM + _GAP_MM) / (height + _GAP_MM))
     left = (page_width - columns * (width + _GAP_MM) + _GAP_MM) / 2
@@ -63,7 +62,7 @@ def _save(pdf: Pdf, path: Path) -> None:
 
 
 def _add_page(pdf: Pdf, page: Page) -> None:
-    width, height = PAPER_MM[page.paper]
+    width, height = paper_mm(page.paper)
     sheet = pdf.add_blank_page(page_size=(width * _POINTS_PER_MM, height * _POINTS_PER_MM))
     font = Dictionary(
         Type=Name.Font, Subtype=Name.Type1, BaseFont=Name.Helvetica, Encoding=Name.WinAnsiEncoding

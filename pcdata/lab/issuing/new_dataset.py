@@ -35,6 +35,9 @@ prefer: <prefer>
 # A table of subjects (CSV, XLSX, XLS or ODS): attributes, consent and card text.
 # pcdata asks about sheets and columns that it does not know, and notes them in subject_table.
 subjects: <subjects>
+# A table of further pictures to print, such as morphs. Its columns are file, subject (the one
+# claimed), kind and pictured (everyone in it, joined by +). Any others are attributes.
+pictures: <pictures>
 
 # Where the faces come from. Releases repeat this.
 source:
@@ -44,13 +47,22 @@ source:
   citation: <source.citation>
   redistribution: <source.redistribution>  # true or false: may the faces be passed on?
 
-paper: <paper>  # A4 or Letter
+# Who publishes the releases, and where.
+release:
+  creator: <release.creator>  # the lab or organisation
+  url: <release.url>  # the release's web page; null for the source's
+  date_published: <release.date_published>  # null for the day of the first export
+  version: <release.version>  # null to count up from 1.0.0
+
+paper: <paper>  # A4, Letter, 10x15, or millimetres such as 130x180
 cards:
   copies: <cards.copies>  # cards for each chosen picture
+  imported: <cards.imported>  # with no folder of faces, make cards of imported originals
   printer: <cards.printer>  # recorded with each print run
   stock: <cards.stock>  # the kind of paper
   show_name: <cards.show_name>
-  layout: <cards.layout>  # a layout file of your own design
+  layout: <cards.layout>  # passport, or a layout file of your own design
+  crop: <cards.crop>  # false prints pictures that are already cropped as they are
   code_picture: <cards.code_picture>  # the picture that the Graphic Code shows
   code_key: <cards.code_key>  # chooses the Graphic Code's dictionary
   template: <cards.template>  # or a compressed one, such as 100g160t
@@ -62,7 +74,8 @@ attacks: <attacks>
 # Name one with `pcdata ingest --rig`.
 rigs: <rigs>
 captures_per_card: <captures_per_card>  # with each rig
-frames_per_card: <frames_per_card>  # the most frames of a card kept from one video
+recaptures: <recaptures>  # also wanted of each card, such as {screen: 2, grey-copy: 1}
+frames_per_card: <frames_per_card>  # the most kept of a card from one video; null for the plan's
 
 # By subject. Subjects added later move nobody.
 split:

@@ -35,7 +35,7 @@ class Wants:
         self.chosen = self._chosen()
 
     def missing(self) -> list[Wanted]:
-        if not self.recipe.originals:  # an imported dataset was printed elsewhere
+        if not (self.recipe.originals or self.recipe.cards.imported):  # printed elsewhere
             return []
         have = Counter(c.original_id for c in self.cards if c.kind == "genuine" and not c.replaces)
         genuine = [
