@@ -81,6 +81,12 @@ class Finding(Frozen):
     strays: tuple[Stray, ...] = ()
     """A source's first finding holds those of all its frames."""
 
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether a corner of the card lies outside the photo."""
+        width, height = self.source_size or (0, 0)
+        return not all(-1 < x < width and -1 < y < height for x, y in self.corners or ())
+
 
 class Analysis(Frozen):
     source: SourceRecord

@@ -1,9 +1,10 @@
 """From a source to its findings: what a worker does. `analyse_capture` is a photo's whole way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -16,32 +17,47 @@ from pcdata.card.reading.reader import MIN_SUPPORT
 from pcdata.imaging.decode import is_video, read_frame, read_frames, read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.imaging.geometry import area, grey, overlap, pixels_to_mm, project, rectangle
+from pcdata.imaging.video import parts_of
 from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_for, catalogue_of
+from pcdata.lab.pipeline.film import View, choose_views, survey
 from pcdata.lab.pipeline.job import Job, attach, failed
 from pcdata.lab.pipeline.portraits import analyse_portrait, analyse_selfie, face_fields, save_crop
-from pcdata.lab.pipeline.video_frames import choose_frames
+from pcdata.lab.pipeline.rows import status_of
 from pcdata.model.arrays import Image, Points
 from pcdata.model.errors import PcdataError, UnreadableFile
 from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import sample_id_of
-from pcdata.model.recipe import OutputSettings
+from pcdata.model.recipe import OutputSettings, Thresholds
 from pcdata.model.records import CardBend, SourceRecord
-from pcdata.model.sample import Analysis, Finding, Sample, Stray
+from pcdata.model.sample import Analysis, Finding, Measures, Sample, Stray
 from pcdata.model.terms import Corners
 from pcdata.store.files import sha256_of
 from pcdata.store.store import Store
 
 _GRID = 12  # an unnamed card is known by the cell of the photo that it lies in
 _MOST_OUT_OF_VIEW = 0.02  # of the face
+_LEAST_IN_VIEW = 0.75  # of a portrait in which the face's place is not known
+_NOT_OURS = ("withdrawn", "foreign-card")  # somebody whom this dataset must not hold
 _SAME_OUTLINE = 0.99
 _SURE_SUPPORT = 0.5
 
 Cards = dict[str, Reading]  # of one frame, by sample id
+Spread = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 
-def analyse(job: Job) -> Analysis:
-    """Read one source. A fault of the machine or the store says nothing about it, and is raised."""
-    catalogue = catalogue_of(job.settings.root, job.settings.cards_key)
+class _Chosen(NamedTuple):
+    """The views to read in some frames of a clip."""
+
+    frames: dict[int, list[View]]
+    only_usable: bool
+
+
+def analyse(job: Job, spread: Spread = map) -> Analysis:
+    """Read one source. `spread` works as `map` does, and may share a clip among workers.
+
+    A fault of the machine or the store says nothing about the source, and is raised.
+    """
+    catalogue = _catalogue(job)
     store, source = catalogue.store, catalogue.store.sources[job.source]
     path, sample_id = store.source_path(source), sample_id_of(source.identity)
     fix = f"Restore it from a backup, or ingest {source.name} again"
@@ -49,7 +65,9 @@ def analyse(job: Job) -> Analysis:
     if not path.exists():
         raise damaged
     try:
-        if source.role == "capture":
+        if source.role == "capture" and is_video(path):
+            findings = _analyse_clip(source, path, job, spread)
+        elif source.role == "capture":
             findings = analyse_capture(catalogue, source, job)
         elif source.role == "selfie":
             findings = [analyse_selfie(store, source, sample_id)]
@@ -68,25 +86,20 @@ def analyse(job: Job) -> Analysis:
     return Analysis(source=source, findings=tuple(findings))
 
 
-def analyse_capture(catalogue: Catalogue, source: SourceRecord, job: Job) -> list[Finding]:
-    """Turn a photo, a scan or a clip into findings: at least one for each page, or for a clip."""
+def analyse_capture(
+    catalogue: Catalogue, source: SourceRecord, job: Job, chosen: _Chosen | None = None
+) -> list[Finding]:
+    """Turn a photo, a scan or the chosen frames of a clip into findings."""
     path = catalogue.store.source_path(source)
     findings: list[Finding] = []
     strays: list[Stray] = []
-    chosen = size = None
     try:
-        # 1. Decode a still's pages. Of a clip, decode only the frames that show a card well.
-        frames = read_frames(path)
-        if is_video(path):
-            chosen, strays = choose_frames(catalogue, path, job.settings.frames_per_card)
-            wanted = {*chosen, *(d.frame for d in job.corrections if d.frame is not None)}
-            frames = read_frames(path, wanted) if wanted else iter([read_frame(path)])
-        for photo in map(Photo, frames):
-            number, size = photo.frame.number, photo.frame.size
+        # 1. Decode each page or frame.
+        for photo in map(Photo, read_frames(path, chosen.frames if chosen else None)):
+            number = photo.frame.number
             # 2. Find the cards, read their codes, and align each to its own artwork.
-            if chosen is not None:
-                read = [catalogue.reader.with_code(photo.warper, r) for r in chosen[number or 0]]
-                cards = _with_ids(source, photo, read)
+            if chosen:
+                cards = _with_ids(source, photo, _chosen_cards(catalogue, photo, job, chosen))
             elif source.first_sha256:  # a blanked copy, whose record says where the rest lie
                 cards = _kept_cards(catalogue, source, photo)
             else:
@@ -94,25 +107,112 @@ def analyse_capture(catalogue: Catalogue, source: SourceRecord, job: Job) -> lis
             # 3. Apply what people corrected: a card's name, or its corners.
             corrections = [decision for decision in job.corrections if decision.frame == number]
             corrected = _corrected(catalogue, photo, cards, corrections)
-            # 4. Name each card, compare its portrait with the print, and save its crops.
-            found = [
-                _finding(catalogue, source, photo, job.settings.output, *card) for card in corrected
-            ]
-            # 5. One digital copy shows what its frame is, also for cards too cut off to tell by.
+            # 4. Name each card, and compare its portrait with what was printed.
+            measured = [_measured(catalogue, photo, *card) for card in corrected]
+            if chosen and chosen.only_usable:
+                measured = [(f, r) for f, r in measured if not _fault(f, Thresholds(), True)]
+            # 5. Save its crops, and describe its face.
+            output = job.settings.output
+            found = [_cropped(catalogue, source, photo, output, *card) for card in measured]
+            # One digital copy shows what its frame is, also for cards too cut off to tell by.
             if any(finding.problem == "digital-copy" for finding in found):
                 copy = {"problem": "digital-copy"}
                 found = [f.model_copy(update=copy) if f.face else f for f in found]
-            # 6. Note the printed faces that no code names, for erasure.
-            if chosen is None:
+            # 6. Note the printed faces that no code names, for erasure. A clip's survey has.
+            if not chosen:
                 strays += catalogue.strays_in(photo, list(cards.values()), found, slanted=True)
-                found = found or [_no_card(source, number, size)]
+                found = found or [_no_card(source, number, photo.frame.size)]
             findings += found
-        # A clip, or a scan of one page, is a single file with no card, as a photo is.
-        if not findings or (len(findings) == 1 == findings[0].frame and not findings[0].corners):
-            findings = [_no_card(source, None, size)]
     except UnreadableFile as error:
         findings.append(failed(source, error.reason, str(error)))
-    return [findings[0].model_copy(update={"strays": tuple(strays)}), *findings[1:]]
+    if not chosen and len(findings) == 1 == findings[0].frame and not findings[0].corners:
+        findings = [_no_card(source, None, findings[0].source_size)]  # one page is as one photo
+    return _with_strays(findings, strays)
+
+
+def judge(
+    catalogue: Catalogue,
+    photo: Photo,
+    rough: Reading,
+    thresholds: Thresholds,
+    *,
+    recapture: bool = False,
+) -> tuple[str | None, Measures]:
+    """Say why `build` would hold back a tracked card in this frame, if it would. Saves nothing."""
+    place = Reading(rough.layout, rough.card_to_photo)
+    reading = catalogue.reader.read(photo.warper, place, with_code=not rough.qr_id)
+    finding, _ = _measured(catalogue, photo, "", reading, None, Curation())
+    return _fault(finding, thresholds, recapture), finding.measures
+
+
+def _fault(finding: Finding, thresholds: Thresholds, recapture: bool) -> str | None:
+    return status_of(finding, None, Curation(), thresholds, recapture=recapture)[1]
+
+
+def _analyse_clip(source: SourceRecord, path: Path, job: Job, spread: Spread) -> list[Finding]:
+    """The parts depend on the clip alone, so any number of workers gives the same findings."""
+    parts, views, strays = parts_of(path), list[View](), list[Stray]()
+    for seen, noted in spread(survey, [(job, part) for part in parts]):
+        views, strays = views + seen, strays + noted
+    found: dict[str, Finding] = {}
+
+    def examine(job: Job, views: list[View], frames: set[int], only_usable: bool) -> list[View]:
+        of_frame: dict[int, list[View]] = {frame: [] for frame in frames}
+        for view in views:
+            of_frame.setdefault(view.frame, []).append(view)
+        of_part = ({n: of_frame[n] for n in part if n in of_frame} for part in parts)
+        tasks = [(job, _Chosen(frames, only_usable)) for frames in of_part if frames]
+        found.update({f.sample_id: f for findings in spread(_examine, tasks) for f in findings})
+        named = {(finding.frame, finding.card_id) for finding in found.values()}
+        return [view for view in views if (view.frame, view.card_id) in named]
+
+    # People's decisions never sway the choice. Their frames are read again afterwards.
+    plain = Job(job.settings, job.source)
+    good, poor = choose_views(
+        views, job.settings.frames_per_card, lambda some: examine(plain, some, set(), True)
+    )
+    decided = {d.frame for d in (*job.decisions, *job.corrections) if d.frame is not None}
+    found = {key: finding for key, finding in found.items() if finding.frame not in decided}
+    named = examine(job, poor + [view for view in good if view.frame in decided], decided, False)
+    strays += [  # erasure must know a card even if a closer look could not read it again
+        Stray(frame=v.frame, layout_id=v.layout_id, corners=rounded(v.corners), card_id=v.card_id)
+        for v in poor
+        if v.card_id and v not in named and v.card_id in _catalogue(job).store.cards
+    ]
+    findings = sorted(found.values(), key=lambda f: (f.frame is None, f.frame, f.sample_id))
+    return _with_strays(findings or [_no_card(source, None, read_frame(path).size)], strays)
+
+
+def _examine(task: tuple[Job, _Chosen]) -> list[Finding]:
+    job, chosen = task
+    return analyse_capture(_catalogue(job), _catalogue(job).store.sources[job.source], job, chosen)
+
+
+def _chosen_cards(catalogue: Catalogue, photo: Photo, job: Job, chosen: _Chosen) -> list[Reading]:
+    """Each is read afresh, so that its label comes from this frame's own print."""
+    reader, number = catalogue.reader, photo.frame.number or 0
+    cards = [
+        reader.read(photo.warper, Reading(reader.layouts[view.layout_id], view.card_to_photo))
+        for view in chosen.frames[number]
+    ]
+
+    def attached(decisions: list[Decision], cards: list[Reading]) -> dict[int, Decision]:
+        return attach(decisions, [(number, rounded(card.corners)) for card in cards])
+
+    # A view that a person decided on stays, though another plan or version would not choose it.
+    decisions = [decision for decision in job.decisions if decision.frame == number]
+    if lost := [d for d in decisions if d not in attached(decisions, cards).values()]:
+        others = catalogue.read_cards(photo)
+        cards += [others[at] for at in attached(lost, others)]
+    return cards
+
+
+def _catalogue(job: Job) -> Catalogue:
+    return catalogue_of(job.settings.root, job.settings.cards_key)
+
+
+def _with_strays(findings: list[Finding], strays: list[Stray]) -> list[Finding]:
+    return [f.model_copy(update={"strays": tuple(strays)}) for f in findings[:1]] + findings[1:]
 
 
 def _no_card(source: SourceRecord, frame: int | None, size: tuple[int, int] | None) -> Finding:
@@ -173,73 +273,90 @@ def _read_again(
     return replace(first, qr_id=qr_id, code=code, bent=bent)
 
 
-def _finding(
+def _measured(
     catalogue: Catalogue,
-    source: SourceRecord,
     photo: Photo,
-    output: OutputSettings,
     sample_id: str,
     reading: Reading,
     outline: Corners | None,
     curation: Curation,
-) -> Finding:
-    corners = curation.corners or rounded(reading.corners)
+) -> tuple[Finding, Reading]:
+    """A card's finding but for its crops, and its reading placed just as the finding says."""
+    corners, bend = curation.corners or rounded(reading.corners), _bend(reading)
     card_id, problem = _name(catalogue, reading, curation)
     reference = catalogue.reference(card_id) if card_id else None
     layout = catalogue.reader.layouts[reference.layout_id] if reference else reading.layout
-    bend = None
-    if reading.bent:
-        portrait = project(
-            reading.part_to_photo(layout.portrait_mm), rectangle(*layout.portrait_mm)
-        )
-        bend = CardBend(mm=reading.bend_mm, portrait_corners=rounded(portrait))
-    placed = reading_at(layout, corners, bend)
-    fields: dict[str, Any] = {
-        "sample_id": sample_id,
-        "frame": photo.frame.number,
-        "source_size": photo.frame.size,
-        "card_id": card_id,
-        "problem": problem,
-        "layout_id": layout.layout_id,
-        "outline": outline,
-        "corners": corners,
-        "bend": bend,
-        "card_to_photo": [[float(f"{v:.9g}") for v in row] for row in placed.card_to_photo],
-        "mirrored": area(corners) < 0,
-        "qr_read": reading.qr_id is not None,
-        "graphic_code_read": bool(reading.code and reading.code.signed_by(catalogue.public_key)),
-        "measures": pose_measures(placed),
-    }
-    if problem in ("withdrawn", "foreign-card"):  # somebody whom this dataset must not hold
-        return Finding(**fields)
+    placed = replace(reading_at(layout, corners, bend), qr_id=reading.qr_id, code=reading.code)
+    shown, candidates = in_view(placed, photo.frame.size), ()
+    if reference:
+        measures = measure(photo.warper, photo.frame.size, placed, reference.portrait)
+        if (~shown)[reference.portrait.face].mean() > _MOST_OUT_OF_VIEW:
+            problem = "portrait-cut-off"
+        elif reading.support < MIN_SUPPORT and not curation.corners:
+            problem = "poor-alignment"
+    else:
+        measures = pose_measures(placed)
+    if not reference and problem not in _NOT_OURS:
+        said = [said for said in reading.card_ids if catalogue.reference(said)]
+        looks = catalogue.likeliest(small_portrait(photo.warper, placed))
+        candidates = tuple(dict.fromkeys([*said, *looks]))
+        if shown.mean() < _LEAST_IN_VIEW:  # nobody could use it, whosever it is
+            problem = "portrait-cut-off"
+    return Finding(
+        sample_id=sample_id,
+        frame=photo.frame.number,
+        source_size=photo.frame.size,
+        card_id=card_id,
+        problem=problem,
+        candidates=candidates,
+        layout_id=layout.layout_id,
+        outline=outline,
+        corners=corners,
+        bend=bend,
+        card_to_photo=[[float(f"{v:.9g}") for v in row] for row in placed.card_to_photo],
+        mirrored=area(corners) < 0,
+        qr_read=reading.qr_id is not None,
+        graphic_code_read=bool(reading.code and reading.code.signed_by(catalogue.public_key)),
+        measures=measures,
+    ), placed
+
+
+def _cropped(
+    catalogue: Catalogue,
+    source: SourceRecord,
+    photo: Photo,
+    output: OutputSettings,
+    finding: Finding,
+    placed: Reading,
+) -> Finding:
+    if finding.problem in _NOT_OURS:
+        return finding
+    layout, simulated = placed.layout, source.origin == "simulated"
     card = photo.rectified(placed, layout.rect_mm, output.card_dpi, cubic=False)
     face = photo.rectified(placed, layout.portrait_mm, output.face_dpi, cubic=True)
-    if reference:
-        fields["measures"] = measure(photo.warper, photo.frame.size, placed, reference.portrait)
-        if (~in_view(placed, photo.frame.size))[reference.portrait.face].mean() > _MOST_OUT_OF_VIEW:
-            fields["problem"] = "portrait-cut-off"
-        elif reading.support < MIN_SUPPORT and not curation.corners:
-            fields["problem"] = "poor-alignment"
+    if finding.card_id and (reference := catalogue.reference(finding.card_id)):
         to_face = np.linalg.inv(pixels_to_mm(layout.portrait_mm, face.shape[1::-1]))
         landmarks: Points | None = landmarks_near(face, project(to_face, reference.landmarks_mm))
     else:
-        said = [said for said in reading.card_ids if catalogue.reference(said)]
-        looks = catalogue.likeliest(small_portrait(photo.warper, placed))
-        fields["candidates"] = tuple(dict.fromkeys([*said, *looks]))
         landmarks = portrait_landmarks(face)
     # What the print says counts too, so that a wrong relabel hides no copy.
-    shown = {card_id, *reading.card_ids, *fields.get("candidates", ())[:2]}
-    simulated = source.origin == "simulated"
-    if not simulated and any(_is_copy(catalogue, photo, placed, face, key) for key in shown):
-        fields["problem"] = "digital-copy"
-    save = partial(save_crop, catalogue.store)
-    return Finding(
-        **fields,
-        **face_fields(face, landmarks),
-        colours=cv2.resize(card[::8, ::8], (3, 2), interpolation=cv2.INTER_AREA).ravel().tolist(),
-        card=save("cards", f"{sample_id}.jpg", jpeg_bytes(card, simulated=simulated)),
-        face=save("faces", f"{sample_id}.png", png_bytes(face, simulated=simulated)),
-    )
+    shown = {finding.card_id, *placed.card_ids, *finding.candidates[:2]}
+    is_copy = not simulated and any(_is_copy(catalogue, photo, placed, face, key) for key in shown)
+    colours = cv2.resize(card[::8, ::8], (3, 2), interpolation=cv2.INTER_AREA)
+    save, name = partial(save_crop, catalogue.store), finding.sample_id
+    added = {
+        "problem": "digital-copy" if is_copy else finding.problem,
+        "colours": colours.ravel().tolist(),
+        "card": save("cards", f"{name}.jpg", jpeg_bytes(card, simulated=simulated)),
+        "face": save("faces", f"{name}.png", png_bytes(face, simulated=simulated)),
+    }
+    return Finding(**dict(finding) | added | face_fields(face, landmarks))
+
+
+def _bend(reading: Reading) -> CardBend | None:
+    place = reading.layout.portrait_mm
+    corners = rounded(project(reading.part_to_photo(place), rectangle(*place)))
+    return CardBend(mm=reading.bend_mm, portrait_corners=corners) if reading.bent else None
 
 
 def _name(

@@ -1,5 +1,6 @@
 """One source's analysis: the task that a worker runs, and the key of its result."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from pcdata.model.sample import Analysis, Finding
 from pcdata.model.terms import Corners
 from pcdata.store.store import Store
 
-ANALYSIS_VERSION = 3  # raise it when the same source would give other findings
+ANALYSIS_VERSION = 4  # raise it when the same source would give other findings
 _SAME_PLACE = 0.5
 
 Place = tuple[int | None, Corners | None]  # the frame, and the outline of a card if one was found
@@ -34,7 +35,7 @@ class AnalysisSettings:
         return cls(
             root=str(store.root),
             output=recipe.output,
-            frames_per_card=recipe.frames_per_card,
+            frames_per_card=recipe.frames_per_card or recipe.captures_per_card,
             common_key=digest(ANALYSIS_VERSION, recipe.output, store.record.dataset_id),
             cards_key=digest(
                 store.record.dataset_id, store.cards.keys(), store.layouts.keys(), withdrawn
@@ -78,6 +79,8 @@ class Job:
     settings: AnalysisSettings
     source: str
     corrections: tuple[Decision, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    """All that hold, corrections or not. A clip keeps the views that they are about."""
 
 
 def failed(source: SourceRecord, problem: str, detail: str | None = None) -> Finding:
@@ -92,22 +95,27 @@ def failed(source: SourceRecord, problem: str, detail: str | None = None) -> Fin
 
 def attach(decisions: Sequence[Decision], places: Sequence[Place]) -> dict[int, Decision]:
     """Give each decision to the place that it fits best. The keys are positions in `places`."""
+    of_frame = defaultdict(list)
+    for at, (frame, outline) in enumerate(places if decisions else ()):
+        of_frame[frame].append((at, outline))
     fits = [
         (fit, decision.when, order, at)
         for order, decision in enumerate(decisions)
-        for at, place in enumerate(places)
-        if (fit := _fit(decision, *place)) >= _SAME_PLACE
+        for at, outline in of_frame[decision.frame]
+        if (fit := _fit(decision, outline)) >= _SAME_PLACE
     ]
     attached: dict[int, Decision] = {}
+    used = set()
     for _, _, order, at in sorted(fits, reverse=True):
-        if at not in attached and decisions[order] not in attached.values():
+        if at not in attached and order not in used:
             attached[at] = decisions[order]
+            used.add(order)
     return attached
 
 
-def _fit(decision: Decision, frame: int | None, outline: Corners | None) -> float:
-    if decision.frame != frame or decision.outline == outline or outline is None:
-        return (decision.frame, decision.outline) == (frame, outline)
+def _fit(decision: Decision, outline: Corners | None) -> float:
+    if decision.outline == outline or outline is None:
+        return decision.outline == outline
     from pcdata.imaging.geometry import overlap  # OpenCV, which `status` does without
 
     known = filter(None, (decision.outline, decision.after.corners))

@@ -1,9 +1,10 @@
 """From findings to manifest rows: names, thresholds, batches and people's decisions."""
 
-import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import product
+from operator import sub
 from typing import Any
 
 from pcdata.lab.pipeline.job import attach
@@ -30,21 +31,43 @@ _SAME_COLOUR = 8  # of 255
 _PREFERENCE = {"accepted": 0, "review": 1, "rejected": 2}
 
 
+Outline = Iterable[Iterable[float]]
+Colours = Sequence[float] | None
+
+
 def status_of(
-    finding: Finding, bar: str | None, curation: Curation, thresholds: Thresholds
+    finding: Finding,
+    bar: str | None,
+    curation: Curation,
+    thresholds: Thresholds,
+    *,
+    recapture: bool = False,
+    spare: bool = False,
 ) -> tuple[Status, str | None]:
-    """Decide a row's status and reason. `bar` is `withdrawn` or `no-consent`, for its people."""
+    """Decide a row's status and reason.
+
+    Args:
+        finding: What the build saw.
+        bar: `withdrawn` or `no-consent`, if that is so of anybody on the card.
+        curation: What a person decided.
+        thresholds: The recipe's.
+        recapture: The photo is of a screen or a copy, whose traces are wanted.
+        spare: The photo was taken for other cards, so this one is not worth a person's time.
+    """
     reason = bar or finding.problem
     # A portrait that is of no use is rejected, however unsure its outline.
     if finding.card_id and reason in (None, "poor-alignment"):
-        reason = fault_in(finding.measures, thresholds) or reason
+        reason = fault_in(finding.measures, thresholds, recapture=recapture) or reason
+    status = REASONS[reason].status if reason else "accepted"
+    if spare and status == "review":
+        status, reason = "rejected", "card-cut-off" if finding.is_cut_off else reason
     can_accept = finding.face and (finding.card_id or finding.subject_id)
     if curation.status and reason not in _NOBODY_OVERRULES:
         if curation.status != "accepted":
             return curation.status, curation.reason or reason or "curator"
         if can_accept:
             return "accepted", None
-    return (REASONS[reason].status if reason else "accepted"), reason
+    return status, reason
 
 
 class RowMaker:
@@ -77,22 +100,36 @@ class RowMaker:
 
     def rows(
         self, analysis: Analysis, batch: Batch, decisions: Sequence[Decision]
-    ) -> list[tuple[Sample, Finding]]:
-        findings = analysis.findings
+    ) -> Iterator[tuple[Sample, Finding]]:
+        """Make a source's rows, each with the finding that it comes from."""
+        source, findings = analysis.source, analysis.findings
         attached = attach(decisions, [(finding.frame, finding.outline) for finding in findings])
-        return [
-            (self._row(analysis.source, finding, batch, attached.get(at)), finding)
-            for at, finding in enumerate(findings)
-        ]
+        named = Counter(finding.frame for finding in findings if finding.card_id)
+        for at, finding in enumerate(findings):
+            has_neighbours = named[finding.frame] > bool(finding.card_id)
+            spare = has_neighbours and finding.is_cut_off
+            yield self._row(source, finding, batch, attached.get(at), spare), finding
 
     def _row(
-        self, source: SourceRecord, finding: Finding, batch: Batch, decision: Decision | None
+        self,
+        source: SourceRecord,
+        finding: Finding,
+        batch: Batch,
+        decision: Decision | None,
+        spare: bool,
     ) -> Sample:
         curation = decision.after if decision else Curation()
         truth = source.truth or {}
         presentation = batch.settings.presentation or truth.get("presentation") or "direct"
         label = dict(self._label(finding.card_id, finding.subject_id, finding.original_id))
-        status, reason = status_of(finding, label.pop("bar", None), curation, self._thresholds)
+        status, reason = status_of(
+            finding,
+            label.pop("bar", None),
+            curation,
+            self._thresholds,
+            recapture=presentation != "direct",
+            spare=spare,
+        )
         advice = None
         if reason and (status != curation.status or reason in _NOBODY_OVERRULES):
             advice = " ".join(filter(None, [finding.detail, REASONS[reason].advice]))
@@ -150,34 +187,55 @@ class RowMaker:
         }
 
 
+class DistinctViews:
+    """The views of one card that count. Another with the same pose and colours is a twin."""
+
+    def __init__(self, margin: float = 1) -> None:
+        """With a `margin` over 1, poses must differ by that many times more."""
+        self._same_place = _SAME_PLACE * margin
+        self._cells: dict[tuple[int, int], list[tuple[str, list[float], Colours]]] = {}
+
+    def add(
+        self, name: str, corners: Outline, size: Sequence[int], colours: Colours = None
+    ) -> None:
+        """Count a view. `corners` are in the pixels of a photo of this `size`."""
+        pose, cell = self._place(corners, size)
+        self._cells.setdefault(cell, []).append((name, pose, colours))
+
+    def twin_of(self, corners: Outline, size: Sequence[int], colours: Colours = None) -> str | None:
+        """Name a counted view that this one repeats. Without colours, only the pose counts."""
+        pose, (x, y) = self._place(corners, size)
+        for cell in product((x - 1, x, x + 1), (y - 1, y, y + 1)):
+            for name, other_pose, other_colours in self._cells.get(cell, ()):
+                if _gap(pose, other_pose) <= self._same_place and (
+                    not (colours and other_colours) or _gap(colours, other_colours) <= _SAME_COLOUR
+                ):
+                    return name
+        return None
+
+    def _place(self, corners: Outline, size: Sequence[int]) -> tuple[list[float], tuple[int, int]]:
+        longest = max(size)
+        pose = [value / longest for corner in corners for value in corner]
+        return pose, (int(pose[0] // self._same_place), int(pose[1] // self._same_place))
+
+
 def mark_near_duplicates(index: Index, card_id: str) -> None:
     """Point each of a card's samples to a better one of the same pose and light, if any."""
     views = sorted(
         index.views(card_id),
         key=lambda v: (_PREFERENCE[v.status], -(v.sharpness or 0), v.sample_id),
     )
-    distinct: dict[tuple[Any, ...], list[tuple[str, list[float], list[int]]]] = defaultdict(list)
+    of_set_up: dict[tuple[str | None, ...], DistinctViews] = defaultdict(DistinctViews)
     for view in views:
-        sample_id, rig, lighting, colours = view.sample_id, view.rig, view.lighting, view.colours
-        pose = [value / max(view.source_size) for corner in view.corners for value in corner]
-        x, y = (math.floor(value / _SAME_PLACE) for value in pose[:2])
-        nearby = (
-            other
-            for dx in (-1, 0, 1)
-            for dy in (-1, 0, 1)
-            for other in distinct.get((rig, lighting, x + dx, y + dy), ())
+        distinct, look = (
+            of_set_up[view.rig, view.lighting],
+            (view.corners, view.source_size, view.colours),
         )
-        twins = (
-            other_id
-            for other_id, other_pose, other_colours in nearby
-            if _gap(pose, other_pose) <= _SAME_PLACE
-            and _gap(colours, other_colours) <= _SAME_COLOUR
-        )
-        if (twin := next(twins, None)) is None:
-            distinct[rig, lighting, x, y].append((sample_id, pose, colours))
+        if (twin := distinct.twin_of(*look)) is None:
+            distinct.add(view.sample_id, *look)
         if twin != view.near_duplicate_of:
-            index.mark_duplicate(sample_id, twin)
+            index.mark_duplicate(view.sample_id, twin)
 
 
-def _gap(first: list[Any], second: list[Any]) -> float:
-    return float(max(abs(a - b) for a, b in zip(first, second, strict=True)))
+def _gap(first: Sequence[float], second: Sequence[float]) -> float:
+    return float(max(map(abs, map(sub, first, second))))

@@ -4,7 +4,7 @@ import os
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from pcdata.lab.pipeline.rows import RowMaker, mark_near_duplicates
 from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
+from pcdata.model.records import SourceRecord
 from pcdata.model.sample import Analysis
 from pcdata.store.files import atomic_path
 from pcdata.store.index import IndexedSource, crops_of
@@ -29,6 +30,7 @@ _ADDED_AGAIN = "sources added again"
 _UNMARKED = "cards to search for duplicates"
 _COMMIT_EVERY_S = 2
 _ROWS_A_COMMIT = 5000
+_LONG_CLIP_BYTES = 16 << 20
 
 
 class Update(NamedTuple):
@@ -183,26 +185,25 @@ def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = Tru
     for source in ledger.sources if only is None else filter(ledger.sources.__contains__, only):
         indexed = known.get(source, IndexedSource())
         key = indexed.result_key
-        fixes = tuple(
-            d for d in decisions.get(ledger.identity(source), ()) if d.after.is_correction
-        )
+        made = decisions.get(ledger.identity(source), ())
+        fixes = tuple(d for d in made if d.after.is_correction)
         is_current = settings.is_current(key, fixes) if fixes else is_plain_current(key)
         if not is_current or (on_disk is not None and not on_disk.issuperset(indexed.crops)):
-            todo.append(Job(settings, source, fixes))
+            holding = tuple(d for d in made if d.after != Curation())
+            todo.append(Job(settings, source, fixes, holding))
     return todo
 
 
 def _analyse(
     store: Store, todo: list[Job], jobs: int | None, scheduler: str | None, progress: Progress
 ) -> None:
-    from pcdata.lab.pipeline.analysis import analyse  # OpenCV and dlib
-
     index = store.index
     with index.transaction():  # their crops are about to be overwritten
         index.invalidate(job.source for job in todo)
         index.set_note(_WRITTEN, None)
         index.set_note(_APPLIED, None)
-    results = run_tasks(analyse, todo, jobs=jobs, scheduler=scheduler, shared=[store.root])
+    run = partial(run_tasks, jobs=jobs, scheduler=scheduler, shared=[store.root])
+    results = _results(store, todo, run, progress)
     for batch in _every_few_seconds(track(results, "Reading sources", len(todo), progress)):
         with index.transaction():
             for job, result in batch:
@@ -211,6 +212,30 @@ def _analyse(
                     result = Analysis(source=source, findings=(failed(source, "crashed"),))
                 key = job.settings.key_of(result, job.corrections)
                 index.put_analysis(result, key, _crops_checksum(store, crops_of(result)))
+
+
+def _results(
+    store: Store, todo: list[Job], run: Callable[..., Iterator[Any]], progress: Progress
+) -> Iterator[tuple[Job, Analysis | Crashed]]:
+    """A worker takes a whole source, but all of them share each long clip."""
+    from pcdata.imaging.formats import is_video
+    from pcdata.lab.pipeline.analysis import analyse  # OpenCV and dlib
+
+    def is_long_clip(source: SourceRecord) -> bool:
+        path = store.source_path(source)
+        return source.size_bytes > _LONG_CLIP_BYTES and path.exists() and is_video(path)
+
+    def spread(name: str, function: Callable[[Any], Any], tasks: list[Any]) -> list[Any]:
+        done = track(run(function, tasks), f"Reading {name}", len(tasks), progress) if tasks else ()
+        results = {id(task): result for task, result in done}
+        if Crashed() in results.values():
+            raise RuntimeError("a worker died")
+        return [results[id(task)] for task in tasks]
+
+    clips = {job.source: job for job in todo if is_long_clip(store.sources[job.source])}
+    yield from run(analyse, [job for job in todo if job.source not in clips])
+    for source, job in clips.items():
+        yield job, analyse(job, partial(spread, store.sources[source].name))
 
 
 def _every_few_seconds(items: Iterable[Any]) -> Iterator[list[Any]]:
