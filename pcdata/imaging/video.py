@@ -17,8 +17,8 @@ from pcdata.imaging.formats import (
     MAX_VIDEO_PIXELS,
     check_size,
     decoding,
-    known_format,
     open_video,
+    truncated,
 )
 from pcdata.imaging.frame import ORIENTATIONS, Frame, from_code_points
 from pcdata.model.errors import UnreadableFile
@@ -32,7 +32,7 @@ _UNTIMED = ("avi", "asf")  # these know only the order in which frames are decod
 def read_video(path: Path, _: object, wanted: Collection[int] | None) -> Iterator[Frame]:
     """Decode these frames in order, or all of them."""
     clip = _Clip(path)
-    with decoding():
+    with decoding(path):
         for number, picture in clip.play() if wanted is None else clip.pick(wanted):
             yield clip.frame(number, picture)
 
@@ -40,7 +40,7 @@ def read_video(path: Path, _: object, wanted: Collection[int] | None) -> Iterato
 def sweep_video(path: Path, _: object, per_second: float) -> Iterator[Frame]:
     """Decode the sharpest frame of each slice of a video's time."""
     clip = _Clip(path)
-    with decoding():
+    with decoding(path):
         for _, pictures in groupby(clip.play(), lambda p: int(clip.seconds(p[0]) * per_second)):
             yield clip.frame(*max(pictures, key=lambda p: _sharpness(clip.grey(*p))))
 
@@ -57,7 +57,7 @@ def parts_of(path: Path) -> list[range]:
 def grey_frames(path: Path, part: range, per_second: float) -> Iterator[tuple[Frame, bool]]:
     """Decode a stretch in grey, and say of each frame whether it is its slice's sharpest."""
     clip = _Clip(path)
-    with decoding():
+    with decoding(path):
         pictures = takewhile(lambda p: p[0] < part.stop, clip.play(part.start))
         for _, in_slice in groupby(pictures, lambda p: int(clip.seconds(p[0]) * per_second)):
             while frames := [clip.grey(*p) for p in islice(in_slice, _LONGEST_SLICE)]:
@@ -69,6 +69,7 @@ class _Times(NamedTuple):
     stamps: list[int]  # of the frames that are shown, in order
     keys: list[int]  # of those that decoding can start from; none if frames must be counted
     second: float  # in stamps
+    is_cut: bool  # its index names frames past its end
 
 
 class _Clip:
@@ -101,7 +102,9 @@ class _Clip:
                 if start <= number < len(stamps) and not picture.is_corrupt:
                     yield number, picture
             if is_in_time:
-                return
+                break
+        if self.times.is_cut:  # said last, so that all that plays is read
+            raise truncated()
 
     def pick(self, numbers: Collection[int]) -> Iterator[tuple[int, Any]]:
         stamps, keys = self.times.stamps, self.times.keys
@@ -145,7 +148,7 @@ class _Clip:
     def _pictures(self, seek_to: int | None) -> Iterator[Any]:
         from av import InvalidDataError
 
-        with open_video(self._path, known_format(self._path)) as container:
+        with open_video(self._path) as container:
             stream = _video_stream(container)
             stream.codec_context.thread_count = 1  # the build has a process for each core
             self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
@@ -159,11 +162,12 @@ class _Clip:
 
 
 @lru_cache(maxsize=2)
-def _times(path: Path, *version: int) -> _Times:
+def _times(path: Path, size_bytes: int, changed_at: int) -> _Times:
     """Reading every packet's header takes long, so the parts of a clip share the result."""
-    with decoding(), open_video(path, known_format(path)) as container:
+    with decoding(path), open_video(path) as container:
         stream = _video_stream(container)
         packets = [(p.pts, p.is_keyframe, p.is_discard) for p in container.demux(stream) if p.size]
+        is_cut = any(e.pos + e.size > size_bytes for e in stream.index_entries)
         is_timed = container.format.name not in _UNTIMED and all(p[0] is not None for p in packets)
         second = float(1 / stream.time_base if is_timed else stream.guessed_rate or 25)
     # A clip that was trimmed in place starts from a key frame that is not shown.
@@ -171,7 +175,7 @@ def _times(path: Path, *version: int) -> _Times:
     keys = sorted(stamp for stamp, is_key, _ in packets if is_key) if is_timed else []
     if not (stamps := stamps if is_timed else list(range(len(packets)))):
         raise UnreadableFile("The video has no frames. Copy it from the device again.")
-    return _Times(stamps, keys, second)
+    return _Times(stamps, keys, second, is_cut)
 
 
 def _video_stream(container: Any) -> Any:

@@ -71,6 +71,8 @@ class Finding(Frozen):
     qr_read: bool = False
     graphic_code_read: bool = False
     measures: Measures = Measures()
+    bilevel: bool = False
+    """Whether the picture has only black and white, as a scanner's text mode gives."""
     colours: tuple[int, ...] = ()
     """A few mean colours of the card, which tell near duplicates from a change of light."""
     landmarks: tuple[Point, ...] | None = None

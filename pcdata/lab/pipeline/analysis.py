@@ -152,9 +152,11 @@ def _fault(finding: Finding, thresholds: Thresholds, recapture: bool) -> str | N
 def _analyse_clip(source: SourceRecord, path: Path, job: Job, spread: Spread) -> list[Finding]:
     """The parts depend on the clip alone, so any number of workers gives the same findings."""
     parts, views, strays = parts_of(path), list[View](), list[Stray]()
-    for seen, noted in spread(survey, [(job, part) for part in parts]):
-        views, strays = views + seen, strays + noted
     found: dict[str, Finding] = {}
+    for seen, noted, damage in spread(survey, [(job, part) for part in parts]):
+        views += seen
+        strays += noted
+        found |= {finding.sample_id: finding for finding in damage}
 
     def examine(job: Job, views: list[View], frames: set[int], only_usable: bool) -> list[View]:
         of_frame: dict[int, list[View]] = {frame: [] for frame in frames}
@@ -318,6 +320,7 @@ def _measured(
         qr_read=reading.qr_id is not None,
         graphic_code_read=bool(reading.code and reading.code.signed_by(catalogue.public_key)),
         measures=measures,
+        bilevel=photo.frame.is_bilevel,
     ), placed
 
 

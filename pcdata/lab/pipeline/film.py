@@ -13,10 +13,11 @@ from pcdata.card.reading.tracking import CardTracker, is_in_view
 from pcdata.imaging.geometry import area, pixels_to_mm, project
 from pcdata.imaging.video import grey_frames
 from pcdata.lab.pipeline.catalogue import catalogue_of
-from pcdata.lab.pipeline.job import Job
+from pcdata.lab.pipeline.job import Job, failed
 from pcdata.lab.pipeline.rows import DistinctViews
 from pcdata.model.arrays import Array, Homography, Points
-from pcdata.model.sample import Stray
+from pcdata.model.errors import UnreadableFile
+from pcdata.model.sample import Finding, Stray
 
 _SEARCHES_PER_SECOND = 4
 _SHARP_ENOUGH = 0.7  # of the card's best
@@ -46,19 +47,27 @@ class View:
     brightness: float
 
 
-def survey(task: tuple[Job, range]) -> tuple[list[View], list[Stray]]:
-    """Follow the cards through one part of a clip, and note the strays of each frame searched."""
+def survey(task: tuple[Job, range]) -> tuple[list[View], list[Stray], list[Finding]]:
+    """Follow the cards through one part of a clip.
+
+    Returns:
+        Every view of a card, the strays of the frames searched, and any damage that ended it early.
+    """
     job, part = task
     catalogue = catalogue_of(job.settings.root, job.settings.cards_key)
-    path = catalogue.store.source_path(catalogue.store.sources[job.source])
-    tracker, views, strays = CardTracker(catalogue.reader), [], []
-    for frame, is_sharpest in grey_frames(path, part, _SEARCHES_PER_SECOND):
-        photo, search = Photo(frame), is_sharpest or frame.number == part.start
-        cards = tracker.follow(photo, search=search)
-        views += [_view(photo, card, search) for card in cards]
-        if is_sharpest:
-            strays += catalogue.strays_in(photo, cards)
-    return views, strays
+    source = catalogue.store.sources[job.source]
+    tracker, views, strays = CardTracker(catalogue.reader), list[View](), list[Stray]()
+    frames = grey_frames(catalogue.store.source_path(source), part, _SEARCHES_PER_SECOND)
+    try:
+        for frame, is_sharpest in frames:
+            photo, search = Photo(frame), is_sharpest or frame.number == part.start
+            cards = tracker.follow(photo, search=search)
+            views += [_view(photo, card, search) for card in cards]
+            if is_sharpest:
+                strays += catalogue.strays_in(photo, cards)
+    except UnreadableFile as error:
+        return views, strays, [failed(source, error.reason, str(error))]
+    return views, strays, []
 
 
 def choose_views(
@@ -131,14 +140,14 @@ def _next_views(seen: list[View], kept: list[View], tried: set[View], count: int
         if view not in tried:
             is_good = view.sharpness >= sharp and (view.support >= clear or not view.is_whole)
             ranks[is_good, view.is_whole].append(view)
-    failed, chosen = [view for view in pool if view in tried and view not in kept], list[View]()
+    spoilt, chosen = [view for view in pool if view in tried and view not in kept], list[View]()
     for _, in_time in sorted(ranks.items(), reverse=True):
         if (wanted := count - len(chosen)) > 0:
             # The sharpest of each pose is best, but taking them as they come fits more in.
             distinct = _distinct(sorted(in_time, key=lambda v: -v.sharpness), kept + chosen)
             if len(distinct) < wanted:
                 distinct = max(distinct, _distinct(in_time, kept + chosen), key=len)
-            chosen += _varied(distinct, kept + chosen + failed, wanted)
+            chosen += _varied(distinct, kept + chosen + spoilt, wanted)
     return chosen
 
 

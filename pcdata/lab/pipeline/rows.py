@@ -7,6 +7,7 @@ from itertools import product
 from operator import sub
 from typing import Any
 
+from pcdata.imaging.copies import copies_among
 from pcdata.lab.pipeline.job import attach
 from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import digest
@@ -26,6 +27,7 @@ _COPIED = (
     "qr_read", "graphic_code_read", "card", "face", "landmarks", "measures", "bend",
 )  # fmt: skip
 _NOBODY_OVERRULES = ("withdrawn", "no-consent", "digital-copy")
+_OF_THE_FILE = ("unreadable", "empty", "truncated", "unsupported", "too-large")
 _SAME_PLACE = 0.012  # of the photo's longer side, at every corner
 _SAME_COLOUR = 8  # of 255
 _PREFERENCE = {"accepted": 0, "review": 1, "rejected": 2}
@@ -57,7 +59,9 @@ def status_of(
     reason = bar or finding.problem
     # A portrait that is of no use is rejected, however unsure its outline.
     if finding.card_id and reason in (None, "poor-alignment"):
-        reason = fault_in(finding.measures, thresholds, recapture=recapture) or reason
+        fault = fault_in(finding.measures, thresholds, recapture=recapture)
+        has_no_greys = finding.bilevel and fault not in (None, "too-small")
+        reason = "black-and-white" if has_no_greys else fault or reason
     status = REASONS[reason].status if reason else "accepted"
     if spare and status == "review":
         status, reason = "rejected", "card-cut-off" if finding.is_cut_off else reason
@@ -132,7 +136,11 @@ class RowMaker:
         )
         advice = None
         if reason and (status != curation.status or reason in _NOBODY_OVERRULES):
-            advice = " ".join(filter(None, [finding.detail, REASONS[reason].advice]))
+            # What a decoder says of a file has its own fix.
+            is_said = finding.detail and reason in _OF_THE_FILE
+            advice = " ".join(
+                filter(None, [finding.detail, not is_said and REASONS[reason].advice])
+            )
         return Sample(
             sample_id=decision.sample_id if decision else finding.sample_id,
             source=source.name,
@@ -225,13 +233,22 @@ def mark_near_duplicates(index: Index, card_id: str) -> None:
         index.views(card_id),
         key=lambda v: (_PREFERENCE[v.status], -(v.sharpness or 0), v.sample_id),
     )
+    set_ups = [(view.rig, view.lighting, view.presentation) for view in views]
+    # A cloud or a chat app crops, resizes and turns a photo, and it is still one exposure.
+    stills = [at for at, view in enumerate(views) if view.frame is None]
+    copy_of = {
+        stills[later]: stills[earlier]
+        for later, earlier in sorted(copies_among([views[at].corners for at in stills]))[::-1]
+        if set_ups[stills[later]] == set_ups[stills[earlier]]
+        and _gap(views[stills[later]].colours, views[stills[earlier]].colours) <= _SAME_COLOUR
+    }
     of_set_up: dict[tuple[str | None, ...], DistinctViews] = defaultdict(DistinctViews)
-    for view in views:
-        distinct, look = (
-            of_set_up[view.rig, view.lighting],
-            (view.corners, view.source_size, view.colours),
-        )
-        if (twin := distinct.twin_of(*look)) is None:
+    counts_as: list[str] = []
+    for at, view in enumerate(views):
+        distinct, look = of_set_up[set_ups[at]], (view.corners, view.source_size, view.colours)
+        twin = counts_as[copy_of[at]] if at in copy_of else distinct.twin_of(*look)
+        counts_as.append(twin or view.sample_id)
+        if twin is None:
             distinct.add(view.sample_id, *look)
         if twin != view.near_duplicate_of:
             index.mark_duplicate(view.sample_id, twin)
