@@ -12,11 +12,12 @@ demo: setup
 test: setup-dev
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
-lint: setup-dev
+lint: setup-dev node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 bench: setup-dev
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -44,4 +45,9 @@ setup-dev: setup .venv/.dev
 .venv/.dev: .venv/.base
 	@echo "Installing the test tools, Dask and PyTorch in .venv"
 	$(INSTALL) --editable ".[dev,dask,docface,onnx]"
+	@touch $@
+
+node_modules/.installed: package.json
+	@command -v npm >/dev/null || sh scripts/install_system.sh nodejs npm
+	npm install --silent --no-audit --no-fund
 	@touch $@

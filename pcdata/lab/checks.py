@@ -49,7 +49,7 @@ def fsck(name: str | Path, *, jobs: int | None = None, progress: Progress = sile
     """
     with closing(Store(name)) as store, store.exclusive(progress):
         # Every record is read through the journal, so a fault in that hides all others.
-        checks: list[Callable[[], Any]] = [store.journal.ledger]
+        checks: list[Callable[[], Any]] = [store.journal.check]
         if not (problems := _failures(checks, silent)):
             checks += _checks(store)
             problems = _failures(checks, progress)

@@ -3,11 +3,14 @@
 import hashlib
 import os
 import secrets
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
+_RENAME_WAITS_S = (0.01, 0.05, 0.2, 0.5, 1, 3) if sys.platform == "win32" else ()
 
 
 @contextmanager
@@ -23,11 +26,21 @@ def atomic_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
         if durable:
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())
-        scratch.replace(path)
+        _replace(scratch, path)
         if durable:
             sync_folder(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _replace(scratch: Path, path: Path) -> None:
+    """Windows refuses while a virus scanner, an indexer or a viewer has either file open."""
+    for wait_s in _RENAME_WAITS_S:
+        with suppress(PermissionError):
+            scratch.replace(path)
+            return
+        time.sleep(wait_s)
+    scratch.replace(path)
 
 
 def write_atomic(path: Path, content: bytes, *, durable: bool = True) -> None:

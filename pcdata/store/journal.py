@@ -5,23 +5,29 @@ the names orders the entries of any number of joined copies. Each entry names th
 and `store/heads` names the last, so the loss of any one is noticed.
 """
 
+import os
 import re
 import secrets
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import orjson
 from filelock import FileLock
 from pydantic import ValidationError
 
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import BatchEvent, BatchOpened, Event, JournalEntry, SourcesAdded
 from pcdata.model.ids import digest
+from pcdata.model.version import __version__
 from pcdata.store.files import names_in, write_atomic
-from pcdata.store.ledger import Ledger
+from pcdata.store.ledger import History, Ledger
+from pcdata.store.personal_data import Derived
 from pcdata.store.shelf import checksum, damaged
 
 _NAME = re.compile(r"\d{16}-[0-9a-f]{12}")
+_WORTH_A_SNAPSHOT = 200  # entries
 _SEAL = b'{"checksum":"%s","entry":%s}'
 _CONTENT_AT = len(_SEAL % (checksum(b"").encode(), b"")) - 1
 
@@ -34,6 +40,7 @@ class Journal:
         self.lock = lock
         """Hold it from reading the ledger to appending, where the one depends on the other."""
         self._dataset_id = dataset_id
+        self._snapshot = Derived.LEDGER.within(folder.parent.parent) / "snapshot.json"
         self._start_again()
 
     def ledger(self) -> Ledger:
@@ -59,12 +66,20 @@ class Journal:
     def erase(self, scrub: Callable[[Event], Event | None]) -> None:
         """Rewrite or drop events. For erasure alone: a curator's note may name a person."""
         with self.lock:
+            self._snapshot.unlink(missing_ok=True)
             for name in self._names():
                 entry = self._read(name)
                 if (kept := tuple(filter(None, map(scrub, entry.events)))) != entry.events:
                     self.write(name, entry.follows, kept)
             self._start_again()
             self.append()  # by which other processes know to read it all again
+
+    def check(self) -> None:
+        """Read every entry again, and raise if one is lost or changed."""
+        with self.lock:
+            self._snapshot.unlink(missing_ok=True)
+            self._start_again()
+            self._catch_up()
 
     def entries(self) -> list[Path]:
         return list(map(self.path, self._names()))
@@ -89,12 +104,55 @@ class Journal:
     def _catch_up(self) -> None:
         marks, names = self._marked(), self._names()
         self._require(marks, set(names))
+        if not self._taken:
+            self._load_snapshot(names)
         fresh = [name for name in names if name not in self._taken]
         if fresh and self._taken and (fresh[0] < self._last or self._tells_of_erasure(fresh)):
             self._start_again()
             fresh = names
         self._take(fresh)
         self._marks = marks
+        if len(fresh) >= _WORTH_A_SNAPSHOT:
+            self._save_snapshot(names)
+
+    def _save_snapshot(self, names: list[str]) -> None:
+        others = JournalEntry(
+            dataset_id="", follows=sorted(self._heads), events=self._ledger.others
+        )
+        kept = [
+            len(names),
+            self._stamp(names),
+            others.model_dump_json(),
+            self._ledger.history.kept(),
+        ]
+        with suppress(OSError):  # it only saves time
+            write_atomic(self._snapshot, orjson.dumps(kept), durable=False)
+
+    def _load_snapshot(self, names: list[str]) -> None:
+        """Start from the ledger as it was, if the entries that made it are still the first."""
+        try:
+            count, stamp, others, decisions = orjson.loads(self._snapshot.read_bytes())
+        except (OSError, ValueError):
+            return
+        if stamp != self._stamp(names[:count]):
+            self._snapshot.unlink()  # it may hold a note that was erased since
+            return
+        entry, self._ledger = (
+            JournalEntry.model_validate_json(others),
+            Ledger(history=History(decisions)),
+        )
+        for event in entry.events:
+            self._ledger.apply(event)
+        self._taken, self._heads, self._last = (
+            set(names[:count]),
+            set(entry.follows),
+            names[count - 1],
+        )
+
+    def _stamp(self, names: list[str]) -> str:
+        files = (os.stat(f"{self.folder}/{name}.json") for name in names)  # noqa: PTH116
+        facts = orjson.dumps([names, [(file.st_size, file.st_mtime_ns) for file in files]])
+        return digest(__version__, checksum(facts))
 
     def _tells_of_erasure(self, names: list[str]) -> bool:
         return not all(self._read(name).events for name in names)

@@ -4,7 +4,8 @@ After two copies of a dataset are joined, an event may follow others that its wr
 Each rule here gives the safe result in either order.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +27,51 @@ class Batch:
     closed: bool = False
 
 
+class History(Sequence[Decision]):
+    """Every decision, oldest first. One from a snapshot is parsed only when it is asked for."""
+
+    def __init__(self, kept: Iterable[Sequence[str]] = ()) -> None:
+        self._items: list[Decision | str] = []
+        self._keys: list[tuple[str, str]] = []
+        self._latest: dict[str, int] = {}  # by sample
+        self._samples: dict[str, dict[str, None]] = defaultdict(dict)  # by source
+        for source, sample_id, text in kept:
+            self.add(source, sample_id, text)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return [self[each] for each in range(len(self))[at]]
+        if isinstance(item := self._items[at], str):
+            item = self._items[at] = Decision.model_validate_json(item)
+        return item
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, History) and self[:] == other[:]
+
+    def add(self, source: str, sample_id: str, decision: Decision | str) -> None:
+        self._latest[sample_id], self._samples[source][sample_id] = len(self), None
+        self._keys.append((source, sample_id))
+        self._items.append(decision)
+
+    def latest(self, sample_id: str) -> Decision | None:
+        return self[self._latest[sample_id]] if sample_id in self._latest else None
+
+    def all_latest(self) -> dict[str, Decision]:
+        return {sample_id: self[at] for sample_id, at in self._latest.items()}
+
+    def latest_on(self, identity: str) -> list[Decision]:
+        """The latest decision on each sample of the source with this identity."""
+        return [self[self._latest[sample_id]] for sample_id in self._samples.get(identity, ())]
+
+    def kept(self) -> list[tuple[str, str, str]]:
+        """For a snapshot."""
+        texts = (item if isinstance(item, str) else item.model_dump_json() for item in self._items)
+        return [(*key, text) for key, text in zip(self._keys, texts, strict=True)]
+
+
 @dataclass
 class Ledger:
     batches: dict[int, Batch] = field(default_factory=dict)
@@ -33,14 +79,14 @@ class Ledger:
     removed: dict[str, str] = field(default_factory=dict)  # hash -> why, or "replaced"
     undone: dict[str, int] = field(default_factory=dict)  # hash -> batch
     added_again: Counter[str] = field(default_factory=Counter)  # perhaps under another name
-    history: list[Decision] = field(default_factory=list)
-    decisions: dict[str, Decision] = field(default_factory=dict)  # the latest of each sample
+    history: History = field(default_factory=History)
     identities: dict[str, str] = field(default_factory=dict)  # blanked copy -> ingested file
     people: People = field(default_factory=People)
     withdrawn_cards: set[str] = field(default_factory=set)
     releases: list[events.Release] = field(default_factory=list)
     results: set[str] = field(default_factory=set)  # paths
-    changes: int = 0  # events other than decisions
+    others: list[Event] = field(default_factory=list)  # all events but the decisions
+    _decisions: dict[str, Decision] | None = field(default=None, compare=False)
     _numbers: dict[str, int] = field(default_factory=dict)  # by batch id
     _copies: dict[str, str] = field(default_factory=dict)  # ingested file -> its present copy
 
@@ -48,11 +94,23 @@ class Ledger:
     def withdrawn_subjects(self) -> set[str]:
         return self.people.withdrawn
 
+    @property
+    def changes(self) -> int:
+        return len(self.others)
+
+    @property
+    def decisions(self) -> dict[str, Decision]:
+        """The latest of each sample. For a few samples, `history` is quicker."""
+        if self._decisions is None:
+            self._decisions = self.history.all_latest()
+        return self._decisions
+
     def identity(self, source: str) -> str:
         return self.identities.get(source, source)
 
     def apply(self, event: Event) -> None:
-        self.changes += not isinstance(event, Decision)
+        if not isinstance(event, Decision):
+            self.others.append(event)
         match event:
             case events.BatchOpened():
                 self._open(event)
@@ -134,12 +192,13 @@ class Ledger:
         self.removed[old] = "replaced"
 
     def _decide(self, decision: Decision) -> None:
-        last = self.decisions.get(decision.sample_id)
+        last = self.history.latest(decision.sample_id)
         if last and last.after != decision.before and last.outline == decision.outline:
             joined = _joined(last.after, decision.before, decision.after)
             decision = decision.model_copy(update={"before": last.after, "after": joined})
-        self.history.append(decision)
-        self.decisions[decision.sample_id] = decision
+        self.history.add(decision.source, decision.sample_id, decision)
+        if self._decisions is not None:
+            self._decisions[decision.sample_id] = decision
 
 
 def _joined(present: Curation, before: Curation, after: Curation) -> Curation:

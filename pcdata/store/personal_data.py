@@ -29,6 +29,7 @@ class Derived(_Place, Enum):
     PRESS = "cache/press", "everybody"
     SCRATCH = "cache/scratch", "everybody"
     LIVE_VIEWS = "cache/live", "everybody"
+    LEDGER = "cache/ledger", "everybody"
     LOOKS = "cache/looks", "everybody"
     FEATURES = "cache/features", "everybody"
     EVALUATIONS = "evaluations", "everybody"

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from pcdata import PcdataError
 from pcdata.model import events
+from pcdata.store import journal
 from pcdata.store.files import atomic_path
 from pcdata.store.store import Store
 
@@ -45,6 +46,38 @@ def test_an_erasure_reaches_a_reader_that_is_open(tmp_path):
     assert reader.journal.ledger().results == {"a"}
     writer.journal.erase(lambda event: None)
     assert reader.journal.ledger().results == set()
+
+
+def test_a_snapshot_gives_the_same_ledger_and_never_outlasts_an_erasure(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "_WORTH_A_SNAPSHOT", 3)
+    writer, said = Store.create(tmp_path, ""), events.Curation()
+    writer.journal.append(OPENED)
+    for step in range(6):
+        place = {"sample_id": "s", "source": "a" * 64, "frame": None, "outline": None}
+        before, said = said, events.Curation(note=f"private {step}")
+        writer.journal.append(
+            events.Decision(step=str(step), who="", before=before, after=said, **place)
+        )
+        assert Store(tmp_path).journal.ledger() == writer.journal.ledger()
+    assert b"private" in (tmp_path / "cache/ledger/snapshot.json").read_bytes()
+    assert Store(tmp_path).journal.ledger().history.latest_on("a" * 64)[0].after == said
+    writer.journal.erase(lambda event: None if isinstance(event, events.Decision) else event)
+    assert not [p for p in tmp_path.rglob("*.json") if b"private" in p.read_bytes()]
+
+
+def test_a_rename_that_is_refused_for_a_moment_is_tried_again(tmp_path, monkeypatch):
+    refusals, replace = [PermissionError()] * 2, Path.replace
+
+    def reluctant(self, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", reluctant)
+    monkeypatch.setattr("pcdata.store.files._RENAME_WAITS_S", (0, 0))
+    with atomic_path(tmp_path / "file") as scratch:
+        scratch.write_text("new")
+    assert (tmp_path / "file").read_text() == "new"
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
