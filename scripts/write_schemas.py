@@ -28,6 +28,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "store-dataset": records.DatasetRecord,
     "store-subject": records.SubjectRecord,
     "store-original": records.OriginalRecord,
+    "store-picture": records.PictureRecord,
     "store-layout": Layout,
     "store-name": records.NameRecord,
     "store-card": records.CardRecord,

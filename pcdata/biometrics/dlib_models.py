@@ -1,5 +1,6 @@
 """Finding and loading dlib's trained models, which pcdata does not ship."""
 
+import bz2
 import contextlib
 import os
 from functools import cache
@@ -70,21 +71,23 @@ def _download_folder() -> Path:
 
 
 def _download(file_name: str) -> Path:
-    import bz2
-
+    """Workers that need it at once take turns, and all but the first find it there."""
     import pooch
+    from filelock import FileLock
 
     from pcdata.store.files import write_atomic
 
-    folder = _download_folder()
+    path, url = _download_folder() / file_name, f"{DOWNLOAD_SITE}{file_name}.bz2"
     try:
-        archive = pooch.retrieve(
-            f"{DOWNLOAD_SITE}{file_name}.bz2", f"sha256:{ARCHIVE_SHA256[file_name]}", path=folder
-        )
+        with FileLock(f"{path}.lock"):
+            if not path.is_file():
+                archive = pooch.retrieve(
+                    url, f"sha256:{ARCHIVE_SHA256[file_name]}", path=path.parent
+                )
+                write_atomic(path, bz2.decompress(Path(archive).read_bytes()))
     except (OSError, ValueError) as error:
         raise PcdataError(
             f"dlib's model {file_name} is not installed and could not be downloaded: "
             f"{how_to_install(file_name)}."
         ) from error
-    write_atomic(folder / file_name, bz2.decompress(Path(archive).read_bytes()))
-    return folder / file_name
+    return path

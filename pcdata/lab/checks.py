@@ -86,6 +86,7 @@ def _checks(store: Store) -> Iterator[Callable[[], Any]]:
         (_check_source, [*ledger.sources, *ledger.undone]),
         (_check_subject, store.subjects.keys()),
         (_check_original, store.originals.keys()),
+        (_check_picture, store.pictures.keys()),
         (_check_card, {*store.cards.keys(), *_cards_in_use(store)} - ledger.withdrawn_cards),
         (_check_layout, store.layouts.keys()),
     ):
@@ -115,10 +116,17 @@ def _check_original(store: Store, key: str) -> None:
     _ = store.subjects[original.subject_id]
 
 
+def _check_picture(store: Store, key: str) -> None:
+    picture = store.pictures[key]
+    _check_hash(store.picture_path(picture), picture.sha256)
+
+
 def _check_card(store: Store, key: str) -> None:
     card = store.cards[key]
     _check_hash(store.artwork_path(key), card.artwork_sha256)
     _ = store.originals[card.original_id]
+    if card.picture_id:
+        _ = store.pictures[card.picture_id]
     if card.layout_id not in store.layouts:
         _ = store.layouts[card.layout_id]
 
