@@ -1,18 +1,23 @@
 """`import`: store portraits that were rectified elsewhere, with the originals that they show."""
 
-from collections.abc import Mapping, Sequence
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
-from pcdata.biometrics.landmarks import find_faces, portrait_landmarks
-from pcdata.biometrics.same_picture import face_chip, is_same_picture
-from pcdata.imaging.decode import read_image
+from pydantic import Field
+
+from pcdata.imaging.formats import is_picture
 from pcdata.lab.ingestion.batches import batch_settings
+from pcdata.lab.ingestion.listing import is_archive, unpack
 from pcdata.lab.ingestion.sources import BatchWriter, open_batch, plain_name
-from pcdata.lab.issuing.grouping import PICTURE_SUFFIXES, group_pictures
+from pcdata.lab.issuing.grouping import group_pictures
 from pcdata.lab.issuing.new_dataset import recipe_text
+from pcdata.lab.issuing.originals import take_originals
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.twins import Doubt, find_twins, namesake, original_chips, suspect_twins
 from pcdata.model.arrays import Image
@@ -24,13 +29,16 @@ from pcdata.model.recipe import Recipe
 from pcdata.model.terms import Origin, Point, Split
 from pcdata.store.originals import add_original, original_id_of
 from pcdata.store.store import Store, subject_key
-from pcdata.store.subject_table import facts_by_name
+from pcdata.store.subject_table import facts_by_name, subject_table
 from pcdata.workers import map_tasks, workers_for
 
-# The split, the folder of originals and the folder of captures. The first two are the authors'.
-_LAYOUTS: tuple[tuple[Split | None, str, str], ...] = (
+# The split, the folder of originals and the folder of captures.
+AUTHORS_LAYOUT: tuple[tuple[Split | None, str, str], ...] = (
     ("train", "trainoriginalfaces", "traininputfaces"),
     ("test", "testoriginalfaces", "testinputfaces"),
+)
+_LAYOUTS: tuple[tuple[Split | None, str, str], ...] = (
+    *AUTHORS_LAYOUT,
     ("train", "train/originals", "train/captures"),
     ("test", "test/originals", "test/captures"),
     (None, "originals", "captures"),
@@ -70,6 +78,10 @@ class Imported(Frozen):
     """Files or subjects, and why."""
     doubts: list[Doubt]
     """Subjects who may be one person."""
+    joined: dict[str, str] = Field(default_factory=dict)
+    """Folders that show a picture which the dataset had, each with the subject whom it joined."""
+    other_split: list[str] = Field(default_factory=list)
+    """Subjects who keep their split in the dataset, though the folder gives them the other."""
 
 
 def import_portraits(
@@ -82,6 +94,7 @@ def import_portraits(
     lighting: str | None = None,
     presentation: str | None = None,
     instrument: str | None = None,
+    recipe: Recipe | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Imported:
@@ -89,10 +102,12 @@ def import_portraits(
 
     Args:
         name: The dataset's folder.
-        folder: The authors' layout, or `originals/SUBJECT/` and `captures/SUBJECT/`.
+        folder: A folder or zip archive, in the authors' layout or with `originals/SUBJECT/` and
+            `captures/SUBJECT/`.
         originals: The originals, if `folder` holds only captures, in a folder for each subject.
         simulated: The captures are not real.
         device, lighting, presentation, instrument: As for `ingest`.
+        recipe: The recipe for a new dataset.
         jobs: Worker processes; by default one a core.
         progress: Hears of the work.
 
@@ -102,30 +117,61 @@ def import_portraits(
     folder = Path(folder)
     if Path(name).resolve().is_relative_to(folder.resolve()) and originals:
         raise PcdataError(f"{name} lies inside the folder of captures. Put the dataset elsewhere.")
-    subjects = filed_subjects(folder, Path(originals) if originals else None)
-    if not Store.exists(name):
-        Store.create(name, recipe_text(Recipe()))
     origin: Origin = "simulated" if simulated else "imported"
-    with open_dataset(name, "stored", exclusive=True, progress=progress) as store:
-        given = {"device": device, "lighting": lighting}
-        given |= {"presentation": presentation, "instrument": instrument}
+    given = {"device": device, "lighting": lighting}
+    given |= {"presentation": presentation, "instrument": instrument}
+    with ExitStack() as stack:
+        files = stack.enter_context(unpacked(folder, progress))
+        published = None if originals else authors_folder(files)
+        subjects = filed_subjects(published or files, Path(originals) if originals else None)
+        if not Store.exists(name):
+            Store.create(name, recipe_text(recipe or Recipe()))
+        store = stack.enter_context(open_dataset(name, "stored", exclusive=True, progress=progress))
         settings = batch_settings(store, given)
-        request = digest("import", plain_name(str(folder.resolve())), origin, settings)
+        # An interrupted import finds its batch again, even if its archive is unpacked elsewhere.
+        place = "authors" if published else plain_name(str(folder.resolve()))
+        request = digest("import", place, origin, settings)
         with open_batch(store, request, settings, progress=progress) as batch:
-            left_out = _store_portraits(
-                store, batch, subjects, origin, jobs=jobs, progress=progress
-            )
+            taken = _Import(store, subjects, jobs, progress)
+            taken.store_originals(joins_by_pixels=bool(published))
+            taken.store_captures(batch, origin)
         doubts = find_twins(store, jobs, progress)
         refresh(store, jobs=jobs, progress=progress)
         counts = store.index.count_by("status", role="portrait")
+        left_out = {plain_name(what): why for what, why in taken.left_out.items()}
+        if left_out and not batch.counts.total():
+            (what, why), *others = left_out.items()
+            more = f" ({len(others):,} more were left out)" if others else ""
+            raise PcdataError(f"No capture was imported{more}. {what}: {why}.")
         return Imported(
             new=batch.counts["new"],
             subjects=len(store.subjects.keys()),
             **{status: counts[status] for status in ("accepted", "review", "rejected")},
             misfiled=_misfiled(store),
             doubts=doubts,
-            left_out={plain_name(what): why for what, why in left_out.items()},
+            left_out=left_out,
+            joined=taken.joined,
+            other_split=taken.other_split,
         )
+
+
+@contextmanager
+def unpacked(path: Path, progress: Progress) -> Iterator[Path]:
+    """Give a folder as it is, and a zip archive as a folder that lasts until the block ends."""
+    if not (is_archive(path) and path.is_file()):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="pcdata-") as scratch:
+        unpack(path, folder := Path(scratch, path.name), progress)
+        inside = list(folder.glob("*"))
+        is_zipped_folder = len(inside) == 1 and inside[0].is_dir()
+        yield inside[0] if is_zipped_folder else folder
+
+
+def authors_folder(folder: Path) -> Path | None:
+    """Find the authors' layout in a folder, or in a copy of their whole repository."""
+    places = [folder, folder / "dataset", *sorted(folder.glob("*/dataset"))]
+    return next((p for p in places for *_, shots in AUTHORS_LAYOUT if (p / shots).is_dir()), None)
 
 
 def filed_subjects(folder: Path, originals: Path | None = None) -> list[FiledSubject]:
@@ -152,150 +198,181 @@ def filed_subjects(folder: Path, originals: Path | None = None) -> list[FiledSub
 
 
 def _pictures_by_subject(folder: Path) -> dict[str, list[Path]]:
-    if not any(path.suffix.lower() in PICTURE_SUFFIXES for path in folder.rglob("[!.]*")):
+    if not any(path.is_file() and is_picture(path) for path in folder.rglob("[!.]*")):
         return {}
     files = group_pictures(folder, Recipe()).files
     return {subject: [folder / name for name in names] for subject, names in files.items()}
 
 
-def _store_portraits(
-    store: Store,
-    batch: BatchWriter,
-    subjects: Sequence[FiledSubject],
-    origin: Origin,
-    *,
-    jobs: int | None,
-    progress: Progress,
-) -> dict[str, str]:
-    """Store originals, then captures. Returns what was left out, a file or a subject, and why."""
-    left_out: dict[str, str] = {}
-    ids = {path: original_id_of(path) for subject in subjects for path in subject.originals}
-    stored = set(store.originals.keys())
-    new = [path for path, original_id in ids.items() if original_id not in stored]
-    looks = map_tasks(_face, new, jobs=workers_for(len(new) // 4, jobs))
-    faces = dict(track(looks, "Finding faces", len(new), progress))
-    names = _names_in_dataset(store, subjects, ids, faces, jobs, progress)
-    subjects = _admitted(store, [replace(s, name=names[s.name]) for s in subjects], left_out)
-    _store_originals(store, subjects, ids, faces, left_out)
-    for filed_as, name in names.items():
-        pair = {store.subject_id(filed_as), store.subject_id(name)}
-        if len(pair) == 2 and all(subject_id in store.subjects for subject_id in pair):
-            suspect_twins(store, pair)
-    originals_of: dict[str, list[str]] = {}
-    for original in store.originals.all().values():
-        originals_of.setdefault(original.subject_id, []).append(original.original_id)
-    captures = []
-    for subject in subjects:
-        if (subject_id := store.subject_id(subject.name)) in originals_of:
-            captures += [(subject_id, path) for path in subject.captures]
-        elif subject.captures:
-            left_out[f"the captures of {subject.name}"] = (
-                "there is no original to check them by; a twin needs merging first"
-            )
-    for subject_id, path in track(captures, "Copying captures", len(captures), progress):
-        # With several originals, the build finds from the pixels which one was printed.
-        own = originals_of[subject_id]
-        claim = {"subject_id": subject_id, "original_id": None if own[1:] else own[0]}
-        added = batch.add_file(path, role="portrait", origin=origin, **claim)
-        if added.outcome == "known" and store.sources[added.sha256].subject_id != subject_id:
-            left_out[str(path)] = "already filed under another subject; check it in `pcdata view`"
-        elif added.outcome in ("erased", "forgotten"):
-            left_out[str(path)] = "it was removed from this dataset on purpose"
-    return left_out
+class _Import:
+    """A folder's subjects on their way into a dataset: first the originals, then the captures."""
 
+    def __init__(
+        self, store: Store, subjects: Sequence[FiledSubject], jobs: int | None, progress: Progress
+    ) -> None:
+        self._store, self._subjects, self._jobs, self._progress = store, subjects, jobs, progress
+        self.left_out: dict[str, str] = {}
+        self.joined: dict[str, str] = {}
+        self.other_split: list[str] = []
+        has_faces = store.recipe.originals and store.resolve(store.recipe.originals).is_dir()
+        if has_faces and not store.originals.keys() and not subject_table(store).questions:
+            take_originals(store, jobs, progress)  # so that the captures can join them
+        self._ids = {path: original_id_of(path) for s in subjects for path in s.originals}
+        self._known = store.originals.all()
+        new = [path for path, original_id in self._ids.items() if original_id not in self._known]
+        looks = map_tasks(_face, new, jobs=workers_for(len(new) // 4, jobs))
+        self._faces = dict(track(looks, "Finding faces", len(new), progress))
 
-def _names_in_dataset(
-    store: Store,
-    subjects: Sequence[FiledSubject],
-    ids: Mapping[Path, str],
-    faces: Mapping[Path, _Face | str],
-    jobs: int | None,
-    progress: Progress,
-) -> dict[str, str]:
-    """A folder's subject is the dataset's of that name only if they have a picture in common."""
-    originals, withdrawn = store.originals.all(), store.journal.ledger().withdrawn_subjects
-    chips = original_chips(store, originals, jobs, progress)
-    chips_of: dict[str, list[Image]] = {}
-    for original_id, chip in chips.items():
-        chips_of.setdefault(originals[original_id].subject_id, []).append(chip)
+    def store_originals(self, *, joins_by_pixels: bool) -> None:
+        store = self._store
+        chips = original_chips(store, self._known, self._jobs, self._progress)
+        owners = self._owners(chips, by_pixels=joins_by_pixels)
+        names = {s.name: self._name_in_dataset(s, chips, owners) for s in self._subjects}
+        self._subjects = self._admitted([replace(s, name=names[s.name]) for s in self._subjects])
+        self._add_originals()
+        for filed_as, name in names.items():
+            for other in (filed_as, self._by_pattern(filed_as)):
+                pair = {store.subject_id(other), store.subject_id(name)}
+                if len(pair) == 2 and all(subject_id in store.subjects for subject_id in pair):
+                    suspect_twins(store, pair)
 
-    def name_of(subject: FiledSubject) -> str:
-        came = [chips[ids[path]] for path in subject.originals if ids[path] in chips]
-        came += [face[1] for face in map(faces.get, subject.originals) if isinstance(face, tuple)]
+    def store_captures(self, batch: BatchWriter, origin: Origin) -> None:
+        store, left_out = self._store, self.left_out
+        originals_of: dict[str, list[str]] = {}
+        for original in store.originals.all().values():
+            originals_of.setdefault(original.subject_id, []).append(original.original_id)
+        captures = []
+        for subject in self._subjects:
+            if (subject_id := store.subject_id(subject.name)) in originals_of:
+                captures += [(subject_id, path) for path in subject.captures]
+            elif subject.captures:
+                left_out[f"the captures of {subject.name}"] = (
+                    "there is no original to check them by; a twin needs merging first"
+                )
+        for subject_id, path in track(captures, "Copying captures", len(captures), self._progress):
+            # With several originals, the build finds from the pixels which one was printed.
+            own = originals_of[subject_id]
+            claim = {"subject_id": subject_id, "original_id": None if own[1:] else own[0]}
+            added = batch.add_file(path, role="portrait", origin=origin, **claim)
+            if added.outcome == "known" and store.sources[added.sha256].subject_id != subject_id:
+                left_out[str(path)] = (
+                    "already filed under another subject; check it in `pcdata view`"
+                )
+            elif added.outcome in ("erased", "forgotten"):
+                left_out[str(path)] = "it was removed from this dataset on purpose"
+
+    def _owners(self, chips: Mapping[str, Image], *, by_pixels: bool) -> dict[Path, set[str]]:
+        """For each of the folder's originals, the dataset's subjects who have that picture."""
+        from pcdata.biometrics.same_picture import same_pictures
+
+        known = self._known
+        owners = {
+            p: {known[key].subject_id} if key in known else set() for p, key in self._ids.items()
+        }
+        new = {path: face[1] for path, face in self._faces.items() if isinstance(face, tuple)}
+        if by_pixels and chips and new:
+            keys, paths = list(chips), list(new)
+            places = range(len(keys), len(keys) + len(paths))
+            for at, other in same_pictures([*chips.values(), *new.values()], places):
+                if other < len(keys):
+                    owners[paths[at - len(keys)]].add(known[keys[other]].subject_id)
+        return owners
+
+    def _name_in_dataset(
+        self, subject: FiledSubject, chips: Mapping[str, Image], owners: Mapping[Path, set[str]]
+    ) -> str:
+        """A folder's subject is one of the dataset's only if they have a picture in common."""
+        from pcdata.biometrics.same_picture import is_same_picture
+
+        store, withdrawn = self._store, self._store.journal.ledger().withdrawn_subjects
+        if (own_id := store.subject_id(subject.name)) not in store.subjects:
+            owner, *others = {frozenset(owners[path]) for path in subject.originals} or [
+                frozenset()
+            ]
+            if len(owner) == 1 and not others and own_id not in withdrawn:
+                self.joined[subject.name] = store.subjects[min(owner)].name
+                return self.joined[subject.name]
+            if store.subject_id(short := self._by_pattern(subject.name)) in withdrawn:
+                return short
+        came = [chips[self._ids[path]] for path in subject.originals if self._ids[path] in chips]
+        came += [f[1] for f in map(self._faces.get, subject.originals) if isinstance(f, tuple)]
         may_have_withdrawn = None
         for number in count(1):
             name = namesake(subject.name, number)
             subject_id = store.subject_id(name)
+            theirs = [chips[key] for key in chips if self._known[key].subject_id == subject_id]
             if subject_id in withdrawn:  # their pictures are gone, so nothing says it is not they
                 may_have_withdrawn = name
-            elif subject_id not in chips_of or not came:
+            elif not theirs or not came:
                 break
-            elif any(is_same_picture(own, new) for own in chips_of[subject_id] for new in came):
+            elif any(is_same_picture(own, new) for own in theirs for new in came):
                 return name
         return may_have_withdrawn or name
 
-    return {subject.name: name_of(subject) for subject in subjects}
+    def _by_pattern(self, name: str) -> str:
+        """The authors name a folder after its file, so `anna1` may be the recipe's `anna`."""
+        pattern = self._store.recipe.subject_pattern
+        match = pattern and re.fullmatch(pattern, name, re.IGNORECASE)
+        return match["subject"] if match and match["subject"] else name
 
-
-def _admitted(
-    store: Store, subjects: Sequence[FiledSubject], left_out: dict[str, str]
-) -> list[FiledSubject]:
-    facts = facts_by_name(store, [subject.name for subject in subjects])
-    withdrawn, known = store.journal.ledger().withdrawn_subjects, store.subjects.all()
-    admitted = []
-    for subject in subjects:
-        subject_id = store.subject_id(subject.name)
-        split = known[subject_id].split(store.recipe.split) if subject_id in known else None
-        # One who was merged, or who follows a suspected twin, has left their folder's split.
-        has_moved = subject_id in store.people().suspected or (
-            subject_id in known and subject_key(known[subject_id].name) != subject_key(subject.name)
-        )
-        if subject.split and split not in (None, subject.split) and not has_moved:
-            raise PcdataError(
-                f"{subject.name} is a {split} subject in {store.root.name}, and a {subject.split} "
-                "subject in the folder. Import the folder into a new dataset."
-            )
-        if subject_id in withdrawn or not facts[subject.name].consent:
-            left_out[subject.name] = (
-                "this subject has withdrawn, or the subject table gives no consent under this name"
-            )
-        else:
+    def _admitted(self, subjects: Sequence[FiledSubject]) -> list[FiledSubject]:
+        store = self._store
+        facts = facts_by_name(store, [subject.name for subject in subjects])
+        withdrawn, known = store.journal.ledger().withdrawn_subjects, store.subjects.all()
+        admitted = []
+        for subject in subjects:
+            subject_id = store.subject_id(subject.name)
+            if subject_id in withdrawn or not facts[subject.name].consent:
+                self.left_out[subject.name] = (
+                    "they have withdrawn, or the subject table gives no consent under this name"
+                )
+                continue
             admitted.append(subject)
-    return admitted
+            record = known.get(subject_id)
+            if not record or subject.split in (None, split := record.split(store.recipe.split)):
+                continue
+            # One who was merged, or who follows a suspected twin, has left their folder's split.
+            is_renamed = subject_key(record.name) != subject_key(subject.name)
+            has_moved = is_renamed or subject_id in store.people().suspected
+            if record.given_split and not has_moved and subject.name not in self.joined.values():
+                raise PcdataError(
+                    f"{subject.name} is a {split} subject in {store.root.name}, and a "
+                    f"{subject.split} subject in the folder. Import the folder into a new dataset."
+                )
+            self.other_split.append(record.name)
+        return admitted
 
-
-def _store_originals(
-    store: Store,
-    subjects: Sequence[FiledSubject],
-    ids: Mapping[Path, str],
-    faces: Mapping[Path, _Face | str],
-    left_out: dict[str, str],
-) -> None:
-    known = store.originals.all()
-    files = [(subject, path) for subject in subjects for path in subject.originals]
-    left_out |= {str(path): face for _, path in files if isinstance(face := faces.get(path), str)}
-    people = store.people()
-    for _, path in files:
-        if people.assigned.get(ids[path]) in people.withdrawn:
-            left_out[str(path)] = "it shows somebody who has withdrawn"
-    usable = [(subject, path) for subject, path in files if str(path) not in left_out]
-    records = store.add_subjects({subject.name: subject.split for subject, _ in usable})
-    for subject, path in usable:
-        subject_id, key, face = records[subject.name].subject_id, ids[path], faces.get(path)
-        if key not in known and isinstance(face, tuple):
-            name = plain_name(f"{subject.name}/{path.name}")
-            known[key] = add_original(store, key, path, name, subject_id, face[0])
-        elif known[key].subject_id != subject_id and key not in people.assigned:
-            left_out[str(path)] = f"the same picture as {known[key].name}"
-            suspect_twins(store, {subject_id, known[key].subject_id})
+    def _add_originals(self) -> None:
+        store, left_out = self._store, self.left_out
+        known, people = dict(self._known), store.people()
+        files = [(subject, path) for subject in self._subjects for path in subject.originals]
+        for _, path in files:
+            if people.assigned.get(self._ids[path]) in people.withdrawn:
+                left_out[str(path)] = "it shows somebody who has withdrawn"
+            elif isinstance(fault := self._faces.get(path), str):
+                left_out[str(path)] = fault
+        usable = [(subject, path) for subject, path in files if str(path) not in left_out]
+        records = store.add_subjects({subject.name: subject.split for subject, _ in usable})
+        for subject, path in usable:
+            subject_id, key = records[subject.name].subject_id, self._ids[path]
+            if key not in known and isinstance(face := self._faces.get(path), tuple):
+                name = plain_name(f"{subject.name}/{path.name}")
+                known[key] = add_original(store, key, path, name, subject_id, face[0])
+            elif known[key].subject_id != subject_id and key not in people.assigned:
+                left_out[str(path)] = f"the same picture as {known[key].name}"
+                suspect_twins(store, {subject_id, known[key].subject_id})
 
 
 def _face(path: Path) -> _Face | str:
     """The original's face, or what is wrong with the file."""
+    from pcdata.biometrics.landmarks import find_faces, portrait_landmarks
+    from pcdata.biometrics.same_picture import face_chip
+    from pcdata.imaging.decode import read_image
+
     try:
         image = read_image(path)
     except UnreadableFile as error:
-        return f"it cannot be read ({error.reason})"
+        return str(error).rstrip(".")
     if (landmarks := portrait_landmarks(image)) is None:
         landmarks = next(iter(find_faces(image)), None)
     if landmarks is None:

@@ -7,13 +7,14 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path, PurePath
 
 from pcdata.lab.ingestion.sources import NotTaken, plain_name
 from pcdata.model.errors import PcdataError
+from pcdata.model.progress import Progress, track
 from pcdata.store.files import PARTIAL_SUFFIX
 from pcdata.store.store import Store
 
@@ -139,6 +140,21 @@ def with_members(listing: Listing) -> Listing:
     return opened
 
 
+def unpack(archive: Path, folder: Path, progress: Progress) -> None:
+    """Unpack a zip archive, within the limits that `ingest` keeps to, and less its junk."""
+    listing = with_members(list_files([archive]))
+    with closing(Unpacker(folder)) as unpacker:
+        for found in track(listing.files, "Unpacking", len(listing.files), progress):
+            try:
+                with unpacker.on_disk(found) as path:
+                    (target := folder / found.within).parent.mkdir(parents=True, exist_ok=True)
+                    path.replace(target)
+            except NotTaken as error:
+                raise PcdataError(f"{found.label}: {error}.") from error
+    if why := listing.left_out.get(plain_name(str(archive))):
+        raise PcdataError(f"{archive}: {why}.")
+
+
 class Unpacker:
     """Gives each file as one on disk. It keeps an archive open from one member to the next."""
 
@@ -201,8 +217,9 @@ def _members(archive: FoundFile) -> list[zipfile.ZipInfo]:
 def _add_members(archive: FoundFile, members: list[zipfile.ZipInfo], listing: Listing) -> None:
     for position, member in sorted(enumerate(members), key=lambda pair: pair[1].filename):
         steps = member.filename.replace("\\", "/").split("/")
-        parts = [step for step in steps if step not in ("", ".", "..")]
-        if steps[-1] not in parts:  # a folder
+        # A colon would name a drive on Windows.
+        parts = [step.replace(":", "_") for step in steps if step not in ("", ".", "..")]
+        if steps[-1] in ("", ".", ".."):  # a folder
             continue
         modified = time.mktime((*member.date_time, 0, 0, -1))
         found = FoundFile(archive.path, PurePath(*parts), member.file_size, modified, position)
