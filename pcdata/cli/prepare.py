@@ -24,10 +24,19 @@ def init(
     subjects: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of subjects: CSV or a workbook.")
     ] = None,
+    pictures: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="A table of further pictures to print, such as morphs."),
+    ] = None,
+    layout: Annotated[
+        str | None, typer.Option(help="passport, for 35 × 45 mm photos, or a layout file.")
+    ] = None,
     subject_pattern: Annotated[
         str | None, typer.Option(help="A regular expression that groups loose files by name.")
     ] = None,
-    paper: Annotated[str | None, typer.Option(help="A4 or Letter.")] = None,
+    paper: Annotated[
+        str | None, typer.Option(help="A4, Letter, 10x15, or millimetres such as 130x180.")
+    ] = None,
     recipe: Annotated[
         str | None, typer.Option(help="Start from aberdeen, aberdeen-v2, utrecht or ar.")
     ] = None,
@@ -43,6 +52,8 @@ def init(
         originals,
         recipe=recipe,
         subjects=subjects,
+        pictures=pictures,
+        layout=layout,
         subject_pattern=subject_pattern,
         paper=paper,
     )
@@ -79,8 +90,7 @@ def cards(
     lines = describe_permissions(issued.permissions) + describe_cards(name, issued)
     if issued.run and not issued.new:
         lines += [
-            f"No card is missing. All {issued.total:,} are in {name / 'print/sheets.pdf'}, and "
-            f"the latest run's in {name / 'print' / f'run-{issued.run.run:03d}.pdf'}.",
+            f"No card is missing. All {issued.total:,} are in {_files(name, issued.pdfs)}.",
             f"Next: print and photograph them, and run `pcdata ingest {quoted(name)} PHOTOS`. "
             "For another printer, add --reprint all.",
         ]
@@ -125,11 +135,37 @@ def describe_new_dataset(name: Path, made: "NewDataset") -> list[str]:
     if made.unmatched:
         lines.append("These fit no pattern, so each is a subject of its own:")
         lines += some(made.unmatched, 200)
+    if made.pictures:
+        lines.append(f"The table of pictures has {counted(made.pictures, 'row')}.")
+    return lines + _left_out(made.problems, made.passed_over)
+
+
+def _left_out(problems: dict[str, str], passed_over: list[str]) -> list[str]:
+    lines = [f"Left out {file}: {why}." for file, why in problems.items()]
+    if passed_over:
+        files = counted(len(passed_over), "file that is no picture", "files that are no pictures")
+        lines += [f"Passed over {files}:", *some(passed_over, 5)]
     return lines
 
 
+def _files(name: Path, pdfs: list[Path]) -> str:
+    first = str(name / "print" / pdfs[0].name)
+    return f"the {len(pdfs)} files {first} to {pdfs[-1].name}" if pdfs[1:] else first
+
+
 def describe_cards(name: Path, issued: "IssuedCards", *, to_print: bool = True) -> list[str]:
-    lines = [f"Left out {file}: {why}." for file, why in issued.problems.items()]
+    lines = _left_out(issued.problems, issued.passed_over)
+    if issued.flaws:
+        lines.append(f"{counted(len(issued.flaws), 'picture')} will not print well:")
+        lines += some([f"{file} {why}." for file, why in issued.flaws.items()], 20)
+    if issued.in_neither_split:
+        lines.append("These are in neither split, as their people are in different ones:")
+        lines += some(issued.in_neither_split, 200)
+    if issued.new and not issued.test_subjects and issued.permissions.people > 9:
+        lines.append(
+            "Nobody is in the test split. If pictures link everyone, make a new dataset from "
+            "pictures that pair people within two separate groups."
+        )
     lines += describe_doubts(issued.doubts)
     if issued.without_consent:
         lines.append(f"No card without consent: {', '.join(issued.without_consent)}.")
@@ -147,7 +183,7 @@ def describe_cards(name: Path, issued: "IssuedCards", *, to_print: bool = True) 
         )
     if issued.new and issued.run and issued.pdf and to_print:
         lines += [
-            f"Next: print {name / 'print' / issued.pdf.name} on {issued.run.paper} at 100%. "
+            f"Next: print {_files(name, issued.pdfs)} on {issued.run.paper} at 100%. "
             f"Check a photo of the first sheet with `pcdata pilot {quoted(name)} PHOTO`, then "
             f"cut and photograph the cards and run `pcdata ingest {quoted(name)} PHOTOS`.",
         ]

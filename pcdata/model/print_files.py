@@ -20,7 +20,10 @@ class PrintedCard(Frozen):
     run: int
     printer: str | None
     page: int
-    """In `sheets.pdf`, from 1."""
+    """In `sheets.pdf`, which joins all runs, from 1."""
+    file: str
+    """The PDF of its run, or of its part of the run."""
+    file_page: int
     rect_mm: Rect
     """From the page's top left."""
     portrait_mm: Rect

@@ -1,4 +1,4 @@
-"""Putting an original on its shelf."""
+"""Putting an original on its shelf, as it was when it was hashed."""
 
 import hashlib
 from collections.abc import Iterable
@@ -15,16 +15,21 @@ def original_id_of(path: Path) -> str:
     return sha256_of(path)[:16]
 
 
+def content_of(path: Path, hash_start: str) -> bytes:
+    """Read a file that was hashed earlier."""
+    content = path.read_bytes()
+    if not hashlib.sha256(content).hexdigest().startswith(hash_start):
+        raise PcdataError(f"{path} changed while it was read. Run the command again.")
+    return content
+
+
 def add_original(
     store: Store, original_id: str, path: Path, name: str, subject_id: str, face: Iterable[Point]
 ) -> OriginalRecord:
-    content = path.read_bytes()
-    sha256 = hashlib.sha256(content).hexdigest()
-    if not sha256.startswith(original_id):
-        raise PcdataError(f"{path} changed while it was read. Run the command again.")
+    content = content_of(path, original_id)
     record = OriginalRecord(
         original_id=original_id,
-        sha256=sha256,
+        sha256=hashlib.sha256(content).hexdigest(),
         suffix=path.suffix.lower(),
         name=name,
         subject_id=subject_id,

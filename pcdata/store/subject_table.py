@@ -17,11 +17,16 @@ from pcdata.store.tables import (
     Question,
     Table,
     as_number,
+    attribute_name,
     find_tables,
     plain_heading,
     role_question,
 )
 
+IDENTIFYING_HEADINGS = (
+    "full name", "first name", "last name", "surname", "email", "e mail", "phone", "telephone",
+    "address", "date of birth", "birth date", "dob",
+)  # fmt: skip
 # All that has a role without the recipe's word. The earlier of two subject headings wins.
 _HEADINGS = {
     "subject": (
@@ -39,10 +44,7 @@ _HEADINGS = {
         "age", "age group", "gender", "sex", "glasses", "beard", "facial hair", "hair colour",
         "hair color", "eye colour", "eye color", "skin tone", "makeup",
     ),
-    "ignored": (
-        "full name", "first name", "last name", "surname", "email", "e mail", "phone",
-        "telephone", "address", "date of birth", "birth date", "dob",
-    ),
+    "ignored": IDENTIFYING_HEADINGS,
 }  # fmt: skip
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
 _TICKS = {"✓", "✔"}
@@ -70,7 +72,7 @@ class Permissions(Frozen):
 
 def subject_facts(store: Store) -> dict[str, SubjectFacts]:
     """By subject id, for every recorded subject."""
-    facts, leader = subject_table(store).lookup(_names_by_id(store)), store.people().split_leader
+    facts, leader = subject_table(store).lookup(names_by_id(store)), store.people().split_leader
     # The suspected twin of a person who refuses is held back until somebody answers.
     refusing = {leader(key) for key, each in facts.items() if not each.publish}
     held_back = (key for key, each in facts.items() if each.publish and leader(key) in refusing)
@@ -80,7 +82,7 @@ def subject_facts(store: Store) -> dict[str, SubjectFacts]:
 def facts_by_name(store: Store, names: Iterable[str]) -> dict[str, SubjectFacts]:
     """By name, for subjects who need not be recorded yet. Pass all the names at once."""
     ids = {name: store.subject_id(name) for name in names}
-    facts = subject_table(store).lookup(_names_by_id(store, ids))
+    facts = subject_table(store).lookup(names_by_id(store, ids))
     return {name: facts[subject_id] for name, subject_id in ids.items()}
 
 
@@ -88,7 +90,7 @@ def permissions(store: Store, unrecorded: Iterable[str] = ()) -> Permissions:
     """Count the recorded subjects and those named, less any who have withdrawn."""
     withdrawn = store.journal.ledger().withdrawn_subjects
     table = subject_table(store)
-    by_id = table.lookup(_names_by_id(store, unrecorded))
+    by_id = table.lookup(names_by_id(store, unrecorded))
     facts = [each for key, each in by_id.items() if key not in withdrawn]
     return Permissions(
         people=len(facts),
@@ -112,7 +114,8 @@ def subject_table(store: Store) -> "SubjectTable":
     return SubjectTable(path, recipe.subject_table)
 
 
-def _names_by_id(store: Store, more: Iterable[str] = ()) -> dict[str, list[str]]:
+def names_by_id(store: Store, more: Iterable[str] = ()) -> dict[str, list[str]]:
+    """List every name of each recorded subject, and of those who go by the further names."""
     people = {key: list(store.names_of(key)) for key in store.subjects.all()}
     for name in more:
         people.setdefault(store.subject_id(name), []).append(name)
@@ -158,6 +161,28 @@ class SubjectTable:
             )
             for person in people
         }
+
+    def cells(self, heading: str, people: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        """Read one column for each person, whatever its role."""
+        found: dict[str, set[str]] = defaultdict(set)
+        columns = [
+            (table, column)
+            for table in self._tables
+            for column in table.columns
+            if plain_heading(column.name) == plain_heading(heading)
+        ]
+        if not columns:
+            raise PcdataError(
+                f"The layout prints '{heading}', which is no column of the subject table. Correct "
+                "its 'fields_mm', or the recipe's 'subjects'."
+            )
+        for table, column in columns:
+            for person, rows in self._rows_by_person(table, people).items():
+                found[person] |= {row.cell(column.position) for row in rows} - {""}
+        if torn := [people[person][0] for person, texts in found.items() if len(texts) > 1]:
+            fix = "Make them agree"
+            raise PcdataError(f"The rows of {torn[0]} in {self.path} differ on '{heading}'. {fix}.")
+        return {person: min(found[person], default="") for person in people}
 
     def unsettled(self, recipe: Path) -> str | None:
         """Say what is in doubt, and give the recipe's lines that would settle it."""
@@ -243,7 +268,7 @@ class SubjectTable:
         told: dict[tuple[str, str], set[str]] = defaultdict(set)
         for entry in (entry for entry in entries if entry.table.is_settled):
             for column in entry.table.having("attribute", "card text"):
-                name = plain_heading(column.name).replace(" ", "_")
+                name = attribute_name(column.name)
                 key = ("attribute", name) if column.role == "attribute" else ("card text", "")
                 told[key] |= {row.cell(column.position) for row in entry.rows} - {""}
         agreed = {key: min(values) for key, values in told.items() if len(values) == 1}

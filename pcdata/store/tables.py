@@ -38,6 +38,7 @@ class Column:
     position: int
     role: str | None
     yes: tuple[str, ...] | None
+    is_headed: bool
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ def plain_heading(cell: str) -> str:
     text = unicodedata.normalize("NFC", cell).casefold()
     bare = re.sub(r"\(\s*(y|yes)\s*/\s*(n|no)\s*\)", "", text)
     return " ".join(re.findall(r"[^\W_]+", bare)) or text
+
+
+def attribute_name(heading: str) -> str:
+    """Spell a heading as manifests do: `Blend weight` is `blend_weight`."""
+    return plain_heading(heading).replace(" ", "_")
 
 
 def as_number(text: str) -> str:
@@ -202,7 +208,7 @@ class _Finder:
                 role = self._roles.get(plain_heading(name))
                 told = self._told.get(plain_heading(name))
                 role = "ignored" if role == self._key and at != position else role
-                columns.append(Column(name, at, role, told.yes if told else None))
+                columns.append(Column(name, at, role, told.yes if told else None, bool(own)))
         long = next((row for row in body if any(row.cells[len(header.cells) :])), None)
         if long and is_settled:
             self._fault(

@@ -1,5 +1,6 @@
 """Drawing on artwork in millimetres."""
 
+import unicodedata
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,8 @@ from pcdata.model.terms import Rect
 Colour = tuple[int, int, int]
 INK: Colour = (16, 38, 74)
 PAPER: Colour = (255, 255, 255)
+# Scripts that read rightly with their letters set side by side, from left to right.
+_PLAIN_SCRIPTS = ("LATIN", "GREEK", "CYRILLIC", "ARMENIAN", "GEORGIAN", "MODIFIER", "COMBINING")
 
 
 def region(artwork: Image, rect_mm: Rect, margin_mm: float = 0) -> Image:
@@ -54,11 +57,36 @@ def draw_text(
     place[:] = np.asarray(canvas)
 
 
+def unprintable(text: str) -> str:
+    """Find the characters that `draw_text` would show as boxes, unjoined or in the wrong order."""
+    return "".join(letter for letter in dict.fromkeys(text) if not _is_printable(letter))
+
+
 @cache
 def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
-    """DejaVu Sans, which comes with Matplotlib and covers Latin, Greek and Cyrillic."""
+    """Load DejaVu Sans, which comes with Matplotlib."""
+    return ImageFont.truetype(_font_path(bold), size, layout_engine=ImageFont.Layout.BASIC)
+
+
+def _is_printable(letter: str) -> bool:
+    is_written = unicodedata.category(letter)[0] in "LM" and ord(letter) > 0xFF
+    return (
+        ord(letter) in _glyphs()
+        and unicodedata.bidirectional(letter) not in ("R", "AL")
+        and (not is_written or unicodedata.name(letter).startswith(_PLAIN_SCRIPTS))
+    )
+
+
+@cache
+def _glyphs() -> frozenset[int]:
+    from fontTools.ttLib import TTFont
+
+    with TTFont(_font_path(bold=True)) as file:
+        return frozenset(file.getBestCmap())
+
+
+def _font_path(bold: bool) -> Path:
     spec = find_spec("matplotlib")
     assert spec and spec.origin
     name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    path = Path(spec.origin).parent / "mpl-data/fonts/ttf" / name
-    return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+    return Path(spec.origin).parent / "mpl-data/fonts/ttf" / name

@@ -1,20 +1,19 @@
-"""pcdata's own card, ID-1 size.
+"""pcdata's own designs: a card of ID-1 size, and a passport photo.
 
-Four marks frame the portrait and two stand at the far end, and the QR code lies in the middle,
-so that four marks and a code remain when either end is hidden.
+On the card, four marks frame the portrait and two stand at the far end, and the QR code lies in
+the middle, so that four marks and a code remain when either end is hidden. On the passport photo
+the QR code lies as far from the corners, and so from thumbs, as it can.
 """
 
 import cv2
 import numpy as np
 
 from pcdata.card.design.design import Design
-from pcdata.card.design.drawing import INK, PAPER, draw_modules, draw_text, region
+from pcdata.card.design.drawing import INK, PAPER, draw_text, region
 from pcdata.imaging.geometry import size_at
 from pcdata.model.arrays import Image
 from pcdata.model.layout import ARTWORK_PX_PER_MM
-from pcdata.rectification.locate import mark_modules
 
-_MARK_MM = 5.4
 _TINT, _LINE, _ACCENT = (232, 241, 248), (176, 202, 226), (176, 32, 48)
 
 DESIGN = Design(
@@ -24,17 +23,23 @@ DESIGN = Design(
     qr_mm=(33.2, 2.2, 12.6, 12.6),
     number_mm=(48.2, 5.0, 27.6, 10.6),
     text_mm=(33.2, 46.6, 42.8, 3.2),
+    marks_mm=tuple((x, y, 5.4, 5.4) for x in (2.6, 25.2, 78.0) for y in (2.2, 46.4)),
 )
-MARKS_MM = tuple((x, y, _MARK_MM, _MARK_MM) for x in (2.6, 25.2, 78.0) for y in (2.2, 46.4))
+PASSPORT = Design(
+    size_mm=(39.0, 64.6),
+    portrait_mm=(2.0, 6.5, 35.0, 45.0),
+    qr_mm=(14.25, 52.7, 10.5, 10.5),
+    number_mm=(2.0, 52.5, 11.0, 5.4),
+    text_mm=(7.6, 1.9, 23.8, 3.2),
+    marks_mm=tuple((x, y, 4.2, 4.2) for x in (2.0, 32.8) for y in (1.4, 59.0)),
+)
 
 
 def blank_card() -> Image:
+    """Draw the card's background."""
     width, height = size_at(DESIGN.size_mm, ARTWORK_PX_PER_MM)
     card = np.full((height, width, 3), _TINT, np.uint8)
     _draw_guilloche(card)
-    for number, place in enumerate(MARKS_MM):
-        region(card, place, 1.0)[:] = PAPER
-        draw_modules(card, place, mark_modules(number))
     region(card, DESIGN.portrait_mm, 0.2)[:] = INK
     draw_text(card, (9.3, 2.6, 14.6, 4.6), "SPECIMEN", colour=_ACCENT, centred=True)
     draw_text(card, (9.9, 46.8, 13.4, 4.6), "pcdata", centred=True)
@@ -43,8 +48,18 @@ def blank_card() -> Image:
     return card
 
 
+def blank_passport() -> Image:
+    """Draw the passport photo's border. A thin frame shows where a white picture ends."""
+    width, height = size_at(PASSPORT.size_mm, ARTWORK_PX_PER_MM)
+    photo = np.full((height, width, 3), PAPER, np.uint8)
+    region(photo, PASSPORT.portrait_mm, 0.15)[:] = INK
+    draw_text(photo, (26.0, 52.7, 11.0, 2.4), "SPECIMEN", colour=_ACCENT, centred=True)
+    draw_text(photo, (26.0, 55.1, 11.0, 2.8), "pcdata", centred=True)
+    return photo
+
+
 def code_picture() -> Image:
-    """An eye: bold enough to read at 42 × 24 cells."""
+    """Draw an eye, bold enough to read at 42 × 24 cells."""
     picture = np.full((480, 840), 182, np.uint8)
     x = np.linspace(-1, 1, 60)
     for reach, rise, tone in ((400, 222, 0), (385, 205, 73), (290, 140, 255)):

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -13,20 +14,23 @@ PICTURE_SUFFIXES = {
     ".jpg", ".jpeg", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".tif", ".tiff", ".bmp",
     ".ppm", ".pgm", ".raw", ".mpo",
 }  # fmt: skip
+_LITTER = ("thumbs.db", "desktop.ini", "__macosx")  # what file managers leave, beside hidden files
 
 
 @dataclass(frozen=True)
 class Grouping:
     files: dict[str, list[str]]  # subject -> paths within the folder
     unmatched: list[str]  # loose files that the pattern does not fit
+    passed_over: list[str]  # files that are no pictures
 
 
-def group_pictures(folder: Path, recipe: Recipe) -> Grouping:
-    """Group a folder's pictures by subfolder, or by the recipe's pattern."""
+def group_pictures(folder: Path, recipe: Recipe, but: Iterable[Path] = ()) -> Grouping:
+    """Group a folder's pictures by subfolder, or by the recipe's pattern, less those in `but`."""
     if not folder.is_dir():
         raise PcdataError(f"There is no folder {folder}. Name the folder that holds the faces.")
+    pictures, passed_over = _files(folder, {path.resolve() for path in but})
     by_folder = defaultdict(list)
-    for path in _pictures(folder):
+    for path in pictures:
         by_folder[path.parts[0] if len(path.parts) > 1 else None].append(path)
     if not by_folder:
         raise PcdataError(f"{folder} holds no pictures. Name the folder that holds the faces.")
@@ -42,20 +46,29 @@ def group_pictures(folder: Path, recipe: Recipe) -> Grouping:
                 unmatched.append(str(path))
             name = name or path.stem
             files[spellings.setdefault(subject_key(name), name)].append(str(path))
-    return Grouping(dict(sorted(files.items())), unmatched)
+    return Grouping(dict(sorted(files.items())), unmatched, passed_over)
 
 
-def _pictures(folder: Path) -> list[PurePosixPath]:
-    found = [path for entry in folder.iterdir() for path in (entry, *entry.rglob("*"))]
-    within = (
-        PurePosixPath(path.relative_to(folder).as_posix()) for path in found if path.is_file()
-    )
-    return sorted(
-        path
-        for path in within
-        if path.suffix.lower() in PICTURE_SUFFIXES
-        and not any(part.startswith((".", "__MACOSX")) for part in path.parts)
-    )
+def _files(folder: Path, but: set[Path]) -> tuple[list[PurePosixPath], list[str]]:
+    """The pictures and the rest. A file that only claims to be one is reported when it is read."""
+    pictures, rest = [], []
+    for path in (path for entry in folder.iterdir() for path in (entry, *entry.rglob("*"))):
+        within = PurePosixPath(path.relative_to(folder).as_posix())
+        is_litter = any(part[0] == "." or part.lower() in _LITTER for part in within.parts)
+        is_entered = path.is_dir() and (len(within.parts) == 1 or not path.is_symlink())
+        if is_litter or is_entered or (but and path.resolve() in but):
+            continue
+        if path.is_file() and (path.suffix.lower() in PICTURE_SUFFIXES or _is_picture(path)):
+            pictures.append(within)
+        else:
+            rest.append(str(within))
+    return sorted(pictures), sorted(rest)
+
+
+def _is_picture(path: Path) -> bool:
+    from pcdata.imaging.formats import is_picture  # most folders need no image library
+
+    return is_picture(path)
 
 
 def _matched_subject(path: PurePosixPath, pattern: str | None) -> str | None:

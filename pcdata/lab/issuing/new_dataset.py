@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import yaml
 
 from pcdata.lab.issuing.grouping import group_pictures
+from pcdata.lab.issuing.picture_table import PictureRow, no_originals, read_picture_table
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.recipe import Provenance, Recipe
@@ -77,7 +79,7 @@ captures_per_card: <captures_per_card>  # with each rig
 recaptures: <recaptures>  # also wanted of each card, such as {screen: 2, grey-copy: 1}
 frames_per_card: <frames_per_card>  # the most kept of a card from one video; null for the plan's
 
-# By subject. Subjects added later move nobody.
+# By subject. Subjects added later move nobody, and people who share a picture share a split.
 split:
   test_fraction: <split.test_fraction>
   seed: <split.seed>
@@ -170,6 +172,12 @@ class NewDataset(Frozen):
     """How the pictures were grouped."""
     unmatched: list[str]
     """Pictures that the pattern does not fit; each is its own subject."""
+    passed_over: list[str]
+    """Files in the folder of faces that are no pictures."""
+    pictures: int
+    """The rows in the table of pictures."""
+    problems: dict[str, str]
+    """Those of its rows that will print nothing, and why."""
     permissions: Permissions
 
 
@@ -179,7 +187,9 @@ def init(
     *,
     recipe: str | None = None,
     subjects: str | Path | None = None,
+    pictures: str | Path | None = None,
     subject_pattern: str | None = None,
+    layout: str | Path | None = None,
     paper: str | None = None,
 ) -> NewDataset:
     """Make a dataset's folder. A name such as `aberdeen-v2` brings that built-in recipe.
@@ -189,8 +199,11 @@ def init(
         originals: The folder of faces. A subfolder is a subject; a loose file is its own subject.
         recipe: A built-in recipe to start from: aberdeen, aberdeen-v2, utrecht or ar.
         subjects: A table of the subjects' consent, attributes and card text.
+        pictures: A table of further pictures to print, such as morphs, with the columns `file`,
+            `subject`, `kind` and `pictured`.
         subject_pattern: A regular expression with a group `subject`, which groups loose files.
-        paper: The paper to print on.
+        layout: `passport` for photos of 35 × 45 mm, or a layout file of your own.
+        paper: A4, Letter, 10x15, or a size in millimetres such as 130x180.
 
     Example:
         >>> made = pcdata.init("lab", "faces", subjects="people.xlsx")
@@ -204,19 +217,29 @@ def init(
     folder = Path(originals).resolve()
     if Path(name).resolve().is_relative_to(folder):
         raise PcdataError(f"{name} lies inside the folder of faces. Put the dataset elsewhere.")
-    if subjects and not Path(subjects).is_file():
-        raise PcdataError(f"There is no file {subjects}. Name the table of subjects.")
-    if subjects and not Store.exists(name) and (Path(name) / "recipe.yaml").exists():
-        raise PcdataError(f"{name} has a recipe already. Name the table there, as 'subjects'.")
-    given = {
-        "originals": str(folder),
-        "subjects": subjects and str(Path(subjects).resolve()),
-        "subject_pattern": subject_pattern,
-        "paper": paper,
-    }
+    if str(layout).casefold() == "passport":
+        layout, files = "passport", {"subjects": subjects, "pictures": pictures}
+    else:
+        files = {"subjects": subjects, "pictures": pictures, "layout": layout}
+    for key, file in files.items():
+        if file and not Path(file).is_file():
+            raise PcdataError(f"There is no file {file}. Check the path given as --{key}.")
+        if file and not Store.exists(name) and (Path(name) / "recipe.yaml").exists():
+            raise PcdataError(f"{name} has a recipe already. Name {file} there, as '{key}'.")
+    given = {"originals": str(folder), "subject_pattern": subject_pattern, "paper": paper}
+    given |= {key: str(Path(file).resolve()) for key, file in files.items() if file}
     values = (collection.recipe if collection else Recipe()).model_dump()
+    values["cards"]["layout"] = given.pop("layout", layout)
     settings = validate_settings(values | {k: v for k, v in given.items() if v}, Recipe, "init")
-    grouping = group_pictures(folder, settings)
+
+    def rows(names: Iterable[str] = ()) -> list[PictureRow]:
+        if not settings.pictures:
+            return []
+        people = {who: [who] for who in names}
+        return read_picture_table(Path(settings.pictures), settings.picture_table, people)
+
+    grouping = group_pictures(folder, settings, but=no_originals(rows()))
+    listed = rows(grouping.files)
     table = SubjectTable(Path(subjects).resolve() if subjects else None, settings.subject_table)
     table.lookup({who: [who] for who in grouping.files})  # a wrong file leaves no dataset behind
     store = Store.create(name, recipe_text(settings))
@@ -226,6 +249,9 @@ def init(
         paper_cards=collection.paper_cards if collection else None,
         subjects=grouping.files,
         unmatched=grouping.unmatched,
+        passed_over=grouping.passed_over,
+        pictures=len(listed),
+        problems={row.label: why for row in listed if (why := row.fault() or row.missing_file())},
         permissions=permissions(store, grouping.files),
     )
 
