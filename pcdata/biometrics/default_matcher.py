@@ -17,6 +17,8 @@ class CardMatcher(LearnedMatcher):
     them alike. Past `usual_length` the score therefore falls with distance, not with angle.
     """
 
+    needs_training = False
+
     def __init__(self, arrays: dict[str, Array] | None = None) -> None:
         self.arrays = arrays or fitted_arrays("card_matcher")
 

@@ -118,7 +118,7 @@ def load_corpus(
     originals = [o for o in store.originals.all().values() if facts[o.subject_id].consent]
     row_of = {original.original_id: row for row, original in enumerate(originals)}
     wanted = {"origin": ORIGINS[tested] + ORIGINS[trained], "original_id": list(row_of)}
-    captures = read_captures(store, status="accepted", **wanted)
+    captures = read_captures(store, status="accepted", presentation="direct", **wanted)
 
     owners = np.array([number[original.subject_id] for original in originals])
     printed = np.array([row_of[original] for original in captures.columns["original_id"]], int)
@@ -151,7 +151,9 @@ def choose_origin(store: Store, asked: Origins | None) -> Origins:
         raise PcdataError(f"There is no origin '{asked}'. Use: {', '.join(ORIGINS)}.")
     choices: list[Origins] = [asked] if asked else ["real", "simulated"]
     for origin in choices:
-        if _count(store, status="accepted", kind="genuine", origin=ORIGINS[origin]):
+        if _count(
+            store, status="accepted", kind="genuine", presentation="direct", origin=ORIGINS[origin]
+        ):
             return origin
     which = f"{asked} " if asked in ("real", "simulated") else ""
     fix = "Add some with `pcdata ingest` or `pcdata import`"

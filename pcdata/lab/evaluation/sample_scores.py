@@ -63,7 +63,9 @@ def det_points(name: str | Path, sample_ids: Collection[str] | None = None) -> D
     Simulated captures count only where no real one is among them.
     """
     with open_dataset(name, "stored", reading=True) as store:
-        filters = {"status": "accepted", "kind": "genuine"} | _only(sample_ids)
+        filters = {"status": "accepted", "kind": "genuine", "presentation": "direct"} | _only(
+            sample_ids
+        )
         counts = store.index.count_by("origin", role=CAPTURE_ROLES, **filters)
         origins = ORIGINS["simulated" if counts.keys() <= {"simulated"} else "real"]
         each, rng = MOST_TEST_PAIRS // max(1, sum(counts.values())), np.random.default_rng(0)
