@@ -79,6 +79,9 @@ def calibrate(
     name: Name,
     out: Annotated[Path, typer.Option(metavar="RIG.yaml", help="The rig file to write.")],
     device: Annotated[str | None, typer.Option(help="Fit this device's captures alone.")] = None,
+    presentation: Annotated[
+        str, typer.Option(help="Fit these recaptures, such as screen, and not direct captures.")
+    ] = "direct",
     portrait_mm: Annotated[
         float, typer.Option(help="The printed height of imported portraits. Cards know their own.")
     ] = 30,
@@ -94,6 +97,7 @@ def calibrate(
             name,
             out,
             device=device,
+            presentation=presentation,
             portrait_mm=portrait_mm,
             jobs=jobs,
             scheduler=scheduler,
@@ -107,6 +111,12 @@ def calibrate(
         )
         shares = [(stage, f"{s:.0%}", f"{1 - s:.0%}") for stage, s in rig.between_prints.items()]
         lines += table(("Variation in", "between prints", "between frames"), shares)
+        shift = rig.score_shift
+        lines.append(
+            f"Real captures lower the {shift.matcher} matcher's score by {shift.real:.3f} "
+            f"± {shift.real_spread:.3f}, and this rig by {shift.simulated:.3f} "
+            f"± {shift.simulated_spread:.3f}."
+        )
         if rig.sheet:
             lines.append(
                 f"Compare real and simulated in {rig.sheet}. It shows faces; the rig does not."

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, create_model, model_validator
 
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
+from pcdata.model.events import Presentation
 from pcdata.model.package_data import DEFAULT_RIG, preset_names, shipped_folder
 from pcdata.model.settings_file import read_settings, validate_settings
 from pcdata.simulation.pose import Pose
@@ -55,6 +56,13 @@ class Rig(Frozen):
     """The framing of whole photos; null for a rig that takes none."""
     links: dict[str, Link] = Field(default_factory=dict)
     """Which parameters vary together, by keys such as `capture.defocus.sigma_mm`."""
+
+    @property
+    def presentation(self) -> Presentation | None:
+        """What its captures are of, unless that is the print itself."""
+        if "display" in self.print:
+            return "screen"
+        return "grey-copy" if "photocopy" in self.print else None
 
     def settings(self, choose: Callable[[str, list[float]], float]) -> Settings:
         """The three sections, with each range replaced by `choose(key, range)`."""

@@ -6,19 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import cv2
 import numpy as np
 
+from pcdata.biometrics.default_matcher import card_score
+from pcdata.biometrics.template import extract_template
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.formats import format_of, open_picture
 from pcdata.imaging.geometry import shrink_to
 from pcdata.lab.calibration.sheet import Tile, draw_sheet, save_sheet
 from pcdata.lab.opening import open_dataset
-from pcdata.model.arrays import Image
+from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
+from pcdata.model.events import Presentation
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.sample import Sample
 from pcdata.simulation.fitting.estimate import first_estimate, habits_of, with_leaks
@@ -39,12 +42,13 @@ from pcdata.workers import map_in_order
 
 Item = TypeVar("Item")
 
-_MOST_PRINTS, _MOST_FRAMES = 60, 20  # more would take longer and change little
+_MOST_PRINTS, _MOST_FRAMES = 60, 10  # more would take longer and change little
 _STANDARD_TABLE_MEAN = 57.625  # of the JPEG standard's table for lightness, which is quality 50
 _USABLE: dict[str, Any] = {
     "status": "accepted",
     "split": "train",
     "kind": "genuine",
+    "picture_id": None,
     "role": ["capture", "portrait"],
     "origin": ["real", "imported"],
 }
@@ -52,7 +56,7 @@ Result = TypeVar("Result")
 
 MIN_PRINTS, MIN_CAPTURES = 5, 20
 _CORRECTIONS = 2
-_SIMULATIONS = 10  # of one print, in one correction
+_SIMULATIONS = 6  # of one print, in one correction
 _SHEET_PRINTS = 6
 
 
@@ -60,6 +64,7 @@ _SHEET_PRINTS = 6
 class RealPrint:
     original: Path
     faces: tuple[Path, ...]
+    landmarks: tuple[Points, ...]
     sources: tuple[Path, ...]
     height_mm: float
     """Of the portrait on paper."""
@@ -67,11 +72,19 @@ class RealPrint:
     """The resolution of the files that the captures came in."""
     may_be_shown: bool
 
-    def pictures(self) -> tuple[Image, list[Image]]:
-        return read_image(self.original), [read_image(face) for face in self.faces]
-
 
 Surveyed = tuple[RealPrint, Survey]
+
+
+class ScoreShift(Frozen):
+    """How far printing and capture lower a matcher's score of a picture against itself."""
+
+    matcher: str = "card"
+    real: float
+    real_spread: float
+    """The standard deviation."""
+    simulated: float
+    simulated_spread: float
 
 
 class TooFewCaptures(PcdataError):
@@ -82,6 +95,7 @@ class TooFewCaptures(PcdataError):
 class Fit:
     rig: Rig
     surveyed: list[Surveyed]
+    score_shift: ScoreShift
 
     @property
     def captures(self) -> int:
@@ -96,6 +110,7 @@ class FittedRig(Frozen):
     """Null for the rig of all devices together."""
     prints: int
     captures: int
+    score_shift: ScoreShift
     between_prints: dict[str, float]
     """For each stage, the share of its variation that lies between prints, not between frames."""
 
@@ -111,6 +126,7 @@ def calibrate(
     out: str | Path,
     *,
     device: str | None = None,
+    presentation: str = "direct",
     portrait_mm: float = 30,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -122,6 +138,7 @@ def calibrate(
         name: The dataset's folder.
         out: The rig's YAML file. Each of several devices with enough captures gets one beside it.
         device: Fit this device's captures alone.
+        presentation: Fit these recaptures, such as `screen`, in place of direct captures.
         portrait_mm: The printed height of imported portraits, in millimetres.
         jobs: Worker processes; by default one a core.
         scheduler: A Dask scheduler's address, in their place.
@@ -131,13 +148,19 @@ def calibrate(
         >>> rig = pcdata.calibrate("lab", "lab-rig.yaml").rigs[0].path
     """
     out = Path(out)
+    if presentation not in get_args(Presentation):
+        known = ", ".join(get_args(Presentation))
+        raise PcdataError(f"There is no presentation '{presentation}'. Use: {known}.")
     if not 5 <= portrait_mm <= 500:
         raise PcdataError(f"A portrait cannot be {portrait_mm:g} mm high. Give 5 to 500.")
     with open_dataset(name, "built", jobs=jobs, progress=progress) as store:
         fitted, too_few = [], []
         where = {"jobs": jobs, "scheduler": scheduler, "shared": [store.root]}
-        for number, (path, only) in enumerate(_wanted(out, device, devices_of(store)).items()):
-            prints = real_prints(store, portrait_mm, **({"device": only} if only else {}))
+        devices = store.index.count_by("device", **_USABLE, presentation=presentation)
+        wanted = _wanted(out, device, sorted(filter(None, devices)))
+        for number, (path, only) in enumerate(wanted.items()):
+            filters = {"presentation": presentation} | ({"device": only} if only else {})
+            prints = real_prints(store, portrait_mm, **filters)
             try:
                 fitted.append(_save(fit_rig(prints, where, progress), path, only, store))
             except TooFewCaptures:
@@ -190,6 +213,7 @@ def _save(fit: Fit, path: Path, device: str | None, store: Store) -> FittedRig:
         device=device,
         prints=len(fit.surveyed),
         captures=fit.captures,
+        score_shift=fit.score_shift,
         between_prints=_between_prints(fit.rig),
     )
 
@@ -209,6 +233,9 @@ def real_prints(store: Store, portrait_mm: float, **filters: Any) -> list[RealPr
     facts, layouts, prints = subject_facts(store), store.layouts.all(), []
     for (original_id, card_id), sample_ids in _evenly(list(ids.items()), _MOST_PRINTS):
         samples = list(store.index.samples(sample_id=_evenly(sample_ids, _MOST_FRAMES)))
+        samples = [sample for sample in samples if sample.landmarks]
+        if not samples:
+            continue
         original = store.originals[original_id]
         height_mm = (
             layouts[store.cards[card_id].layout_id].portrait_mm[3] if card_id else portrait_mm
@@ -217,6 +244,7 @@ def real_prints(store: Store, portrait_mm: float, **filters: Any) -> list[RealPr
             RealPrint(
                 original=store.original_path(original),
                 faces=tuple(store.root / str(sample.face) for sample in samples),
+                landmarks=tuple(np.array(sample.landmarks) for sample in samples),
                 sources=tuple(store.source_path(store.sources[s.source_sha256]) for s in samples),
                 height_mm=height_mm,
                 px_per_mm=float(np.median([_px_per_mm(sample, height_mm) for sample in samples])),
@@ -224,10 +252,6 @@ def real_prints(store: Store, portrait_mm: float, **filters: Any) -> list[RealPr
             )
         )
     return prints
-
-
-def devices_of(store: Store) -> list[str]:
-    return sorted(filter(None, store.index.count_by("device", **_USABLE)))
 
 
 def jpeg_quality(path: Path) -> float | None:
@@ -274,7 +298,13 @@ def fit_rig(prints: list[RealPrint], where: dict[str, Any], progress: Progress) 
         task = f"Checking the rig, round {round_number}"
         simulated = on_workers(check, list(enumerate(surveyed)), task)
         estimate = estimate.corrected([frame for frames in simulated for frame in frames])
-    return Fit(estimate.rig(), surveyed)
+    rig = estimate.rig()
+    shifts = on_workers(partial(_score_shifts, rig), list(enumerate(surveyed)), "Scoring")
+    real, made = (np.concatenate(side) for side in zip(*shifts, strict=True))
+    shift = ScoreShift(
+        real=real.mean(), real_spread=real.std(), simulated=made.mean(), simulated_spread=made.std()
+    )
+    return Fit(rig, surveyed, shift)
 
 
 def comparison_sheet(fit: Fit) -> Image | None:
@@ -319,19 +349,48 @@ def _compression(surveyed: list[Surveyed]) -> Settings | None:
     if 2 * len(qualities) < len(found):
         return None
     low, high = np.percentile(qualities, [10, 90]).round().tolist()
-    px_per_mm = round(float(np.median([one.px_per_mm for one, _ in surveyed])), 1)
-    return {"quality": low if low == high else [low, high], "px_per_mm": min(px_per_mm, 200)}
+    fineness = np.percentile([one.px_per_mm for one, _ in surveyed], [10, 90]).clip(0, 200).round(1)
+    return {"quality": _range(low, high), "px_per_mm": _range(*fineness.tolist())}
+
+
+def _range(low: float, high: float) -> float | list[float]:
+    return low if low == high else [low, high]
 
 
 def _survey(one: RealPrint) -> Survey | None:
-    return survey_print(*one.pictures(), one.height_mm)
+    return survey_print(
+        read_image(one.original), list(map(read_image, one.faces)), one.landmarks, one.height_mm
+    )
 
 
 def _measure(habits: Habits, item: Surveyed) -> PrintMeasures:
-    return measure_print(*item[0].pictures(), item[1], habits)
+    one, survey = item
+    captures = {at: read_image(one.faces[at]) for at in survey.to_captures}
+    return measure_print(read_image(one.original), captures, survey, habits)
 
 
 def _measure_simulated(rig: Rig, habits: Habits, item: tuple[int, Surveyed]) -> list[Parameters]:
     number, (one, survey) = item
     seeds = range(number * _SIMULATIONS, (number + 1) * _SIMULATIONS)
     return measure_simulations(read_image(one.original), survey, rig, habits, seeds)
+
+
+def _score_shifts(rig: Rig, item: tuple[int, Surveyed]) -> tuple[list[float], list[float]]:
+    """For two real captures of a print, and for two simulated ones."""
+    number, (one, survey) = item
+    original = shrink_to(read_image(one.original), survey.longest_px)
+    frames = list(survey.to_captures)
+    real = [
+        extract_template(read_image(one.faces[at]), one.landmarks[at])
+        for at in (frames[0], frames[-1])
+    ]
+    made = [extract_template(simulate_picture(original, rig, (number, n)).pixels) for n in range(2)]
+    reference = extract_template(original)
+
+    def shifts(probes: list[Array | None]) -> list[float]:
+        if reference is None:
+            return []
+        own = card_score(reference, reference[None])
+        return [own - card_score(reference, probe[None]) for probe in probes if probe is not None]
+
+    return shifts(real), shifts(made)

@@ -64,7 +64,8 @@ def _complete(
     if store.index.note(request) == state():
         return 0
     orders, name = _missing(store, shoot, rig, request), rig_name(shoot.rig)
-    with open_batch(store, request, BatchSettings(rig=name), progress=progress) as batch:
+    settings = BatchSettings(rig=name, presentation=rig.presentation)
+    with open_batch(store, request, settings, progress=progress) as batch:
         photos = map_tasks(_take, orders, **where) if orders else iter(())
         for order, (content, truth) in track(photos, "Simulating photos", len(orders), progress):
             batch.add_bytes(
@@ -105,7 +106,7 @@ def _take(order: _WantedPhoto) -> tuple[bytes, dict[str, Any]]:
     print_seed = (*order.seed, order.card.number)
     artwork, seed = read_image(order.artwork), (*print_seed, order.number)
     photo = simulate_photo(artwork, order.size_mm, order.rig, seed, print_seed=print_seed)
-    return jpeg_bytes(photo.pixels, simulated=True), {
+    return jpeg_bytes(photo.pixels, simulated=True, presentation=order.rig.presentation), {
         "card_id": order.card.card_id,
         "photo": order.number,
         "corners": photo.corners.round(3).tolist(),

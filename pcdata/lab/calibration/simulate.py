@@ -145,7 +145,11 @@ def _run(request: _Request, task: _Task) -> bytes | str:
             image, request.rig, (*own_seed, version), print_seed=(*own_seed, print_number)
         )
         name = task.picture.with_name(f"{task.stem}-{request.label}-{version + 1:04d}.png")
-        write_atomic(request.out / name, png_bytes(picture.pixels, simulated=True), durable=False)
+        write_atomic(
+            request.out / name,
+            png_bytes(picture.pixels, simulated=True, presentation=request.rig.presentation),
+            durable=False,
+        )
         row = {"file": plain_name(str(name)), "source": source, "origin": "simulated"}
         facts = {"print": print_number + 1, "input_to_output": picture.input_to_output.tolist()}
         line = row | facts | {"parameters": picture.parameters}

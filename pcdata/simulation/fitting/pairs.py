@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.imaging.geometry import grey, outline_of, project, scaling, translation
 from pcdata.model.arrays import Array, Homography, Image, Points
 from pcdata.simulation.planes import Planes, blur, to_planes
@@ -70,13 +69,12 @@ def _window(start: Array, end: Array) -> Window | None:
     return Window(left, top, *size.tolist()) if size.min() >= _MIN_SIDE_PX else None
 
 
-def register(original: Image, landmarks: Points, capture: Image) -> Homography | None:
+def register(
+    original: Image, landmarks: Points, capture: Image, seen_landmarks: Points
+) -> Homography | None:
     """From the original's pixels to the capture's, or None if the two do not fit together."""
-    found = portrait_landmarks(capture)
-    if found is None:
-        return None
     similarity = cv2.estimateAffinePartial2D(
-        landmarks[_INNER_FACE], found[_INNER_FACE], method=cv2.LMEDS
+        landmarks[_INNER_FACE], seen_landmarks[_INNER_FACE], method=cv2.LMEDS
     )[0]
     estimate = np.vstack([similarity, [0, 0, 1]])
     window = face_window(original, landmarks, capture, estimate)

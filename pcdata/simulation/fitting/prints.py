@@ -1,12 +1,13 @@
 """The work on one print: registering its captures, and measuring them and its simulations."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from pcdata.biometrics.landmarks import face_radius, portrait_landmarks
-from pcdata.imaging.geometry import project, scaling, shrink_to
+from pcdata.imaging.geometry import project, scaling, shrink_to, translation
 from pcdata.model.arrays import Array, Homography, Image, Points
 from pcdata.simulation.fitting.colour import colour_moments, fit_colour_mixing
 from pcdata.simulation.fitting.frequencies import noise_growth, prominence
@@ -17,7 +18,8 @@ from pcdata.simulation.rig import Rig
 from pcdata.simulation.spectrum import from_spectrum
 
 _LARGEST_FACE_RADIUS_PX = 110  # a larger original holds nothing more that a print keeps
-_FRAMES_FOR_COLOUR = 6
+_FRAMES_FOR_COLOUR = 4
+_SURROUND_MM = 2.5  # as far as a blur or a misalignment reaches
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,17 @@ class PrintMeasures:
     """The correlation of the noise in one frame with that in another."""
 
 
-def survey_print(original: Image, captures: list[Image], height_mm: float) -> Survey | None:
+def survey_print(
+    original: Image, captures: list[Image], seen_landmarks: Sequence[Points], height_mm: float
+) -> Survey | None:
     """`height_mm` is the height on paper of what a capture shows."""
     landmarks = portrait_landmarks(original)
     if landmarks is None:
         return None
     original, landmarks = _reduced(original, landmarks)
-    registered = (register(original, landmarks, capture) for capture in captures)
+    registered = (
+        register(original, landmarks, *each) for each in zip(captures, seen_landmarks, strict=True)
+    )
     to_captures = {index: found for index, found in enumerate(registered) if found is not None}
     pairs = [(captures[index], found) for index, found in to_captures.items()]
     face = face_window(original, landmarks, *pairs[0]) if pairs else None
@@ -76,7 +82,7 @@ def survey_print(original: Image, captures: list[Image], height_mm: float) -> Su
 
 
 def measure_print(
-    original: Image, captures: list[Image], survey: Survey, habits: Habits
+    original: Image, captures: Mapping[int, Image], survey: Survey, habits: Habits
 ) -> PrintMeasures:
     original = shrink_to(original, survey.longest_px)
     reference = _reference(original, survey.window, survey.px_per_mm, habits)
@@ -99,8 +105,16 @@ def measure_simulations(
     """Measure simulated captures exactly as the real ones were."""
     original = shrink_to(original, survey.longest_px)
     reference = _reference(original, survey.window, survey.px_per_mm, habits)
-    pictures = (simulate_picture(original, rig, seed) for seed in seeds)
-    faces = (survey.window.of_capture(p.pixels, p.input_to_output) for p in pictures)
+    # Only the face is measured, so equal margins go. The picture's middle stays where it is.
+    window, size = survey.window, np.array(original.shape[1::-1])
+    near = np.array([window.left, window.top])
+    spare = np.minimum(near, size - near - (window.width, window.height))
+    left, top = (spare - _SURROUND_MM * survey.px_per_mm).clip(0).astype(int).tolist()
+    middle = original[top : size[1] - top, left : size[0] - left]
+    rig = rig.model_copy(update={"picture_mm": rig.picture_mm * max(middle.shape[:2]) / size.max()})
+    pictures = (simulate_picture(middle, rig, seed) for seed in seeds)
+    to_middle = translation(-left, -top)
+    faces = (window.of_capture(p.pixels, p.input_to_output @ to_middle) for p in pictures)
     return [reference.measure(face).parameters for face in faces]
 
 

@@ -22,7 +22,7 @@ from pcdata.simulation.spectrum import (
 )
 from pcdata.simulation.stage import Scene, Stage, Within
 
-_FINEST_COLOUR = 3  # cycles per millimetre, or half of what the picture holds if that is more
+_FINEST_COLOUR = 6  # cycles per millimetre, or half of what the picture holds if that is more
 _GRID_PER_MM = 5
 _GENTLE_SLOPE_PER_MM = 0.08
 
