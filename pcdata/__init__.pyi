@@ -29,6 +29,7 @@ from .lab.ingestion.batches import undo_batch as undo_batch
 from .lab.ingestion.ingest import ingest as ingest
 from .lab.issuing.new_dataset import init as init
 from .lab.pilot import pilot as pilot
+from .lab.published import MustDownload as MustDownload
 from .lab.release.export import export as export
 from .lab.status import status as status
 from .lab.subjects import NeedsConfirming as NeedsConfirming

@@ -15,7 +15,7 @@ from pcdata.model.events import Presentation
 from pcdata.model.sample import Analysis, Finding, Sample
 from pcdata.model.terms import Corners, Kind, Origin, Role, Split, Status
 
-INDEX_VERSION = 3  # raise it when the tables, or the fields of a finding or a sample, change
+INDEX_VERSION = 4  # raise it when the tables, or the fields of a finding or a sample, change
 
 
 class Row(NamedTuple):
@@ -99,6 +99,7 @@ class CardView(NamedTuple):
     corners: Corners
     colours: list[int]
     sharpness: float | None
+    tilt_deg: float | None
 
 
 class IndexedSource(NamedTuple):
@@ -201,7 +202,7 @@ class Index:
             yield Measured._make([Row._make(row), *orjson.loads(values), template])
 
     def views(self, card_id: str) -> list[CardView]:
-        fields = ", ".join(CardView._fields[:-4]) + ", view FROM samples"
+        fields = ", ".join(CardView._fields[:-5]) + ", view FROM samples"
         found = self._select(fields, {"card_id": card_id, "origin": "real"}, _ORDER)
         return [CardView._make([*labels, *orjson.loads(view)]) for *labels, view in found]
 
@@ -257,7 +258,9 @@ class Index:
         for sample, finding in rows:
             view = [finding.source_size, finding.corners, finding.colours]
             values = [getattr(sample, column) for column in Row._fields]
-            values.append(orjson.dumps([*view, finding.measures.sharpness]))
+            values.append(
+                orjson.dumps([*view, finding.measures.sharpness, finding.measures.tilt_deg])
+            )
             self._db.execute(f"REPLACE INTO samples VALUES ({','.join('?' * len(values))})", values)
             details = [sample.sample_id, finding.template, sample.model_dump_json()]
             self._db.execute("REPLACE INTO details VALUES (?, ?, ?)", details)
