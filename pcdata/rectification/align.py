@@ -6,6 +6,7 @@ the units that the homography maps from: millimetres for a card, and else pixels
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -45,10 +46,18 @@ class Guide:
     @classmethod
     def of(cls, picture: Image, mask: Image, count: int) -> "Guide":
         """Choose up to `count` points of a grey picture, spread over where `mask` is not 0."""
-        spacing = np.sqrt(np.count_nonzero(mask) / count) * 0.6
+        spacing = np.sqrt(np.count_nonzero(mask) / count) * 0.75
         found = cv2.goodFeaturesToTrack(blur(picture, 1), count, 0.01, spacing, None, mask, 7)
         points = np.zeros((0, 2), np.float32) if found is None else found.reshape(-1, 2)
-        return cls(_texture(picture), points)
+        return cls(texture(picture), points)
+
+
+class Tracks(NamedTuple):
+    """The points of a guide that could be followed, in the units of its rect."""
+
+    source: Points
+    found: Points
+    unlike: Array  # the mean difference of the two textures around each
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,8 @@ class Alignment:
     """The share of the guide's points that agree with it."""
     doubt: float = np.inf
     """The standard error of the least sure corner, as a share of the diagonal."""
+    tracked: Tracks | None = None
+    """On the plane of `to_photo`."""
 
 
 def align(
@@ -70,7 +81,8 @@ def align(
     size, best = guide.texture.shape[::-1], Alignment(rough)
     pixel, outline = rect[2] / size[0], rectangle(*rect)
     for _ in range(_MOST_ROUNDS if len(guide.points) >= _LEAST_POINTS else 0):
-        source, target = track_points(guide, seen_texture(photo, best.to_photo, rect, size), rect)
+        seen = halved(flatten(photo, best.to_photo, rect, (2 * size[0], 2 * size[1])))
+        source, target, unlike = track_points(guide, texture(seen), rect)
         if len(source) < _LEAST_POINTS:
             break
         step, agree = cv2.findHomography(source, target, cv2.RANSAC, inlier_px * pixel, None, 300)
@@ -85,7 +97,8 @@ def align(
         if not is_plausible(best.to_photo @ step, outline):
             break
         error = max(np.std((moved - target)[kept]), 0.2 * pixel)
-        best = Alignment(best.to_photo @ step, support, _doubt(source[kept], error, outline))
+        doubt, on_plane = _doubt(source[kept], error, outline), project(np.linalg.inv(step), target)
+        best = Alignment(best.to_photo @ step, support, doubt, Tracks(source, on_plane, unlike))
         if furthest < _SETTLED_PX * pixel:
             break
     return best
@@ -125,21 +138,19 @@ def flatten(photo: Warper, to_photo: Homography, rect: Rect, size: tuple[int, in
     return grey(photo.warp(to_photo @ pixels_to_mm(rect, size), size))
 
 
-def seen_texture(photo: Warper, to_photo: Homography, rect: Rect, size: tuple[int, int]) -> Image:
-    """Resample part of the reference's plane as a guide's texture would be."""
-    return _texture(halved(flatten(photo, to_photo, rect, (2 * size[0], 2 * size[1]))))
-
-
-def track_points(guide: Guide, seen: Image, rect: Rect) -> tuple[Points, Points]:
-    """Give the guide's points that can be followed, and their places in `seen`, in rect's units."""
-    found, tracked, _ = cv2.calcOpticalFlowPyrLK(
+def track_points(guide: Guide, seen: Image, rect: Rect) -> Tracks:
+    """Follow the guide's points into the texture of a rectified photo."""
+    found, tracked, unlike = cv2.calcOpticalFlowPyrLK(
         guide.texture, seen, guide.points, None, winSize=(_WINDOW_PX,) * 2, maxLevel=2
     )
     to_rect, kept = pixels_to_mm(rect, seen.shape[::-1]), tracked.ravel() > 0
-    return project(to_rect, guide.points[kept]), project(to_rect, found[kept])
+    return Tracks(
+        project(to_rect, guide.points[kept]), project(to_rect, found[kept]), unlike[kept, 0]
+    )
 
 
-def _texture(image: Image) -> Image:
+def texture(image: Image) -> Image:
+    """Take the light and the contrast out of a grey picture, for tracking."""
     smooth = cv2.GaussianBlur(image.astype(np.float32), (5, 5), 0.9)
     mean = cv2.blur(smooth, (11, 11))
     detail = smooth - mean

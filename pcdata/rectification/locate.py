@@ -1,6 +1,6 @@
 """Where in a photo the cards of one design roughly are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from pcdata.model.layout import Layout
 from pcdata.model.terms import Rect
 from pcdata.rectification.align import Guide, card_guide, is_plausible, steady_part
 from pcdata.rectification.features import FeatureFinder
+from pcdata.rectification.surface import Surface
 
 # 4×4 bits, at least 6 of which differ between any two in any of their eight orientations.
 _CODES = (0x0D8A, 0x1C5E, 0x0AFC, 0x3F2D, 0xD3C4, 0xA618)
@@ -23,6 +24,8 @@ _MAX_SHAPE_ERROR = 0.6  # of its corners, for its side
 _COARSEST_PX = 1400  # the longest side of the first search
 _ROOMY_MARK_PX = 19  # with every mark this large, a finer search would find no more cards
 _SURE_MARKS = 4
+_BENT_PX = 2.5  # a mark's corners are found to about a pixel
+_MARK_TRUST = 0.1  # of such a corner, against a tracked point
 _LEAST_FEATURES = 80
 
 
@@ -37,17 +40,26 @@ class Mark:
 class Sighting:
     card_to_photo: Homography  # from millimetres
     sure: bool  # that it is a card, even if nothing on it can be read
+    bent: Surface | None = None  # through its marks, where no plane holds them all
 
 
 class Locator:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, shared: Iterable[tuple[Rect, Image]] = ()) -> None:
+        """`shared` gives what the codes of all its cards have in common, and where."""
+        self.layout, self._shared = layout, shared
         self._outline = rectangle(*layout.rect_mm)
 
     @cached_property
     def guide(self) -> Guide:
         """Of what all cards of this design share."""
-        return card_guide(self._blank, self.layout.rect_mm, self._changing)
+        picture, changing = self._blank.copy(), self._changing
+        for rect_mm, part in self._shared:
+            scale = picture.shape[1] / self.layout.size_mm[0]
+            x, y, width, height = (round(mm * scale) for mm in rect_mm)
+            inner = picture[y : y + height, x : x + width]
+            inner[:] = cv2.resize(part, inner.shape[::-1], interpolation=cv2.INTER_AREA)
+            changing.remove(rect_mm)
+        return card_guide(picture, self.layout.rect_mm, changing)
 
     @cached_property
     def features(self) -> FeatureFinder:
@@ -61,25 +73,35 @@ class Locator:
         ]
 
     def _by_marks(self, photo: Warper) -> list[Sighting]:
-        cards: list[tuple[Homography, int]] = []
+        printed = [rectangle(*place) for place in self.layout.marks_mm]
+        cards: list[tuple[Sighting, int]] = []
         for step, (pixels, to_photo) in enumerate(photo.coarse_to_fine(_COARSEST_PX)):
             marks = _find_marks(grey(pixels))
-            groups = _group_marks(marks, self.layout.marks_mm)
-            cards = [(to_photo @ homography, count) for homography, count in groups] + cards
+            groups = _group_marks(marks, printed)
+            cards = [(self._through(g, printed, to_photo), len(g)) for g in groups] + cards
             sides = [np.sqrt(abs(area(mark.corners))) for mark in marks]
             roomy = bool(cards) and np.median(sides or 0) >= _ROOMY_MARK_PX
-            whole = all(count >= _SURE_MARKS for _, count in cards)
-            if (roomy and whole) or (step and (roomy or not cards)):
+            if (roomy and all(card.sure for card, _ in cards)) or (step and (roomy or not cards)):
                 break
-        return self._distinct(cards)
+        return self._distinct(card for card, _ in sorted(cards, key=lambda card: -card[1]))
 
-    def _distinct(self, cards: list[tuple[Homography, int]]) -> list[Sighting]:
-        """Of each card, the sighting with most marks, and of those the finest."""
+    def _through(self, group: list[Mark], printed: list[Points], to_photo: Homography) -> Sighting:
+        """The card that has these marks, bent if they clearly lie on no one plane."""
+        plane, bent = _fit(group, printed), None
+        source = np.vstack([printed[mark.number] for mark in group])
+        seen = np.vstack([mark.corners for mark in group])
+        if len(group) > 2 and abs(project(plane, source) - seen).max() > _BENT_PX:
+            flat = Surface.flat(to_photo @ plane, self.layout.rect_mm)
+            bent = flat.fitted(source, project(np.linalg.pinv(plane), seen), _MARK_TRUST)
+        return Sighting(to_photo @ plane, len(group) >= _SURE_MARKS, bent)
+
+    def _distinct(self, sightings: Iterable[Sighting]) -> list[Sighting]:
+        """Of each card, the first sighting."""
         kept: list[Sighting] = []
-        for homography, count in sorted(cards, key=lambda card: -card[1]):
-            outline = project(homography, self._outline)
+        for found in sightings:
+            outline = project(found.card_to_photo, self._outline)
             if all(overlap(outline, project(k.card_to_photo, self._outline)) < 0.5 for k in kept):
-                kept.append(Sighting(homography, count >= _SURE_MARKS))
+                kept.append(found)
         return kept
 
     def _by_features(self, photo: Warper) -> list[Sighting]:
@@ -100,7 +122,13 @@ class Locator:
     def _changing(self) -> list[Rect]:
         layout = self.layout
         code = [layout.code.rect_mm] if layout.code else []
-        return [layout.portrait_mm, *code, layout.qr_mm, layout.number_mm]
+        return [
+            layout.portrait_mm,
+            *code,
+            layout.qr_mm,
+            layout.number_mm,
+            *layout.texts_mm,
+        ]
 
 
 def check_findable(layout: Layout) -> None:
@@ -146,9 +174,8 @@ def _detector() -> Any:
     return cv2.aruco.ArucoDetector(cv2.aruco.Dictionary(codes, 4, 1), settings)
 
 
-def _group_marks(marks: Sequence[Mark], places_mm: Sequence[Rect]) -> list[tuple[Homography, int]]:
-    """For each card with two marks or more: a rough homography from millimetres, and its marks."""
-    printed = [rectangle(*place) for place in places_mm]
+def _group_marks(marks: Sequence[Mark], printed: list[Points]) -> list[list[Mark]]:
+    """The marks of each card that shows two or more."""
     free, cards = [mark for mark in marks if mark.number < len(printed)], []
     for seed in sorted(free, key=lambda mark: (mark.number, *mark.corners[0])):
         if not any(seed is mark for mark in free):
@@ -157,7 +184,7 @@ def _group_marks(marks: Sequence[Mark], places_mm: Sequence[Rect]) -> list[tuple
         while (mark := _best_addition(group, free, printed)) is not None:
             group.append(mark)
         if len(group) > 1:
-            cards.append((_fit(group, printed), len(group)))
+            cards.append(group)
             free = [mark for mark in free if not any(mark is taken for taken in group)]
     return cards
 

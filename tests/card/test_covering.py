@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from pcdata.card.reading.covering import covering
-from pcdata.card.reading.photo import Bent, Reading
+from pcdata.card.reading.photo import Reading
 from pcdata.imaging.geometry import Warper, pixels_to_mm
 from pcdata.lab.erasure.copies import mask_of
 from pcdata.lab.pipeline.catalogue import Catalogue
+from pcdata.rectification.surface import Surface
 from pcdata.store.store import Store
 
 PX = 10  # for each millimetre
@@ -33,7 +34,9 @@ def greyed(issued_once):
     flat = Reading(layout, np.linalg.inv(pixels_to_mm(layout.rect_mm, SIZE)))
 
     def mask(picture, bent=False):
-        card = replace(flat, bent=Bent(2, lambda _: flat.card_to_photo)) if bent else flat
+        card = (
+            replace(flat, bent=Surface.flat(flat.card_to_photo, layout.rect_mm)) if bent else flat
+        )
         noisy = picture + np.random.default_rng(0).normal(0, 3, picture.shape)
         photo = Warper(noisy.clip(0, 255).astype(np.uint8))
         hidden = covering(photo, card, catalogue.reference(record.card_id))

@@ -15,10 +15,10 @@ from pcdata.card.reading.photo import Reading
 from pcdata.card.reading.portrait_check import BURNT
 from pcdata.card.reading.reader import SMALL_PX_PER_MM, CardReference
 from pcdata.imaging.filters import blur, log_brightness
-from pcdata.imaging.geometry import Warper, halved, pixels_to_mm, project, rectangle
+from pcdata.imaging.geometry import Warper, grey, halved, mesh, pixels_to_mm, project, rectangle
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.rectification.align import MIN_SUPPORT, Guide, align, flatten
-from pcdata.rectification.surface import Bend, follow_bend, follow_fold, mesh
+from pcdata.rectification.surface import Surface, follow_surface
 
 _BLACK = 24  # grey levels added before the logarithm
 _DETAIL_MM = 0.35  # anything finer is up to the printer and the lens
@@ -57,7 +57,7 @@ class Covering(NamedTuple):
 class _Look(NamedTuple):
     """The card, if it has this shape. The masks have a pixel for each millimetre."""
 
-    shape: Bend
+    shape: Surface
     seen: Image
     printed: Image
     different: Array
@@ -87,21 +87,20 @@ def _is_plainly_the_same(seen: Image, printed: Image) -> bool:
     return not _sizeable(share > _DIFFERENT).any()
 
 
-def _shapes(photo: Warper, card: Reading, guide: Guide) -> Iterator[Bend]:
+def _shapes(photo: Warper, card: Reading, guide: Guide) -> Iterator[Surface]:
     """How the card may lie, the likeliest first. Its corners may be a person's rough ones."""
     rect_mm = card.layout.rect_mm
     flat = align(photo, card.part_to_photo(card.layout.portrait_mm), guide, rect_mm)
-    if flat.support >= MIN_SUPPORT / 2:  # below this, it is followed by chance
-        followed = follow_bend(photo, flat, guide, rect_mm)
-        yield followed[0] if followed else Bend.flat(flat.to_photo, rect_mm)
-        if fold := follow_fold(photo, flat, guide, rect_mm):
-            yield fold
+    if followed := follow_surface(photo, flat, guide, rect_mm, card.bent):
+        yield followed[0]
     if flat.support < MIN_SUPPORT:
-        yield Bend.flat(card.card_to_photo, rect_mm)
+        yield Surface.flat(card.card_to_photo, rect_mm)
+    if flat.support >= MIN_SUPPORT / 2:  # below this, it is followed by chance
+        yield Surface.flat(flat.to_photo, rect_mm)
 
 
-def _look(photo: Warper, card: Reading, shape: Bend, artwork: Image) -> _Look:
-    seen = halved(shape.flattened(photo, _doubled(artwork)))
+def _look(photo: Warper, card: Reading, shape: Surface, artwork: Image) -> _Look:
+    seen = halved(grey(shape.warp(photo, card.layout.rect_mm, _doubled(artwork))))
     slopes, glare = _slopes(seen), _glare(seen, artwork)
     if _is_plainly_the_same(seen, artwork):
         return _Look(shape, seen, artwork, np.zeros_like(glare))
@@ -165,7 +164,7 @@ def _as_blurred(artwork: Image, seen: Slopes) -> Image:
     return max(candidates, key=lambda each: np.percentile(_correlation(_slopes(each), seen), 70))
 
 
-def _in_outline(shape: Bend, card: Reading, size: tuple[int, ...]) -> Array:
+def _in_outline(shape: Surface, card: Reading, size: tuple[int, ...]) -> Array:
     """A rectified card lacks what bulges beyond the outline of its corners."""
     points = shape.to_photo(mesh(card.layout.rect_mm, (size[1], size[0])))
     points_mm = project(np.linalg.inv(card.card_to_photo), points)
@@ -196,7 +195,7 @@ def _things(look: _Look) -> Iterator[Points]:
         yield cv2.convexHull((hull + around).reshape(-1, 2)).reshape(-1, 2)
 
 
-def _room(shape: Bend, card: Reading) -> Iterator[Points]:
+def _room(shape: Surface, card: Reading) -> Iterator[Points]:
     """For each side of the card that falls short of its outline, a strip beyond that side."""
     corners, to_mm = rectangle(*card.layout.rect_mm), np.linalg.inv(card.card_to_photo)
     for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):

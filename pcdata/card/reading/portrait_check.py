@@ -12,11 +12,19 @@ import numpy as np
 
 from pcdata.card.reading.photo import Reading
 from pcdata.imaging.filters import band_pass, blur, log_brightness
-from pcdata.imaging.geometry import Warper, grey, halved, pixels_to_mm, project, size_at
+from pcdata.imaging.geometry import (
+    Warper,
+    grey,
+    halved,
+    mesh,
+    pixels_to_mm,
+    project,
+    rectangle,
+    size_at,
+)
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.sample import Measures
 from pcdata.model.terms import Rect
-from pcdata.rectification.align import flatten
 
 CHECK_PX_PER_MM = 5
 _BLURS_MM = np.array([0.0, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0, 1.5])
@@ -116,22 +124,21 @@ def _blur(image: Array, sigma_mm: float) -> Array:
 def small_portrait(photo: Warper, reading: Reading) -> Image:
     width, height = size_at(reading.layout.portrait_mm, CHECK_PX_PER_MM)
     place = reading.layout.portrait_mm
-    return halved(flatten(photo, reading.part_to_photo(place), place, (2 * width, 2 * height)))
+    return halved(grey(reading.warp(photo, place, (2 * width, 2 * height))))
 
 
 def in_view(reading: Reading, photo_size: tuple[int, int]) -> Array:
     """Which pixels of the small portrait lie inside the photo."""
     place = reading.layout.portrait_mm
     size = size_at(place, CHECK_PX_PER_MM)
-    to_photo = reading.part_to_photo(place) @ pixels_to_mm(place, size)
 
     def inside(points: Array) -> Array:
-        where = project(to_photo, points)
+        where = reading.to_photo(points)
         return np.asarray(((where > -1) & (where < photo_size)).all(axis=-1))
 
-    if inside(np.array([(x, y) for x in (0, size[0] - 1) for y in (0, size[1] - 1)])).all():
+    if inside(rectangle(*place)).all():
         return np.ones(size[::-1], bool)
-    return inside(np.dstack(np.meshgrid(*map(np.arange, size))))
+    return inside(mesh(place, size))
 
 
 def pose_measures(reading: Reading) -> Measures:

@@ -10,23 +10,33 @@ import numpy as np
 import zxingcpp
 
 from pcdata.card.code.decode import decode, patch_place
+from pcdata.card.code.encode import grid_of
 from pcdata.card.code.message import parse
 from pcdata.card.design.drawing import region
-from pcdata.card.reading.photo import Bent, Reading
+from pcdata.card.reading.photo import Reading
 from pcdata.card.reading.portrait_check import PrintedPortrait, printed_portrait
 from pcdata.imaging.filters import band_pass
-from pcdata.imaging.geometry import Warper, grey, homography_between, overlap, rectangle, size_at
-from pcdata.model.arrays import Homography, Image, Points
+from pcdata.imaging.geometry import (
+    Warper,
+    grey,
+    homography_between,
+    mesh,
+    overlap,
+    rectangle,
+    size_at,
+)
+from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.ids import is_card_id
 from pcdata.model.layout import Layout
 from pcdata.model.records import CardRecord
 from pcdata.model.terms import Rect
-from pcdata.rectification.align import MIN_SUPPORT, Guide, align, card_guide, flatten, is_plausible
+from pcdata.rectification.align import MIN_SUPPORT, Guide, align, card_guide, is_plausible
 from pcdata.rectification.locate import Locator
-from pcdata.rectification.surface import follow_bend
+from pcdata.rectification.surface import follow_surface
 
-REFERENCE_VERSION = 2
+REFERENCE_VERSION = 3
 SMALL_PX_PER_MM = 3
+_LEAST_CODE_IN_VIEW = 0.65  # its parity repairs no more
 _MODULES, _QUIET, _PX = 21, 2, 6
 _ONLY_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
 
@@ -71,16 +81,18 @@ class CardReader:
         """`reference_of` gives a card's own artwork, which makes the homography more exact."""
         self.layouts = {layout.layout_id: layout for layout in layouts}
         self.reference_of = reference_of
-        self._locators = {layout.blank_png: Locator(layout) for layout in self.layouts.values()}
+        self._locators = {
+            layout.blank_png: Locator(layout, _shared_print(layout))
+            for layout in self.layouts.values()
+        }
 
     def read_all(self, photo: Warper, *, with_code: bool = True) -> list[Reading]:
+        """Find and read every card in a photo, from left to right."""
         readings: list[Reading] = []
-        for locator in self._locators.values():
-            for sighting in locator.locate(photo):
-                rough = Reading(locator.layout, sighting.card_to_photo)
-                reading = self.read(photo, rough, with_code=with_code)
-                if sighting.sure or reading.card_ids or reading.support >= MIN_SUPPORT:
-                    readings.append(reading)
+        for rough, is_sure in self._sightings(photo):
+            reading = self.read(photo, rough, with_code=with_code)
+            if is_sure or reading.card_ids or reading.support >= MIN_SUPPORT:
+                readings.append(reading)
         readings.sort(key=lambda reading: (-len(reading.card_ids[:1]), -reading.support))
         distinct: list[Reading] = []
         for reading in readings:
@@ -90,16 +102,19 @@ class CardReader:
 
     def sightings(self, photo: Warper) -> list[Reading]:
         """Find roughly where cards may lie, and read nothing."""
-        locators = self._locators.values()
-        return [
-            Reading(at.layout, one.card_to_photo) for at in locators for one in at.locate(photo)
-        ]
+        return [rough for rough, _ in self._sightings(photo)]
+
+    def _sightings(self, photo: Warper) -> Iterator[tuple[Reading, bool]]:
+        for locator in self._locators.values():
+            for found in locator.locate(photo):
+                yield Reading(locator.layout, found.card_to_photo, bent=found.bent), found.sure
 
     def read(self, photo: Warper, rough: Reading, *, with_code: bool = True) -> Reading:
+        """Read a card at about this place: its QR code, its exact shape, then its Graphic Code."""
         reading = self.read_qr(photo, rough)
         if not (reading.qr_id and self.reference_of(reading.qr_id)):
             shared = self._locators[rough.layout.blank_png].guide
-            reading = self.read_qr(photo, self._aligned(photo, reading, shared))
+            reading = self.read_qr(photo, _aligned(photo, reading, shared))
         if reading.qr_id:
             reading = self.as_card(photo, reading, reading.qr_id)
         if with_code:
@@ -108,32 +123,25 @@ class CardReader:
             reading = self.as_card(photo, reading, reading.code.message.card_id)
         return reading
 
+    def read_qr(self, photo: Warper, reading: Reading) -> Reading:
+        """Add the id that the QR code gives, if it can be read."""
+        if reading.qr_id:
+            return reading
+        x, y, side, _ = reading.layout.qr_mm
+        margin, size = side * _QUIET / _MODULES, (_MODULES + 2 * _QUIET) * _PX
+        place = x - margin, y - margin, side + 2 * margin, side + 2 * margin
+        texts = _texts(grey(reading.warp(photo, place, (size, size))))
+        return replace(reading, qr_id=next(filter(is_card_id, texts), None))
+
     def as_card(self, photo: Warper, reading: Reading, card_id: str) -> Reading:
-        """The reading, aligned to that card's own artwork if it is known."""
+        """Align the reading to that card's own artwork, if it is known."""
         if (reference := self.reference_of(card_id)) is None:
             return reading
         own = replace(reading, layout=self.layouts[reference.layout_id])
-        return self._aligned(photo, own, reference.guide)
-
-    def _aligned(self, photo: Warper, reading: Reading, guide: Guide) -> Reading:
-        fit = align(photo, reading.card_to_photo, guide, reading.layout.rect_mm)
-        if fit.support < MIN_SUPPORT / 2:
-            return reading
-        if followed := follow_bend(photo, fit, guide, reading.layout.rect_mm):
-            (bend, support), outline = followed, rectangle(*reading.layout.rect_mm)
-            by_corners = homography_between(outline, bend.to_photo(outline))
-            if is_plausible(by_corners, outline):
-                bent = Bent(round(bend.furthest_from(by_corners), 2), bend.homography)
-                return replace(reading, card_to_photo=by_corners, support=support, bent=bent)
-        return replace(reading, card_to_photo=fit.to_photo, support=fit.support, bent=None)
-
-    def read_qr(self, photo: Warper, reading: Reading) -> Reading:
-        place = reading.layout.qr_mm
-        qr_id = reading.qr_id or _read_qr(photo, reading.part_to_photo(place), place)
-        return replace(reading, qr_id=qr_id)
+        return _aligned(photo, own, reference.guide)
 
     def with_code(self, photo: Warper, reading: Reading) -> Reading:
-        """Layouts that look alike may differ in their code, so an unknown card tries each."""
+        """Add the Graphic Code's message. An unknown card tries each layout that looks like it."""
         if reading.code:
             return reading
         layouts = [reading.layout]
@@ -142,20 +150,35 @@ class CardReader:
         for layout in layouts:
             if not layout.code:
                 continue
-            to_photo = reading.part_to_photo(layout.code.rect_mm)
-            patch = flatten(photo, to_photo, *patch_place(layout.code))
+            in_view = photo.holds(reading.to_photo(mesh(layout.code.rect_mm, (12, 12))))
+            if in_view.mean() < _LEAST_CODE_IN_VIEW:
+                continue
+            patch = grey(reading.warp(photo, *patch_place(layout.code)))
             if (message := decode(patch, layout.code)) and (code := parse(message)):
                 return replace(reading, layout=layout, code=code)
         return reading
 
 
-def _read_qr(photo: Warper, card_to_photo: Homography, qr_mm: Rect) -> str | None:
-    x, y, side, _ = qr_mm
-    margin, size = side * _QUIET / _MODULES, (_MODULES + 2 * _QUIET) * _PX
-    place = x - margin, y - margin, side + 2 * margin, side + 2 * margin
-    return next(
-        filter(is_card_id, _texts(flatten(photo, card_to_photo, place, (size, size)))), None
-    )
+def _aligned(photo: Warper, reading: Reading, guide: Guide) -> Reading:
+    """The reading, made exact: by a homography, or a surface if that fits clearly better."""
+    card_mm, outline = reading.layout.rect_mm, rectangle(*reading.layout.rect_mm)
+    flat = align(photo, reading.card_to_photo, guide, card_mm)
+    if followed := follow_surface(photo, flat, guide, card_mm, reading.bent):
+        surface, support = followed
+        by_corners = homography_between(outline, surface.to_photo(outline))
+        if is_plausible(by_corners, outline):
+            return replace(reading, card_to_photo=by_corners, support=support, bent=surface)
+    if flat.support < MIN_SUPPORT / 2:  # so little agrees by chance
+        return reading if reading.support else replace(reading, bent=None)
+    return replace(reading, card_to_photo=flat.to_photo, support=flat.support, bent=None)
+
+
+def _shared_print(layout: Layout) -> Iterator[tuple[Rect, Image]]:
+    """What the codes of all cards of a layout have in common. Mid grey is what differs."""
+    modules = np.full((_MODULES, _MODULES), 0.5)
+    yield layout.qr_mm, (255 * _with_finders(modules)).astype(np.uint8)
+    if layout.code:
+        yield layout.code.rect_mm, (255 - 255 * grid_of(layout.code).expected_dots).astype(np.uint8)
 
 
 @cache
@@ -187,8 +210,13 @@ def _on_grid(patch: Image, sharpening: float) -> Image:
     centres = cv2.blur(patch.astype(np.float32), (2, 2))[_PX // 2 :: _PX, _PX // 2 :: _PX]
     modules = centres[_QUIET:-_QUIET, _QUIET:-_QUIET]
     modules = modules + sharpening * band_pass(modules, 0, 0.6, quick=True)
-    is_light = band_pass(modules, 0, 2.5) > 0
+    is_light = _with_finders(band_pass(modules, 0, 2.5) > 0)
+    return np.kron(np.pad(is_light, 4, constant_values=True), np.full((3, 3), 255, np.uint8))
+
+
+def _with_finders(is_light: Array) -> Array:
+    """Draw a QR code's three finder patterns into its modules."""
     finder = np.pad(np.pad(np.pad(np.zeros((3, 3)), 1, constant_values=1), 1), 1, constant_values=1)
     is_light[:8, :8], is_light[:8, -8:] = finder[1:, 1:], finder[1:, :-1]
     is_light[-8:, :8] = finder[:-1, 1:]
-    return np.kron(np.pad(is_light, 4, constant_values=True), np.full((3, 3), 255, np.uint8))
+    return is_light
