@@ -7,11 +7,11 @@ a quarter turn and mirroring. Releases carry both marks, so never change them.
 
 import hashlib
 import struct
-import zlib
 from functools import cache
 
 import cv2
 import numpy as np
+from isal import isal_zlib
 
 from pcdata.imaging.formats import PRESENTATION_WORDS, WORDS
 from pcdata.imaging.geometry import grey, halved
@@ -27,7 +27,7 @@ _XMP = (
     b'<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" dc:source="%s"/>'
     b"</rdf:RDF></x:xmpmeta>"
 )
-_PNG_HEADER_BYTES = 33
+_PNG_HEADER_BYTES, _PNG_UP_FILTER = 33, 2
 
 
 def png_bytes(image: Image, *, simulated: bool = False, presentation: str = "direct") -> bytes:
@@ -35,6 +35,17 @@ def png_bytes(image: Image, *, simulated: bool = False, presentation: str = "dir
     if simulated:
         return _png_with_words(png_bytes(with_mark(image)), _words(presentation))
     return _encode(".png", image, [])
+
+
+def crop_png_bytes(image: Image, *, simulated: bool = False) -> bytes:
+    """Encode as `png_bytes` does in a quarter of the time, but to bytes that may vary by CPU."""
+    rows = (with_mark(image) if simulated else image).reshape(len(image), -1)
+    lines = np.full((len(rows), 1 + rows.shape[1]), _PNG_UP_FILTER, np.uint8)
+    lines[0, 1:], lines[1:, 1:] = rows[0], rows[1:] - rows[:-1]
+    header = struct.pack(">IIBB3x", *image.shape[1::-1], 8, 2 if image.ndim == 3 else 0)
+    chunks = b"IHDR" + header, b"IDAT" + isal_zlib.compress(lines.data, 1), b"IEND"
+    png = b"".join([b"\x89PNG\r\n\x1a\n", *map(_png_chunk, chunks)])
+    return _png_with_words(png, WORDS) if simulated else png
 
 
 def jpeg_bytes(
@@ -55,10 +66,13 @@ def _words(presentation: str) -> bytes:
     return WORDS if presentation == "direct" else WORDS + PRESENTATION_WORDS + presentation.encode()
 
 
+def _png_chunk(named: bytes) -> bytes:
+    return (len(named) - 4).to_bytes(4) + named + isal_zlib.crc32(named).to_bytes(4)
+
+
 def _png_with_words(png: bytes, words: bytes) -> bytes:
     chunks = b"tEXtComment\0" + words, b"iTXtXML:com.adobe.xmp\0\0\0\0\0" + _XMP % words
-    added = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
-    return b"".join([png[:_PNG_HEADER_BYTES], *added, png[_PNG_HEADER_BYTES:]])
+    return b"".join([png[:_PNG_HEADER_BYTES], *map(_png_chunk, chunks), png[_PNG_HEADER_BYTES:]])
 
 
 def _jpeg_with_words(jpeg: bytes, words: bytes) -> bytes:

@@ -24,3 +24,8 @@ def test_views_from_a_hand_are_no_copies():
     views = [CARD + rng.normal(0, 12, (4, 2)) @ (1, 1j) for _ in range(500)]
     assert not list(copies_among(outlines(*views)))
     assert not list(copies_among([]))
+
+
+def test_each_copy_is_named_once_and_other_light_makes_none():
+    colours = [[100], [102], [150], [99]]
+    assert sorted(copies_among(outlines(*[CARD] * 4), colours)) == [(1, 0), (3, 0)]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import pcdata
 from pcdata.imaging.decode import read_image
-from pcdata.imaging.encode import has_mark, jpeg_bytes, png_bytes, with_mark
+from pcdata.imaging.encode import crop_png_bytes, has_mark, jpeg_bytes, png_bytes, with_mark
 from pcdata.imaging.formats import WORDS
 from pcdata.lab.ingestion.sources import open_batch
 from pcdata.simulation.portraits import draw_portrait
@@ -40,7 +40,14 @@ def test_the_mark_is_faint_and_never_there_by_chance(width, height, level, noise
     assert has_mark(marked) or min(width, height) < 96 or noise > 20
 
 
-@pytest.mark.parametrize("encode", [png_bytes, jpeg_bytes])
+@given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([(), (3,)]))
+def test_a_crop_is_saved_without_loss(width, height, colours):
+    picture = np.random.default_rng(width).integers(0, 256, (height, width, *colours), np.uint8)
+    saved = PIL.Image.open(io.BytesIO(crop_png_bytes(picture[::-1])))
+    assert np.array_equal(saved, picture[::-1])
+
+
+@pytest.mark.parametrize("encode", [png_bytes, crop_png_bytes, jpeg_bytes])
 def test_the_words_are_where_other_programs_keep_them(encode):
     picture = PIL.Image.open(io.BytesIO(encode(draw_portrait(0), simulated=True)))
     picture.load()
