@@ -23,8 +23,7 @@ from pcdata.model.events import SourcesRemoved
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store
 
-# A file that crashed a worker or is past a limit was never looked at, so it may hold cards.
-_NO_CARD = {"no-card", "unsupported", "empty", "truncated", "unreadable"}
+_UNREAD = ("unsupported", "truncated", "unreadable", "too-large", "crashed")
 _MIN_HASH_LENGTH = 8
 
 
@@ -79,6 +78,8 @@ class Forgotten(Frozen):
     files: list[ForgottenFile]
     evaluations: list[Path]
     """They go too, as they may show these faces or rest on them."""
+    unread: list[str]
+    """With `no_card`: files that could not be read, and so may hold cards. They stay."""
     dry_run: bool = False
 
 
@@ -112,9 +113,15 @@ def forget(
     if not (wanted or no_card or batch is not None):
         raise PcdataError("Say what to forget: files by name, --no-card or --batch.")
     with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
-        chosen = _named(store, wanted) | _selected(store, no_card, batch, jobs, progress)
+        selected, unread = _selected(store, no_card, batch, jobs, progress)
+        chosen = _named(store, wanted) | selected
         results = evaluations(store) if may_hold_faces(store, chosen) else []
-        plan = Forgotten(files=_described(store, chosen), evaluations=results, dry_run=dry_run)
+        plan = Forgotten(
+            files=_described(store, chosen),
+            evaluations=results,
+            unread=sorted(store.sources[s].name for s in unread - chosen),
+            dry_run=dry_run,
+        )
         if chosen and not dry_run:
             ask(plan)
             store.journal.append(SourcesRemoved(why="forgotten", sources=sorted(chosen)))
@@ -149,21 +156,22 @@ def _named(store: Store, wanted: list[str]) -> set[str]:
 
 def _selected(
     store: Store, no_card: bool, batch: int | None, jobs: int | None, progress: Progress
-) -> set[str]:
-    """Together, the two select the batch's files that have no card."""
+) -> tuple[set[str], set[str]]:
+    """The files that these select together, and those that `no_card` could not look at."""
     batches = dict(store.journal.ledger().sources)
     if batch is not None:
         find_batch(store, batch)
         batches = {s: n for s, n in (batches | store.journal.ledger().undone).items() if n == batch}
     if not no_card:
-        return set() if batch is None else set(batches)
+        return set() if batch is None else set(batches), set()
     refresh(store, jobs=jobs, progress=progress)
     unnamed = store.index.count_by("source_sha256", role="capture", card_id=None)
-    return {source for source in unnamed if source in batches and _has_no_card(store, source)}
-
-
-def _has_no_card(store: Store, source: str) -> bool:
-    return all(finding.problem in _NO_CARD for finding in store.index.analysis(source).findings)
+    problems = {
+        source: {finding.problem for finding in store.index.analysis(source).findings}
+        for source in unnamed.keys() & batches.keys()
+    }
+    cardless = {source for source, found in problems.items() if found == {"no-card"}}
+    return cardless, {source for source, found in problems.items() if found.intersection(_UNREAD)}
 
 
 def _described(store: Store, sources: set[str]) -> list[ForgottenFile]:

@@ -87,3 +87,9 @@ def test_evaluations_go_only_with_a_file_that_they_may_show(built):
     assert forget(built, "nothing.jpg").evaluations == [] and report.exists()
     assert forget(built, "card-1-a.jpg").evaluations == [report.parent]
     assert not report.exists()
+
+
+def test_a_file_that_was_never_looked_at_is_not_offered(issued, add_photos):
+    add_photos(issued, {"odd.jpg": b"\xff\xd8\xff" + bytes(200)})
+    plan = forget(issued, no_card=True, jobs=IN_PROCESS)
+    assert (plan.files, plan.unread) == ([], ["odd.jpg"])

@@ -27,6 +27,7 @@ from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.lab.release.export import export
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import silent
+from pcdata.model.records import PictureRecord
 from pcdata.removal import withdraw
 from pcdata.store.files import sha256_of
 from pcdata.store.index import Index
@@ -344,3 +345,29 @@ def test_their_selfie_under_another_name_is_listed_and_stays(issued, faces, tmp_
     ingest(issued, tmp_path / "selfies", selfies=True)
     done = leave(issued, "subject-a")
     assert [doubt.subject for doubt in done.lookalikes] == ["subject-b"] and not done.deleted
+
+
+def test_a_labs_own_pictures_go_with_any_contributor(issued, edit_recipe):
+    store = Store(issued)
+    edit_recipe(issued, pictures="morphs/table.csv")
+    (issued / "morphs").mkdir()
+
+    def add(name, *people):
+        (issued / "morphs" / name).write_bytes(name.encode())
+        ids = tuple(store.subject_id(f"subject-{letter}") for letter in people)
+        file = {"sha256": sha256_of(issued / "morphs" / name), "suffix": ".png", "name": name}
+        record = PictureRecord(
+            picture_id=name[:2], **file, subject_id=ids[0], kind="morph", pictured=ids, landmarks=()
+        )
+        store.pictures.put(record.picture_id, record, {".png": name.encode()})
+
+    def left():
+        return {path.name for path in files_of(issued) if path.name[:3] in ("ab.", "ac.", "cb.")}
+
+    add("ab.png", "a", "b")
+    add("ac.png", "a", "c")
+    assert leave(issued, "subject-b").pictures == ["ab.png"]
+    assert {name[:2] for name in left()} == {"ac"}
+    add("cb.png", "c", "b")  # as when the table is corrected afterwards
+    pcdata.status(issued)
+    assert {name[:2] for name in left()} == {"ac"}

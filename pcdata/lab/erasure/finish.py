@@ -4,6 +4,7 @@ import pkgutil
 import re
 import shutil
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from pcdata.lab.demo import update_contact_sheet
@@ -69,18 +70,20 @@ def finish_erasures(store: Store, *, jobs: int | None = None, progress: Progress
         found = records.affected_sources(jobs, progress)
         _give_up_sources(store, found, names, jobs, progress)
         sources = _still_stored(store, *ERASED)
-        if not (sources or records.subjects):
+        if not (sources or records.remain):
             return 0
         _scrub_journal(store, names)
-        if records.subjects:
+        if records.remain:
             _erase_cards_and_originals(records)
         update(store, jobs=jobs, progress=progress)
-        if records.subjects:
+        if records.remain:
             store.index.compact()
         _erase_previews(store, sources)
         # These go last: while any is there, the next call knows that there is work to do.
         for source in sources:
             store.sources.erase(source)
+        for picture in records.pictures:
+            store.pictures.erase(picture.picture_id)
         for subject in records.subjects:
             store.subjects.erase(subject.subject_id)
     return len(sources)
@@ -132,21 +135,16 @@ def evaluations(store: Store) -> list[Path]:
 
 
 def faces_within(records: PersonalRecords) -> list[Path]:
-    """List their pictures in a folder of originals that is in the dataset, as the demo's is."""
-    store = records.store
-    folder = store.resolve(store.recipe.originals or "").resolve()
-    if store.root not in folder.parents:
-        return []
-    try:
-        files = group_pictures(folder, store.recipe).files
-    except PcdataError:  # it is gone or empty
-        return []
-    return [
-        folder / name
-        for subject, names in files.items()
-        if store.subject_id(subject) in records.subject_ids
-        for name in names
-    ]
+    """List those of the lab's own files of them that lie in the dataset, as the demo's do."""
+    store, recipe = records.store, records.store.recipe
+    table, folder = (store.resolve(p or "").resolve() for p in (recipe.pictures, recipe.originals))
+    paths = [(table.parent / picture.name).resolve() for picture in records.pictures]
+    if store.root in folder.parents:
+        with suppress(PcdataError):  # it is gone or empty
+            for subject, names in group_pictures(folder, recipe).files.items():
+                if store.subject_id(subject) in records.subject_ids:
+                    paths += [folder / name for name in names]
+    return [path for path in paths if store.root in path.parents and path.is_file()]
 
 
 def without_names(text: str, names: Iterable[str]) -> str:
@@ -160,7 +158,7 @@ def without_names(text: str, names: Iterable[str]) -> str:
 
 
 def _is_withdrawing(store: Store) -> bool:
-    return any(key in store.subjects for key in store.journal.ledger().withdrawn_subjects)
+    return PersonalRecords(store).remain
 
 
 def _still_stored(store: Store, *reasons: str) -> set[str]:
@@ -266,7 +264,8 @@ def _erase_cards_and_originals(records: PersonalRecords) -> None:
         _delete(
             *(p for p in derived.within(store.root).glob("*") if p.name.split(".")[0] not in issued)
         )
-    _erase_previews(store, [original.original_id for original in records.originals])
+    picture_ids = [picture.picture_id for picture in records.pictures]
+    _erase_previews(store, [*(each.original_id for each in records.originals), *picture_ids])
     _delete(*faces_within(records))
     for original in records.originals:
         store.originals.erase(original.original_id)

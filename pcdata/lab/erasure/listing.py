@@ -45,6 +45,8 @@ class Withdrawn(Frozen):
     """False while this is only a list."""
     already_withdrawn: bool
     originals: list[str]
+    pictures: list[str]
+    """The lab's own pictures, such as morphs, that show or claim them."""
     cards: list[int]
     """The numbers of the paper cards to destroy, with forgeries that show or claim them."""
     deleted: list[AffectedFile]
@@ -57,7 +59,7 @@ class Withdrawn(Frozen):
     lookalikes: list[Doubt]
     """Selfies and subjects under another name that may be them. They stay until one answers."""
     yours_to_clear: list[Path]
-    """The folder of originals, the subject table, and results that were saved elsewhere."""
+    """The folder of originals, the lab's tables, and results that were saved elsewhere."""
 
 
 def find_subject(store: Store, subject: str) -> str:
@@ -88,10 +90,11 @@ def list_withdrawal(
         subject_id=subject_id,
         already_withdrawn=subject_id in ledger.withdrawn_subjects,
         originals=sorted(original.name for original in records.originals),
+        pictures=sorted(picture.name for picture in records.pictures),
         cards=sorted(card_number(key) for key in records.card_ids if key in store.cards),
         deleted=[_affected(each) for each in found if not each.stays],
         replaced=[_affected(each) for each in found if each.stays],
-        other_files=derived if records.subjects else [],
+        other_files=derived if records.remain else [],
         releases=[
             EarlierRelease(folder=store.root / r.folder, when=r.when, checksum=r.checksum)
             for r in ledger.releases
@@ -128,7 +131,8 @@ def _affected(each: AffectedSource) -> AffectedFile:
 
 def _users_own(store: Store) -> list[Path]:
     recipe = store.recipe
-    paths = [store.resolve(path).resolve() for path in (recipe.originals, recipe.subjects) if path]
+    given = recipe.originals, recipe.subjects, recipe.pictures
+    paths = [store.resolve(path).resolve() for path in given if path]
     inputs = [path for path in paths if path.is_file() or store.root not in path.parents]
     results = sorted(store.root / path for path in store.journal.ledger().results)
     return inputs + [path for path in results if path.exists()]

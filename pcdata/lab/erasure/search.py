@@ -56,11 +56,19 @@ class PersonalRecords:
             store.subjects[key] for key in sorted(self.subject_ids) if key in store.subjects
         ]
         """Those whose erasure is not done. A subject's record is the last thing to go."""
+        pictures = store.pictures.all().values() if self.subject_ids else ()
+        self.pictures = [picture for picture in pictures if picture.people & self.subject_ids]
+        """The lab's own that show or claim them. Its table may say so after they have gone."""
+
+    @property
+    def remain(self) -> bool:
+        """Whether anything of theirs is stored, beside later photos of their cards."""
+        return bool(self.subjects or self.pictures)
 
     @cached_property
     def card_ids(self) -> set[str]:
         """With the forgeries that show or claim them, and the cards that are erased already."""
-        cards = self.store.cards.all().values() if self.subjects else ()
+        cards = self.store.cards.all().values() if self.remain else ()
         own = {card.card_id for card in cards if card.people & self.subject_ids}
         return own | self._ledger.withdrawn_cards
 
@@ -76,7 +84,7 @@ class PersonalRecords:
 
     def _analyses(self, jobs: int | None, progress: Progress) -> Iterator[Analysis]:
         index, live = self.store.index, self._ledger.sources
-        if self.subjects:
+        if self.remain:
             sources = list(index.sources())
             yield from self._set_aside(jobs, progress)
         else:  # only later photos of their cards can be new
@@ -118,7 +126,7 @@ class PersonalRecords:
         guessed = [
             finding
             for finding in rest
-            if placed.get(finding.sample_id, self._pictures & {*self._looks(finding)[:likeliest]})
+            if placed.get(finding.sample_id, self._keys & {*self._looks(finding)[:likeliest]})
         ]
         if not (named or guessed or portraits or unexplained):
             return None
@@ -143,7 +151,7 @@ class PersonalRecords:
         said = {finding.card_id, relabel.card_id, relabel.original_id}
         if source.truth and source.role == "capture":
             said.add(source.truth.get("card_id"))
-        if said & self._pictures:
+        if said & self._keys:
             return True
         # A relabelled card keeps the sample id that its print gave it.
         printed = (sample_id_of(source.identity, finding.frame, key) for key in self.card_ids)
@@ -152,7 +160,7 @@ class PersonalRecords:
     def _looks(self, finding: Finding) -> tuple[str, ...]:
         """What it looks like, best first, if its print does not say whose face it shows."""
         is_altered = fault_in(finding.measures, self.store.recipe.thresholds) == "portrait-differs"
-        if not (self.subjects and finding.card_id and finding.face and is_altered):
+        if not (self.remain and finding.card_id and finding.face and is_altered):
             return finding.candidates
         from pcdata.imaging.decode import read_image
         from pcdata.imaging.geometry import grey
@@ -166,5 +174,5 @@ class PersonalRecords:
         return AnalysisSettings.of(self.store).cards_key
 
     @cached_property
-    def _pictures(self) -> set[str]:
+    def _keys(self) -> set[str]:
         return self.card_ids | {original.original_id for original in self.originals}
