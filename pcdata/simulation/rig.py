@@ -58,11 +58,11 @@ class Rig(Frozen):
     """Which parameters vary together, by keys such as `capture.defocus.sigma_mm`."""
 
     @property
-    def presentation(self) -> Presentation | None:
-        """What its captures are of, unless that is the print itself."""
+    def presentation(self) -> Presentation:
+        """What its captures are of: the print itself, a screen or a copy."""
         if "display" in self.print:
             return "screen"
-        return "grey-copy" if "photocopy" in self.print else None
+        return "grey-copy" if "photocopy" in self.print else "direct"
 
     def settings(self, choose: Callable[[str, list[float]], float]) -> Settings:
         """The three sections, with each range replaced by `choose(key, range)`."""

@@ -64,7 +64,8 @@ def _complete(
     if store.index.note(request) == state():
         return 0
     orders, name = _missing(store, shoot, rig, request), rig_name(shoot.rig)
-    settings = BatchSettings(rig=name, presentation=rig.presentation)
+    shown = None if rig.presentation == "direct" else rig.presentation
+    settings = BatchSettings(rig=name, presentation=shown)
     with open_batch(store, request, settings, progress=progress) as batch:
         photos = map_tasks(_take, orders, **where) if orders else iter(())
         for order, (content, truth) in track(photos, "Simulating photos", len(orders), progress):
