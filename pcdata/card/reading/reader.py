@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 
 import cv2
 import numpy as np
@@ -15,6 +14,7 @@ from pcdata.card.code.message import parse
 from pcdata.card.design.drawing import region
 from pcdata.card.reading.photo import Reading
 from pcdata.card.reading.portrait_check import PrintedPortrait, printed_portrait
+from pcdata.card.reading.zbar import zbar
 from pcdata.imaging.filters import band_pass
 from pcdata.imaging.geometry import (
     Warper,
@@ -179,17 +179,6 @@ def _shared_print(layout: Layout) -> Iterator[tuple[Rect, Image]]:
     yield layout.qr_mm, (255 * _with_finders(modules)).astype(np.uint8)
     if layout.code:
         yield layout.code.rect_mm, (255 - 255 * grid_of(layout.code).expected_dots).astype(np.uint8)
-
-
-@cache
-def zbar() -> Callable[[Image], list[str]] | None:
-    """A second reader, where the system has libzbar."""
-    try:
-        from pyzbar import pyzbar
-    except (ImportError, OSError):
-        return None
-    only_qr = [pyzbar.ZBarSymbol.QRCODE]
-    return lambda image: [c.data.decode(errors="replace") for c in pyzbar.decode(image, only_qr)]
 
 
 def _texts(patch: Image) -> Iterator[str]:
