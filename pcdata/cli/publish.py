@@ -77,6 +77,10 @@ def _describe_release(name: Path, out: Path, done: "Exported") -> list[str]:
     parts = ", ".join(f"{count:,} {part}" for part, count in done.parts.items())
     samples, subjects = counted(done.samples, "sample"), counted(done.subjects, "subject")
     lines = [f"Wrote {out}: {samples} ({parts}) of {subjects}, as {done.format}."]
+    lines.append(f"It is version {done.version}.")
+    if done.changes and done.changes.samples:
+        counts = ", ".join(f"{count:,} {how}" for how, count in done.changes.samples.items())
+        lines[-1] += f" Samples since {done.changes.since}: {counts}."
     lines += describe_permissions(done.permissions)
     if done.originals:
         lines.append(f"It includes {counted(done.originals, 'original')}.")

@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 
 from pcdata.lab.erasure.finish import finish_erasures, has_unfinished_erasures
 from pcdata.lab.pipeline.run import Update, is_filled, update
+from pcdata.lab.release_reader import fill_stand_in, is_release
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.store.personal_data import Derived
@@ -36,7 +37,8 @@ def open_dataset(
             was built, with every decision applied unless another command holds the dataset, and
             makes a lost index again. `built` reads every new source first, and is exclusive.
         exclusive: Wait for other commands, and keep them out until the block ends.
-        reading: The verb changes nothing precious, so it may work on a read-only folder.
+        reading: The verb changes nothing precious, so it may work on a read-only folder or a
+            release. It then gets a temporary stand-in: see `Store.is_stand_in`.
         jobs: Worker processes, for whatever has to be built.
         progress: Hears of that work, and of waiting.
 
@@ -45,7 +47,16 @@ def open_dataset(
         ...     waiting = store.index.count(status="review")
     """
     with ExitStack() as stack:
-        if Store.exists(name) and not is_writable(name):
+        if is_release(name):
+            if not reading:
+                raise PcdataError(
+                    f"{name} is a release, which `view`, `evaluate` and `pcdata.open` read and "
+                    "nothing changes. Name the dataset that it was exported from."
+                )
+            release, to_measure = Path(name).resolve(), freshness == "built"
+            name = Path(stack.enter_context(_scratch()), release.name)
+            fill_stand_in(release, name, to_measure=to_measure, progress=progress)
+        elif Store.exists(name) and not is_writable(name):
             if not reading:
                 raise PcdataError(f"{name} is read-only. Copy it, or ask for the right to write.")
             name = stack.enter_context(_stand_in(Path(name)))
@@ -83,11 +94,17 @@ def refresh(
         scheduler: A Dask scheduler's address, in their place.
         progress: Hears of the work.
     """
+    if store.is_release:
+        return Update(0, [])
     with store.exclusive(progress, wait=wait):
         done = update(store, only=only, jobs=jobs, scheduler=scheduler, progress=progress)
         if only is None or only:
             return done._replace(erased=finish_erasures(store, jobs=jobs, progress=progress))
         return done
+
+
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="pcdata-")
 
 
 @contextmanager
@@ -101,7 +118,7 @@ def _stand_in(root: Path) -> Iterator[Path]:
         else:
             Path(target).symlink_to(source)
 
-    with tempfile.TemporaryDirectory(prefix="pcdata-") as scratch:
+    with _scratch() as scratch:
         for folder, folders, names in os.walk(root):
             folders[:] = [n for n in folders if n != ".locks" and Path(folder, n) != database]
             mirror = Path(scratch, root.name, os.path.relpath(folder, root))

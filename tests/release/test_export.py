@@ -97,7 +97,8 @@ def test_the_datasheet_counts_what_was_left_out_and_repeats_the_terms(built, tmp
     edit_recipe(built, source={"name": "Set", "licence": "CC BY 4.0", "citation": "Lee (2017)"})
     second = export(built, tmp_path / "v2").folder
     for name in ("README.md", "croissant.json"):
-        assert all(words in (second / name).read_text() for words in ("CC BY 4.0", "Lee (2017)"))
+        text = (second / name).read_text().replace("-", " ")
+        assert all(words in text for words in ("CC BY 4.0", "Lee (2017)"))
 
 
 def test_a_stale_build_is_brought_up_to_date(built, tmp_path, edit_recipe):

@@ -1,12 +1,16 @@
 """Croissant 1.0 metadata for an image folder."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import orjson
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
 from pcdata.lab.release.datasheet import title
-from pcdata.lab.release.draft import METADATA, Draft, column_meaning, column_type
+from pcdata.lab.release.draft import Draft, column_meaning, column_type
+from pcdata.lab.release_reader import METADATA
 
 _TERMS = (
     "citeAs", "column", "equivalentProperty", "extract", "field", "fileProperty", "fileObject",
@@ -26,6 +30,7 @@ _CONTEXT = {
     "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
     "examples": {"@id": "cr:examples", "@type": "@json"},
 } | {term: f"cr:{term}" for term in _TERMS}
+_UNSTATED = "None was stated."
 _TYPES = {"string": "sc:Text", "integer": "sc:Integer", "number": "sc:Float"}
 _TYPES |= {"boolean": "sc:Boolean"}
 _LISTS_OF = {"pictured": "string", "source_size": "integer"}  # the other lists hold points
@@ -33,7 +38,7 @@ _LISTS_OF = {"pictured": "string", "source_size": "integer"}  # the other lists 
 
 def write_croissant(draft: Draft, folders: dict[tuple[str, str], str]) -> None:
     """`folders` holds, by part and split, the folder of a table that is written already."""
-    source = draft.store.recipe.source
+    source, release = draft.store.recipe.source, draft.store.recipe.release
     columns = {part: draft.columns(part) for part in dict.fromkeys(part for part, _ in folders)}
     document = {
         "@context": _CONTEXT,
@@ -41,8 +46,12 @@ def write_croissant(draft: Draft, folders: dict[tuple[str, str], str]) -> None:
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         "name": title(source),
         "description": "Faces that were printed, captured and rectified. See README.md.",
-        "license": source.licence or "None was stated.",
-        "citeAs": source.citation or "None was stated.",
+        "version": draft.version.version,
+        "datePublished": str(release.date_published or draft.version.date),
+        "creator": {"@type": "sc:Organization", "name": release.creator or _UNSTATED},
+        **({"url": url} if (url := release.url or source.url) else {}),
+        "license": _licence(source.licence or _UNSTATED),
+        "citeAs": source.citation or _UNSTATED,
         **({"isBasedOn": source.url} if source.url else {}),
         "rai:personalSensitiveInformation": "Pictures of faces, under pseudonyms.",
         "distribution": [
@@ -53,6 +62,16 @@ def write_croissant(draft: Draft, folders: dict[tuple[str, str], str]) -> None:
         "recordSet": [_records(f"{part}-{split}", columns[part]) for part, split in folders],
     }
     draft.folder.write("croissant.json", [orjson.dumps(document, option=orjson.OPT_INDENT_2)])
+
+
+def _licence(text: str) -> str | dict[str, str]:
+    """Croissant asks for the address of a known licence, and else for a work with its name."""
+    if re.fullmatch(r"https?://\S+", text):
+        return text
+    with suppress(InvalidLicenseExpression):
+        spdx = canonicalize_license_expression("-".join(text.split()))
+        return f"https://spdx.org/licenses/{spdx}.html"
+    return {"@type": "sc:CreativeWork", "name": text}
 
 
 def _files(name: str, folder: str, draft: Draft) -> Iterator[dict[str, Any]]:

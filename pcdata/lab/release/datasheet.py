@@ -3,14 +3,15 @@
 import html
 import re
 from collections import Counter
+from collections.abc import Iterator
 from statistics import quantiles
 
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pcdata.lab.release.draft import Draft, Format, column_meaning
-from pcdata.lab.release.rows import ATTRIBUTE_PREFIX, LABELS
-from pcdata.lab.release.selection import Selection
+from pcdata.lab.release.draft import Draft, Format, column_meaning, is_attribute
+from pcdata.lab.release.rows import LABELS, Row
+from pcdata.lab.release.selection import GENUINE_PARTS, Selection
 from pcdata.model.recipe import Provenance
 from pcdata.model.version import __version__
 
@@ -35,7 +36,7 @@ def write_datasheet(
     )
     recipe, columns = draft.store.recipe, draft.columns()
     main = [item.row for item in draft.items if item.part == draft.items[0].part]
-    grouped = [c for c in columns if c in LABELS or c.startswith(ATTRIBUTE_PREFIX)]
+    grouped = [c for c in columns if c in LABELS or is_attribute(c)]
     page = templates.get_template("datasheet.md").render(
         draft=draft,
         recipe=recipe,
@@ -46,7 +47,8 @@ def write_datasheet(
         not_accepted=sorted(selection.not_accepted.items()),
         left_out=left_out,
         flagged=lambda column: sum(bool(item.row[column]) for item in draft.items),
-        groups={c: Counter(row[c] for row in main).most_common(_MOST_VALUES) for c in grouped},
+        groups={c: _commonest(main, c) for c in grouped},
+        attacks=sorted(Counter(_attacks(draft)).items()),
         spreads={c: _spread([r[c] for r in main if r[c] is not None]) for c in _MEASURES},
         columns={column: column_meaning(column) for column in columns},
     )
@@ -66,6 +68,17 @@ def _as_text(value: object) -> str:
         return value
     text = f"{value:,}" if isinstance(value, int) else " ".join(str(value).split())
     return re.sub(r"[\\`*\[\]|]", r"\\\g<0>", html.escape(text, quote=False))
+
+
+def _commonest(rows: list[Row], column: str) -> list[tuple[str | None, int]]:
+    counts = Counter(row[column] for row in rows)
+    return counts.most_common(_MOST_VALUES) if any(counts) else []
+
+
+def _attacks(draft: Draft) -> Iterator[tuple[str, str, str]]:
+    for item in draft.items:
+        if item.part not in (*GENUINE_PARTS, "selfies"):
+            yield item.part, item.row["kind"], item.row["presentation"]
 
 
 def _spread(values: list[float]) -> list[float]:

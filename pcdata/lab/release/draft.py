@@ -10,14 +10,15 @@ import orjson
 
 from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.release.folder import Picture, ReleaseFolder
-from pcdata.lab.release.pictures import card_jpeg, face_png
-from pcdata.lab.release.rows import ATTRIBUTE_PREFIX, ReleaseRow, Row
+from pcdata.lab.release.pictures import card_jpeg, face_png, printed_png
+from pcdata.lab.release.rows import ReleaseRow, Row
 from pcdata.lab.release.selection import GENUINE_PARTS, Item
+from pcdata.lab.release.versions import ReleaseVersion
+from pcdata.lab.release_reader import SUBJECT_PREFIX, UNKNOWN
+from pcdata.lab.training_pairs import Printed
 from pcdata.model.records import OriginalRecord
 from pcdata.store.store import Store
 
-METADATA = "metadata.jsonl"
-_UNKNOWN: dict[str, object] = {"string": "", "integer": -1, "number": -1.0}
 _PROPERTIES = ReleaseRow.model_json_schema()["properties"]
 
 
@@ -36,7 +37,10 @@ class Draft:
     settings: AnalysisSettings
     folder: ReleaseFolder
     items: list[Item]
+    version: ReleaseVersion
     with_originals: bool
+    printed: dict[str, Printed]
+    """By sample id; empty unless the originals are included."""
     front_matter: dict[str, Any] = field(default_factory=dict)
     """For the head of the datasheet."""
 
@@ -73,7 +77,15 @@ class Draft:
             card = partial(card_jpeg, self.settings, item.place, item.card) if hides else item.card
             names["card_file_name"] = f"{within}cards/{item.stem}.jpg"
             self.folder.add_picture(folder + names["card_file_name"], card)
-        return names
+        return names | self.add_printed(item, folder, within)
+
+    def add_printed(self, item: Item, folder: str = "", within: str = "") -> Row:
+        """Likewise add what was printed, if it is included. A card's samples share the file."""
+        if not (printed := self.printed.get(item.row["sample_id"])):
+            return {}
+        name = f"{within}printed/{item.row['card_id'] or item.row['sample_id']}.png"
+        self.folder.add_picture(folder + name, partial(printed_png, self.settings, printed, item))
+        return {"printed_file_name": name}
 
     def columns(self, part: str | None = None) -> list[str]:
         """Those that some sample of the part, or of the whole release, has a value for."""
@@ -82,7 +94,7 @@ class Draft:
 
     def write_table(self, name: str, rows: Iterable[Row], columns: Sequence[str]) -> None:
         """Each row has its files' names, and then the item's `row` under "row"."""
-        unknowns = [(column, _UNKNOWN.get(column_type(column))) for column in columns]
+        unknowns = [(column, UNKNOWN.get(column_type(column))) for column in columns]
 
         def lines() -> Iterator[bytes]:
             for entry in rows:
@@ -93,16 +105,21 @@ class Draft:
         self.folder.write(name, lines())
 
 
+def is_attribute(column: str) -> bool:
+    return column not in _PROPERTIES
+
+
 def column_type(column: str) -> str:
     """As JSON Schema names it."""
-    if column.startswith(ATTRIBUTE_PREFIX):
+    if is_attribute(column):
         return "string"
     return str(_PROPERTIES[column].get("anyOf", [_PROPERTIES[column]])[0]["type"])
 
 
 def column_meaning(column: str) -> str:
-    if column.startswith(ATTRIBUTE_PREFIX):
-        return "An attribute from the lab's table of subjects."
+    if is_attribute(column):
+        table = "subjects" if column.startswith(SUBJECT_PREFIX) else "pictures"
+        return f"An attribute from the lab's table of {table}."
     return str(_PROPERTIES[column]["description"])
 
 
@@ -117,6 +134,8 @@ class Format:
     needs: str = "accepted samples"
     has_selfies: bool = False
     """Whether they go in without being asked for."""
+    has_printed: bool = True
+    """Whether it has a place for what was printed, beside the originals."""
     original_name: Callable[[OriginalRecord, str], str] = lambda original, split: (
         f"originals/{original.original_id}.png"
     )

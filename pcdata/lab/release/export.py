@@ -14,6 +14,8 @@ from pcdata.lab.release.formats.registry import DEFAULT_FORMAT, find_format
 from pcdata.lab.release.pair_lists import write_originals, write_pair_lists
 from pcdata.lab.release.pictures import with_covers
 from pcdata.lab.release.selection import Item, Selection, select
+from pcdata.lab.release.versions import Changes, record_version, version_of
+from pcdata.lab.training_pairs import find_printed
 from pcdata.model import events
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -27,10 +29,13 @@ SELFIES = "selfies, which were not asked for"
 class Exported(Frozen):
     folder: Path
     format: str
+    version: str
+    changes: Changes | None
+    """Since the version before, if there was one."""
     samples: int
     subjects: int
     parts: dict[str, int]
-    """Samples by part. Simulated and forged ones are parts of their own."""
+    """Samples by part. Simulated, forged and recaptured ones are parts of their own."""
     originals: int
     """How many are included, and not just listed."""
     in_review: int
@@ -85,6 +90,8 @@ def export(
     """
     chosen, out = find_format(format), Path(out).resolve()
     with open_dataset(name, "stored", exclusive=True, reading=True, progress=progress) as store:
+        if store.is_release:
+            raise PcdataError(f"{name} is a release. Name the dataset that it was exported from.")
         check_destination(store, out)
         require_settled(store)
         if not despite_terms and (terms := objection(store.root)):
@@ -93,19 +100,25 @@ def export(
         refresh(store, jobs=jobs, progress=progress)
         selection = select(store, [reveal] if isinstance(reveal, str) else reveal)
         items, left_out = _narrow(store, selection, chosen, with_selfies)
-        settings = AnalysisSettings.of(store)
-        items = with_covers(settings, items, jobs, progress)
+        settings, version = AnalysisSettings.of(store), version_of(store, selection.items)
+        items = with_covers(store, items, jobs, progress)
+        samples = store.index.samples(sample_id=[item.row["sample_id"] for item in items])
+        is_wanted = with_originals and chosen.has_printed
+        printed = find_printed(store, samples, jobs, progress) if is_wanted else {}
         with new_folder(store, out) as folder:
-            draft = Draft(store, settings, folder, items, with_originals)
+            draft = Draft(store, settings, folder, items, version, with_originals, printed)
             chosen.write(draft)
             write_originals(draft, chosen)
             write_pair_lists(draft)
             write_datasheet(draft, chosen, selection, left_out)
             checksum = folder.finish(jobs, progress)
+            record_version(store, version)
             _record(store, out, items, checksum)
         return Exported(
             folder=out,
             format=format.lower(),
+            version=version.version,
+            changes=version.changes,
             samples=len(items),
             subjects=len({item.row["subject"] for item in items}),
             parts=Counter(item.part for item in items),
@@ -142,7 +155,7 @@ def _narrow(
 
 def _record(store: Store, out: Path, items: list[Item], checksum: str) -> None:
     """Before the folder appears, so that no release exists which `withdraw` cannot name."""
-    people = {person for item in items for person in (item.row["subject"], *item.row["pictured"])}
+    people = {person for item in items for person in item.people}
     store.journal.append(
         events.Release(folder=store.as_recorded(out), checksum=checksum, subject_ids=sorted(people))
     )

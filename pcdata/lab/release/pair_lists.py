@@ -10,9 +10,9 @@ from pcdata.lab.evaluation.protocols.pairs import LABEL_NAMES, Population, all_p
 from pcdata.lab.release.draft import Draft, Format, ReleaseTable
 from pcdata.lab.release.pictures import original_png
 from pcdata.lab.release.selection import GENUINE_PARTS
+from pcdata.lab.release_reader import NO_SPLIT, ORIGINALS
 from pcdata.model.base import Frozen
-
-ORIGINALS = "originals.jsonl"
+from pcdata.model.terms import Point
 
 
 class ReleasedOriginal(Frozen):
@@ -25,6 +25,8 @@ class ReleasedOriginal(Frozen):
     split: str
     file_name: str | None
     """The same pixels as a PNG, if the release has the originals."""
+    landmarks: tuple[Point, ...] | None = None
+    """68 points in that file's pixels."""
 
 
 def write_originals(draft: Draft, format: Format) -> None:
@@ -42,15 +44,16 @@ def write_originals(draft: Draft, format: Format) -> None:
             subject=original.subject_id,
             split=split,
             file_name=name,
+            landmarks=original.landmarks if name else None,
         )
         lines.append(orjson.dumps(listed.model_dump(), option=orjson.OPT_APPEND_NEWLINE))
     draft.folder.write(ORIGINALS, lines)
 
 
 def write_pair_lists(draft: Draft) -> None:
-    """A forgery needs no list: its pair is the original that it claims to show."""
+    """An attack needs no list: its pair is the original that it claims to show."""
     for table in draft.tables:
-        if table.part in (*GENUINE_PARTS, "selfies"):
+        if table.part in (*GENUINE_PARTS, "selfies") and table.split != NO_SPLIT:
             draft.folder.write(f"pairs/{table.part}-{table.split}.csv", _lines(draft, table))
 
 

@@ -1,4 +1,7 @@
-"""The pictures that cannot simply be copied. Each is encoded from pixels, with no metadata."""
+"""The pictures that cannot simply be copied. Each is encoded from pixels, with no metadata.
+
+A card's crops lie flat on its millimetres, so all that must be hidden is outlined in those.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,113 +13,153 @@ from pcdata.card.reading.covering import Covering, covering
 from pcdata.card.reading.photo import Reading, reading_at
 from pcdata.imaging.decode import read_frame, read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
-from pcdata.imaging.geometry import Warper, pixels_to_mm, project
+from pcdata.imaging.geometry import Warper, overlap, pixels_to_mm, project, rectangle
 from pcdata.lab.erasure.copies import BEND_MM, blank, mask_of
-from pcdata.lab.erasure.copies import place as outline_of
+from pcdata.lab.erasure.copies import place as outline_on
 from pcdata.lab.pipeline.catalogue import catalogue_of
 from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.release.selection import CardInPhoto, Item
-from pcdata.model.arrays import Homography, Image, Points
+from pcdata.lab.training_pairs import Printed
+from pcdata.model.arrays import Image, Points
 from pcdata.model.errors import PcdataError
+from pcdata.model.ids import digest
+from pcdata.model.layout import Layout
 from pcdata.model.progress import Progress, track
 from pcdata.model.terms import Rect
-from pcdata.workers import map_in_order, workers_for
+from pcdata.model.version import __version__
+from pcdata.store.store import Store
+from pcdata.workers import map_tasks, workers_for
 
+_COVERS = "what covers each card"  # the index's note
 _CARDS_A_TASK = 8  # one takes little longer than sending it to a worker
 _CODE_MARGIN_MM = 2.0  # a strip of the code tells nothing, and the QR code lies this near
+_POINTS_A_SIDE = 32  # of an outline that follows a bent card
 
 
 def with_covers(
-    settings: AnalysisSettings, items: list[Item], jobs: int | None, progress: Progress
+    store: Store, items: list[Item], jobs: int | None, progress: Progress
 ) -> list[Item]:
-    """The items, each knowing which parts of its card are not its own artwork."""
-    cards = [(item.place, item.card) for item in items if item.place and item.card]
-    tasks = [
-        (settings, cards[at : at + _CARDS_A_TASK]) for at in range(0, len(cards), _CARDS_A_TASK)
+    """Give the items, each knowing which parts of its card are not its own artwork.
+
+    The index keeps the answers, by the checksum of the crops that were compared.
+    """
+    settings, sources = AnalysisSettings.of(store), store.index.sources()
+
+    def key(place: CardInPhoto, crop: str) -> str:
+        return digest(__version__, place.card_id, crop, sources[place.source].crops_checksum)
+
+    cards = {key(i.place, i.card): (i.place, i.card) for i in items if i.place and i.card}
+    known = store.index.note(_COVERS) or {}
+    if new := [(name, *card) for name, card in cards.items() if name not in known]:
+        tasks = [
+            (settings, new[at : at + _CARDS_A_TASK]) for at in range(0, len(new), _CARDS_A_TASK)
+        ]
+        done = map_tasks(_compare, tasks, jobs=workers_for(len(tasks), jobs))
+        found = (each for _, some in done for each in some.items())
+        known |= track(found, "Comparing cards with their artwork", len(new), progress)
+        with store.index.transaction():
+            store.index.set_note(_COVERS, {name: known[name] for name in cards})
+    return [
+        _covered(i, Covering(*known[key(i.place, i.card)])) if i.place and i.card else i
+        for i in items
     ]
-    done = map_in_order(_compare, tasks, jobs=workers_for(len(tasks), jobs))
-    found = (each for _, some in done for each in some)
-    covers = iter(list(track(found, "Comparing cards with their artwork", len(cards), progress)))
-    return [_covered(item, next(covers)) if item.card else item for item in items]
 
 
-def _reading(settings: AnalysisSettings, place: CardInPhoto) -> Reading:
-    layouts = catalogue_of(settings.root, settings.cards_key).reader.layouts
-    return reading_at(layouts[place.layout_id], place.corners, place.bend)
-
-
-def _photo_to_crop(card: Reading, rect_mm: Rect, crop: Image) -> Homography:
-    """For a rectified picture of that part of the card."""
-    return np.linalg.inv(card.part_to_photo(rect_mm) @ pixels_to_mm(rect_mm, crop.shape[1::-1]))
-
-
-def _covered(item: Item, cover: Covering) -> Item:
-    assert item.place
-    place = item.place._replace(covers=tuple(cover.outlines), astray_mm=cover.astray_mm)
-    row = item.row | {"covered": True} if cover.on_card else item.row
-    return replace(item, place=place, row=row)
-
-
-def _compare(task: tuple[AnalysisSettings, list[tuple[CardInPhoto, str]]]) -> list[Covering]:
+def _compare(
+    task: tuple[AnalysisSettings, list[tuple[str, CardInPhoto, str]]],
+) -> dict[str, list[object]]:
+    """A `Covering` for each card, in millimetres and as plain lists."""
     settings, cards = task
-    catalogue, covers = catalogue_of(settings.root, settings.cards_key), []
-    for place, path in cards:
-        card, reference = _reading(settings, place), catalogue.reference(place.card_id)
+    catalogue, covers = catalogue_of(settings.root, settings.cards_key), {}
+    for key, place, path in cards:
+        layout, reference = _layout(settings, place), catalogue.reference(place.card_id)
         assert reference
         # The build's own JPEG, of which only the grey is decoded.
         crop = cv2.imdecode(np.fromfile(Path(settings.root, path), np.uint8), cv2.IMREAD_GRAYSCALE)
         if crop is None:
             raise PcdataError(f"{path} is damaged. Run `pcdata fsck {catalogue.store.argument}`.")
-        seen = Warper(crop, _photo_to_crop(card, card.layout.rect_mm, crop))
-        covers.append(covering(seen, card, reference))
+        to_mm = pixels_to_mm(layout.rect_mm, crop.shape[::-1])
+        *outlines, astray_mm = covering(
+            Warper(crop), Reading(layout, np.linalg.inv(to_mm)), reference
+        )
+        in_mm = [[project(to_mm, each).round(2).tolist() for each in some] for some in outlines]
+        covers[key] = [*in_mm, round(float(astray_mm), 2)]
     return covers
+
+
+def _covered(item: Item, cover: Covering) -> Item:
+    assert item.place
+    covers = tuple(map(np.array, cover.outlines))
+    place = item.place._replace(covers=covers, astray_mm=cover.astray_mm)
+    return replace(item, place=place, row=item.row | {"covered": bool(cover.on_card)})
 
 
 def original_png(path: Path) -> bytes:
     return png_bytes(read_image(path))
 
 
+def printed_png(settings: AnalysisSettings, printed: Printed, item: Item) -> bytes:
+    """Encode what was printed, on the pixel grid of the item's portrait."""
+    if not printed.face_to_file:
+        return printed.path.read_bytes()
+    return png_bytes(printed.beside(read_image(Path(settings.root, item.face))))
+
+
 def card_jpeg(settings: AnalysisSettings, place: CardInPhoto, crop: str) -> bytes:
-    """The rectified card, without its personal text or anything that is not its artwork."""
-    card, picture = _reading(settings, place), read_image(Path(settings.root, crop))
-    picture = _blanked(picture, card, card.layout.rect_mm, _hidden(place, card))
+    """Encode the rectified card, without its personal text or anything that is not its artwork."""
+    layout, picture = _layout(settings, place), read_image(Path(settings.root, crop))
+    picture = _blanked(picture, layout.rect_mm, _hidden(place, layout))
     return jpeg_bytes(picture, simulated=place.simulated)
 
 
 def face_pixels(settings: AnalysisSettings, item: Item) -> Image:
-    """The rectified portrait, without anything that lies on it."""
+    """Read the rectified portrait, without anything that lies on it."""
     picture = read_image(Path(settings.root, item.face))
     if not item.place:
         return picture
-    card = _reading(settings, item.place)
-    return _blanked(picture, card, card.layout.portrait_mm, list(item.place.covers))
+    return _blanked(picture, _layout(settings, item.place).portrait_mm, list(item.place.covers))
 
 
 def face_png(settings: AnalysisSettings, item: Item) -> bytes:
-    return png_bytes(face_pixels(settings, item), simulated=item.row["origin"] == "simulated")
+    assert item.place
+    portrait = _grown(_layout(settings, item.place).portrait_mm, 1)
+    if not any(overlap(portrait, cover) for cover in item.place.covers):
+        return Path(settings.root, item.face).read_bytes()
+    return png_bytes(face_pixels(settings, item), simulated=item.place.simulated)
 
 
 def frame_jpeg(settings: AnalysisSettings, place: CardInPhoto) -> bytes:
-    """The whole upright photo, grey but for what `card_jpeg` would show."""
-    store, card = catalogue_of(settings.root, settings.cards_key).store, _reading(settings, place)
+    """Encode the whole upright photo, grey but for what `card_jpeg` would show."""
+    store, layout = catalogue_of(settings.root, settings.cards_key).store, _layout(settings, place)
     picture = read_frame(store.source_path(store.sources[place.source]), place.frame).upright()
-    shown = mask_of(picture, [card.corners], _hidden(place, card))
+    card = reading_at(layout, place.corners, place.bend)
+
+    def in_photo(outline: Points) -> Points:
+        sides = np.linspace(outline, np.roll(outline, -1, axis=0), _POINTS_A_SIDE, axis=1)
+        return project(card.card_to_photo, sides.reshape(-1, 2))
+
+    whole, hidden = in_photo(rectangle(*layout.rect_mm)), map(in_photo, _hidden(place, layout))
+    shown = mask_of(picture, [whole], hidden)
     return jpeg_bytes(blank(picture, ~shown), simulated=place.simulated)
 
 
-def _blanked(crop: Image, card: Reading, rect_mm: Rect, hidden: list[Points]) -> Image:
-    to_crop = _photo_to_crop(card, rect_mm, crop)
+def _layout(settings: AnalysisSettings, place: CardInPhoto) -> Layout:
+    return catalogue_of(settings.root, settings.cards_key).reader.layouts[place.layout_id]
+
+
+def _blanked(crop: Image, rect_mm: Rect, hidden: list[Points]) -> Image:
+    to_crop = np.linalg.inv(pixels_to_mm(rect_mm, (crop.shape[1], crop.shape[0])))
     return blank(crop, mask_of(crop, (project(to_crop, outline) for outline in hidden)))
 
 
-def _hidden(place: CardInPhoto, card: Reading) -> list[Points]:
-    """Outlines in the photo."""
-    hidden, layout = list(place.covers), card.layout
-    astray_mm = max(card.bend_mm, place.astray_mm)
+def _hidden(place: CardInPhoto, layout: Layout) -> list[Points]:
+    hidden = list(place.covers)
     if place.has_text:
-        hidden.append(
-            outline_of(card.card_to_photo, layout.code.rect_mm, _CODE_MARGIN_MM + astray_mm)
-        )
-    if place.has_text and layout.text_mm:
-        hidden.append(outline_of(card.card_to_photo, layout.text_mm, BEND_MM + astray_mm))
+        hidden += [_grown(text, BEND_MM + place.astray_mm) for text in layout.texts_mm]
+    if place.has_text and layout.code:  # it holds the text too
+        hidden.append(_grown(layout.code.rect_mm, _CODE_MARGIN_MM + place.astray_mm))
     return hidden
+
+
+def _grown(rect_mm: Rect, margin_mm: float) -> Points:
+    return outline_on(np.eye(3), rect_mm, margin_mm)

@@ -8,7 +8,9 @@ from typing import Any, TypeAlias
 import orjson
 from pydantic import Field
 
+from pcdata.lab.release_reader import NO_SPLIT, PICTURE_PREFIX, SUBJECT_PREFIX
 from pcdata.model.errors import PcdataError
+from pcdata.model.events import Presentation
 from pcdata.model.ids import keyed_digest
 from pcdata.model.package_data import preset_names
 from pcdata.model.records import SubjectFacts
@@ -17,8 +19,8 @@ from pcdata.model.terms import Corners, Kind, Origin, Point, Role
 from pcdata.store.store import Store
 
 Row: TypeAlias = dict[str, Any]
-LABELS = ("device", "lighting", "rig", "printer", "stock")  # typed by the lab, so they may name it
-ATTRIBUTE_PREFIX = "subject_"
+# Typed by the lab, so they may name it.
+LABELS = ("device", "lighting", "rig", "printer", "stock", "instrument")
 
 
 class ReleaseRow(Measures):
@@ -34,6 +36,8 @@ class ReleaseRow(Measures):
     """The sample's picture, from the folder that holds this table."""
     card_file_name: str | None = None
     """The rectified card."""
+    printed_file_name: str | None = None
+    """What was printed, on the pixel grid of the sample's picture."""
     sample_id: str
     """The same as in the dataset's manifest."""
     subject: str
@@ -41,11 +45,17 @@ class ReleaseRow(Measures):
     pictured: list[str] = Field(default_factory=list)
     """The pseudonyms of the subjects whose faces appear."""
     split: str
-    """train or test; mixed for a forgery whose two people are in different splits."""
+    """train or test; mixed for a picture whose people are in different splits."""
     origin: Origin
     """real, simulated or imported."""
     kind: Kind
-    """genuine, or the forgery."""
+    """genuine, or the kind of attack that was printed."""
+    presentation: Presentation = "direct"
+    """direct, or how a recapture showed the card: screen, colour-copy, grey-copy or reprint."""
+    instrument: str | None = None
+    """A recapture's screen or copier: a pseudonym, unless revealed."""
+    picture_id: str | None = None
+    """The lab's own picture, such as a morph, that was printed in the original's place."""
     role: Role
     """capture, portrait (rectified elsewhere) or selfie."""
     original_id: str | None = None
@@ -105,6 +115,7 @@ class ReleaseRow(Measures):
 _AS_THEY_ARE = (
     "origin", "kind", "role", "original_id", "card_id", "print_run", "batch", "frame", "decided",
     "near_duplicate_of", "mirrored", "qr_read", "graphic_code_read", "source_size", "corners",
+    "presentation", "picture_id",
 )  # fmt: skip
 _OF_THE_CAMERA = ("exposure_s", "f_number", "iso", "focal_length_mm")
 
@@ -120,24 +131,30 @@ class RowWriter:
         self._label = cache(self._make_label)
         self.withheld: set[str] = set()
         """The labels and attributes that the lab could reveal."""
-        attributes = {name for each in facts.values() for name in each.attributes}
+        of_subjects = {name for each in facts.values() for name in each.attributes}
+        of_pictures = {name for each in store.pictures.all().values() for name in each.attributes}
+        attributes = of_subjects | of_pictures
         if unknown := self._reveal - {*LABELS, *attributes}:
             known = ", ".join([*LABELS, *sorted(attributes)])
             raise PcdataError(f"There is no label or attribute '{min(unknown)}'. Use: {known}.")
-        self._attributes = sorted(attributes & self._reveal)
+        self._of_subjects = sorted(of_subjects & self._reveal)
+        self._of_pictures = sorted(of_pictures & self._reveal)
         self.withheld |= attributes - self._reveal
 
     def row(self, sample: Row, subject_id: str, pictured: list[str], masked: bool) -> Row:
         camera, landmarks = sample["camera"], sample["landmarks"]
         row: Row = {"sample_id": sample["sample_id"], "subject": subject_id, "pictured": pictured}
-        row["split"] = sample["split"] or "mixed"
+        row["split"] = sample["split"] or NO_SPLIT
         row |= {field: sample[field] for field in _AS_THEY_ARE}
         row |= {"shot": keyed_digest(self._secret, "shot", sample["source_sha256"])}
         row |= {"masked": masked, "covered": False, "camera_model": camera["model"]}
         row |= {label: self._label(label, sample[label], camera["model"]) for label in LABELS}
         row |= {field: camera[field] for field in _OF_THE_CAMERA} | sample["measures"]
-        for name in self._attributes:
-            row[ATTRIBUTE_PREFIX + name] = self._facts[subject_id].attributes.get(name)
+        for name in self._of_subjects:
+            row[SUBJECT_PREFIX + name] = self._facts[subject_id].attributes.get(name)
+        for name in self._of_pictures:
+            column = PICTURE_PREFIX + name + "_" * (name == "id")  # picture_id is taken
+            row[column] = sample["picture_attributes"].get(name)
         # As text they take a tenth of the memory.
         return row | {"landmarks": landmarks and orjson.Fragment(orjson.dumps(landmarks).decode())}
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import orjson
 
 from pcdata.lab.release.rows import Row, RowWriter
+from pcdata.lab.release_reader import NO_SPLIT
 from pcdata.model.arrays import Points
 from pcdata.model.reasons import REASONS
 from pcdata.model.records import CardBend
@@ -16,9 +17,10 @@ from pcdata.model.terms import Corners
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 
-PARTS = ("real", "imported", "simulated", "forged", "simulated-forged", "selfies")
-GENUINE_PARTS = PARTS[:3]
-_SPLITS = ("train", "test", "mixed")
+GENUINE_PARTS = ("real", "imported", "simulated")
+_ATTACK_PARTS = ("forged", "simulated-forged", "recaptured", "simulated-recaptured")
+_PARTS = (*GENUINE_PARTS, *_ATTACK_PARTS, "selfies")
+_SPLITS = ("train", "test", NO_SPLIT)
 OWN_WORDS = "a curator's own words"
 
 
@@ -34,9 +36,9 @@ class CardInPhoto(NamedTuple):
     has_text: bool
     simulated: bool
     covers: tuple[Points, ...] = ()
-    """Outlines in the photo of what is not the card's artwork, once `with_covers` has looked."""
+    """Outlines in millimetres of what is not the card's artwork, once `with_covers` has looked."""
     astray_mm: float = 0
-    """How far a crease or rough corners put the print from its place."""
+    """How far a crease or rough corners put the print from its place in the crop."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,10 @@ class Item:
     face: str
     card: str | None
     place: CardInPhoto | None
+
+    @property
+    def people(self) -> set[str]:
+        return {self.row["subject"], *self.row["pictured"]}
 
     @property
     def stem(self) -> str:
@@ -84,7 +90,7 @@ def select(store: Store, reveal: Collection[str]) -> Selection:
 
 def _order(item: Item) -> tuple[int, int, str, str]:
     row = item.row
-    return PARTS.index(item.part), _SPLITS.index(row["split"]), row["subject"], row["sample_id"]
+    return _PARTS.index(item.part), _SPLITS.index(row["split"]), row["subject"], row["sample_id"]
 
 
 class _Selector:
@@ -122,6 +128,8 @@ class _Selector:
 def _part(sample: Row) -> str:
     if sample["role"] == "selfie":
         return "selfies"
-    if sample["kind"] == "genuine":
+    is_direct = sample["presentation"] == "direct"
+    if is_direct and sample["kind"] == "genuine":
         return str(sample["origin"])
-    return "simulated-forged" if sample["origin"] == "simulated" else "forged"
+    attack = "forged" if is_direct else "recaptured"
+    return f"simulated-{attack}" if sample["origin"] == "simulated" else attack

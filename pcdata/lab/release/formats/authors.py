@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from pcdata.lab.release.draft import METADATA, Draft, Format
+from pcdata.lab.release.draft import Draft, Format
 from pcdata.lab.release.rows import Row
+from pcdata.lab.release_reader import METADATA
 from pcdata.model.records import OriginalRecord
 
 _LAYOUT = """
@@ -22,7 +23,7 @@ def _write(draft: Draft) -> None:
         for item in draft.items:
             folder = f"{draft.prefix(item.part)}{item.row['split']}inputfaces/{item.row['subject']}"
             draft.folder.add_picture(name := f"{folder}/{item.stem}.png", draft.face_picture(item))
-            yield {"file_name": name, "row": item.row}
+            yield {"file_name": name, **draft.add_printed(item), "row": item.row}
 
     draft.write_table(METADATA, rows(), draft.columns())
 

@@ -9,9 +9,10 @@ import orjson
 
 from pcdata.imaging.geometry import rectangle
 from pcdata.lab.release.datasheet import title
-from pcdata.lab.release.draft import METADATA, Draft, Format, ReleaseTable
+from pcdata.lab.release.draft import Draft, Format, ReleaseTable
 from pcdata.lab.release.pictures import frame_jpeg
 from pcdata.lab.release.rows import Row
+from pcdata.lab.release_reader import METADATA
 
 _LAYOUT = """
 `images/PART-SPLIT/` holds a whole frame for each sample, grey but for its card.
@@ -88,5 +89,6 @@ FORMAT = Format(
     _write,
     _LAYOUT,
     takes=lambda items: [item for item in items if item.place],
+    has_printed=False,
     needs="photos of whole cards",
 )

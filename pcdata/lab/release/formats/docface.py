@@ -10,10 +10,11 @@ import orjson
 from pcdata.biometrics.landmarks import aligned_face
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.lab.pipeline.job import AnalysisSettings
-from pcdata.lab.release.draft import METADATA, Draft, Format
+from pcdata.lab.release.draft import Draft, Format
 from pcdata.lab.release.pictures import face_pixels
 from pcdata.lab.release.rows import Row
 from pcdata.lab.release.selection import GENUINE_PARTS, Item
+from pcdata.lab.release_reader import METADATA, NO_SPLIT
 
 _LAYOUT = """
 `train/SUBJECT/` and `test/SUBJECT/` hold the first part's ID photos (`A001.jpg`, ...) and the
@@ -31,7 +32,7 @@ test_dataset_path = "FOLDER/test"
 
 def _takes(items: list[Item]) -> list[Item]:
     """Their loader stops at a subject who lacks either kind of picture."""
-    aligned = [item for item in items if item.row["landmarks"]]
+    aligned = [item for item in items if item.row["landmarks"] and item.row["split"] != NO_SPLIT]
     selfies = [item for item in aligned if item.part == "selfies"]
     photos = [item for item in aligned if item.part in GENUINE_PARTS]
     both = {i.row["subject"] for i in selfies} & {i.row["subject"] for i in photos}
@@ -70,6 +71,7 @@ FORMAT = Format(
     _write,
     _LAYOUT,
     takes=_takes,
+    has_printed=False,
     needs="subjects with both a genuine card and a selfie",
     has_selfies=True,
 )

@@ -5,14 +5,15 @@ from typing import Any
 
 import orjson
 
-from pcdata.lab.release.draft import METADATA, Draft, Format, column_meaning, column_type
+from pcdata.lab.release.draft import Draft, Format, column_meaning, column_type
 from pcdata.lab.release.rows import Row
 from pcdata.lab.release.selection import Item
+from pcdata.lab.release_reader import METADATA
 from pcdata.model.ids import digest
 
 _LAYOUT = """
-A group for each sample, with the slices `face`, `card` and, if they are included, `original`. Each
-is tagged with its part and its split. The pictures lie under `data/PART/SPLIT/`.
+A group for each sample, with the slices `face`, `card` and, if they are included, `printed` and
+`original`. Each is tagged with its part and its split. The pictures lie under `data/PART/SPLIT/`.
 
 ```py
 fiftyone.Dataset.from_dir("FOLDER", fiftyone.types.FiftyOneDataset)
@@ -62,6 +63,7 @@ def _slices(draft: Draft, item: Item, names: Row) -> dict[str, str]:
     paths = {
         "face": names["file_name"],
         "card": names.get("card_file_name"),
+        "printed": names.get("printed_file_name"),
         "original": original and FORMAT.original_name(original, item.row["split"]),
     }
     return {name: path for name, path in paths.items() if path}

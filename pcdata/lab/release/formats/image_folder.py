@@ -1,7 +1,8 @@
 """The default: a Hugging Face image folder, with Croissant metadata."""
 
 from pcdata.lab.release.croissant import write_croissant
-from pcdata.lab.release.draft import METADATA, Draft, Format, ReleaseTable
+from pcdata.lab.release.draft import Draft, Format, ReleaseTable
+from pcdata.lab.release_reader import METADATA
 
 _LAYOUT = """
 Each split of the first part has a folder (`train/`, `test/`) with `faces/`, `cards/` and
