@@ -138,6 +138,7 @@ def _describe_plan(plan: "Withdrawn") -> list[str]:
     guessed = [f"{file.name} (sample {key})" for file in files for key in file.by_looks]
     sections = {
         "Originals to delete": plan.originals,
+        "Further pictures to delete": plan.pictures,
         "Cards to delete, with their artwork": [f"card {number}" for number in plan.cards],
         "Files to delete, with their crops and templates": [file.name for file in plan.deleted],
         "Files to replace by a copy with their card blanked": [

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pcdata.lab.demo import DEMO, make_demo, update_contact_sheet
+from pcdata.lab.demo import DEMO, add_demo_photos, make_demo, update_contact_sheet
 from pcdata.lab.issuing.cards import IssuedCards, issue_cards
 from pcdata.lab.issuing.new_dataset import COLLECTIONS, NewDataset, init
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.selfies import misfiled_selfies
 from pcdata.lab.people.twins import Doubt
 from pcdata.lab.pipeline.run import detached_decisions
+from pcdata.lab.published import Imported, add_published, wants_published
 from pcdata.lab.status import Counts, count_samples
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -22,6 +23,8 @@ from pcdata.store.subject_table import require_settled
 
 class BuildReport(Frozen):
     created: NewDataset | None
+    published: Imported | None = None
+    """The authors' captures, if they were imported just now."""
     cards: IssuedCards
     simulated: int
     """Photos that were simulated just now."""
@@ -77,6 +80,7 @@ def build(
     name: str | Path,
     *,
     originals: str | Path | None = None,
+    download: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -85,7 +89,9 @@ def build(
 
     Args:
         name: The dataset's folder. A new one that is named `demo` gets drawn faces.
-        originals: A folder of face pictures, from which to make the dataset if it is new.
+        originals: A folder of face pictures, from which to make the dataset if it is new. It may
+            also be the archive that the paper's authors published, as a zip or unpacked.
+        download: Fetch that archive, for a dataset that is named `aberdeen-v2`.
         jobs: Worker processes.
         scheduler: A Dask scheduler's address, in their place.
         progress: Hears of the work.
@@ -93,6 +99,10 @@ def build(
     Example:
         >>> pcdata.build("demo").counts
     """
+    published = None
+    if wants_published(name, originals, download):
+        published = add_published(name, originals, download=download, jobs=jobs, progress=progress)
+        originals = None
     created = None if Store.exists(name) else _create(Path(name), originals, progress)
     with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
         known = store.resolve(store.recipe.originals or "").resolve()
@@ -106,10 +116,12 @@ def build(
             simulated = add_simulated_photos(
                 store, jobs=jobs, scheduler=scheduler, progress=progress
             )
+        simulated += add_demo_photos(store, progress)
         done = refresh(store, jobs=jobs, scheduler=scheduler, progress=progress)
         refresh(store, only=())  # curators may have gone on meanwhile
         return BuildReport(
             created=created,
+            published=published,
             cards=cards,
             simulated=simulated,
             processed=done.analysed,

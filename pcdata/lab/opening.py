@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from pcdata.lab.erasure.finish import finish_erasures, has_unfinished_erasures
+from pcdata.lab.issuing.pictures import revise_pictures
 from pcdata.lab.pipeline.run import Update, is_filled, update
 from pcdata.lab.release_reader import fill_stand_in, is_release
 from pcdata.model.errors import PcdataError
@@ -97,6 +98,8 @@ def refresh(
     if store.is_release:
         return Update(0, [])
     with store.exclusive(progress, wait=wait):
+        if only is None:
+            revise_pictures(store)
         done = update(store, only=only, jobs=jobs, scheduler=scheduler, progress=progress)
         if only is None or only:
             return done._replace(erased=finish_erasures(store, jobs=jobs, progress=progress))

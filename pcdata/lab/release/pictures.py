@@ -136,7 +136,7 @@ def frame_jpeg(settings: AnalysisSettings, place: CardInPhoto) -> bytes:
 
     def in_photo(outline: Points) -> Points:
         sides = np.linspace(outline, np.roll(outline, -1, axis=0), _POINTS_A_SIDE, axis=1)
-        return project(card.card_to_photo, sides.reshape(-1, 2))
+        return card.to_photo(sides.reshape(-1, 2))
 
     whole, hidden = in_photo(rectangle(*layout.rect_mm)), map(in_photo, _hidden(place, layout))
     shown = mask_of(picture, [whole], hidden)
