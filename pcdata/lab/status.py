@@ -3,8 +3,9 @@
 import base64
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from itertools import islice
+from datetime import datetime
+from itertools import islice, pairwise
+from statistics import mean
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
@@ -17,32 +18,16 @@ from pcdata.model.progress import Progress, silent
 from pcdata.model.reasons import REASONS
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Busy, Store
-from pcdata.store.subject_table import subject_facts
+from pcdata.lab.pipeline.coverage import Coverage, Reshoot, Variety, coverage, variety
+from pcdata.lab.pipeline.held_back import HeldBack, held_back
+from pcdata.model.records import SourceRecord
+from pcdata.model.shell import quoted
 
-UNKNOWN = "unknown"
-_ANY_RIG = {"any": None}
 _TYPICAL_CAPTURE_BYTES = 4_000_000  # a 12 MP photo and its crops
-_SOURCES_WEIGHED = 100
-
-
-class Reshoot(Frozen):
-    number: int
-    card_id: str
-    missing: dict[str, int]
-    """Captures still wanted, by rig; `any` if the recipe names no rigs."""
-    reasons: dict[str, int]
-    """Why this card's other captures did not count."""
-
-
-class Coverage(Frozen):
-    """Only real, accepted captures that are not near duplicates count."""
-
-    wanted: int
-    missing: int
-    by_card: dict[int, int]
-    by_rig: dict[str, int]
-    by_device: dict[str, int]
-    by_lighting: dict[str, int]
+_TYPICAL_CAPTURE_S = 2.4  # the pace of the paper's authors, who took one photo at a time
+_RECENT_SOURCES, _RECENT_SAMPLES = 100, 2000  # the forecasts go by no more than these
+_LONGEST_PAUSE_S = 60  # a longer gap between two photos is a break
+_USUAL_FRAME_RATE = 30
 
 
 class Counts(Frozen):
@@ -52,6 +37,8 @@ class Counts(Frozen):
     rejected: int
     reasons: dict[str, int]
     origins: dict[str, int]
+    recaptures: dict[str, int]
+    """How many of the samples show a screen or a copy, by presentation."""
     near_duplicates: int
     selfies: dict[str, int]
     """By `accepted`, or the reason."""
@@ -61,6 +48,13 @@ class Disk(Frozen):
     needed_bytes: int
     """For the captures still missing, at the size of those so far."""
     free_bytes: int
+
+
+class TimeLeft(Frozen):
+    seconds: int
+    """Of shooting, for the captures still missing."""
+    at_own_pace: bool
+    """Whether it goes by this dataset's latest files, or else by a photo every 2.4 seconds."""
 
 
 class Status(Frozen):
@@ -73,9 +67,13 @@ class Status(Frozen):
     """Ingests that were interrupted. Run the same `ingest` again to finish one."""
     counts: Counts
     coverage: Coverage
+    variety: Variety | None
+    held_back: list[HeldBack]
+    """For each value of each attribute in the subject table."""
     reshoot: list[Reshoot]
     reshoot_list: Path | None
     disk: Disk
+    time_left: TimeLeft
     detached_decisions: list[str]
 
 
@@ -101,6 +99,8 @@ def status(name: str | Path, *, progress: Progress = silent) -> Status:
 def _status(store: Store) -> Status:
     ledger, (covered, reshoots) = store.journal.ledger(), coverage(store)
     unbuilt, in_use = pending_sources(store), set(ledger.sources.values())
+    missing = covered.missing + sum(kind.missing for kind in covered.recaptures.values())
+    bytes_each, seconds_each = _recent_costs(store)
     return Status(
         subjects=len(store.subjects.keys()),
         cards=len(store.cards.keys()),
@@ -110,11 +110,17 @@ def _status(store: Store) -> Status:
         unfinished_batches=[n for n, b in ledger.batches.items() if not b.closed and n in in_use],
         counts=count_samples(store),
         coverage=covered,
+        variety=variety(store),
+        held_back=held_back(store),
         reshoot=reshoots,
-        reshoot_list=_write_reshoot_list(store, reshoots),
+        reshoot_list=_write_reshoot_list(store, covered, reshoots),
         disk=Disk(
-            needed_bytes=covered.missing * _bytes_per_capture(store),
+            needed_bytes=missing * bytes_each,
             free_bytes=shutil.disk_usage(store.root).free,
+        ),
+        time_left=TimeLeft(
+            seconds=round(missing * (seconds_each or _TYPICAL_CAPTURE_S)),
+            at_own_pace=seconds_each is not None,
         ),
         detached_decisions=detached_decisions(store),
     )
@@ -130,58 +136,20 @@ def count_samples(store: Store) -> Counts:
         by["status"][group.status] += group.samples
         by["status"]["duplicate"] += group.samples * group.is_duplicate
         by["origins"][group.origin] += group.samples
+        by["presentations"][group.presentation] += group.samples
         by["reasons"].update({group.reason: group.samples} if group.reason else {})
     return Counts(
         samples=by["origins"].total(),
         **{state: by["status"][state] for state in ("accepted", "review", "rejected")},
         reasons=dict(by["reasons"].most_common()),
         origins=by["origins"],
+        recaptures={kind: n for kind, n in by["presentations"].items() if kind != "direct"},
         near_duplicates=by["status"]["duplicate"],
         selfies=by["selfies"],
     )
 
 
-def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
-    """A reprint takes over the captures of the card that it replaces."""
-    cards, facts = store.cards.all(), subject_facts(store)
-    in_order = sorted(cards.values(), key=lambda card: card.number)
-    current = {card.replaces or card.card_id: card for card in in_order}
-    counted: Counter[tuple[str, str | None]] = Counter()
-    by: dict[str, Counter[str]] = defaultdict(Counter)
-    reasons: dict[str, Counter[str]] = defaultdict(Counter)
-    for group in store.index.groups(origin="real", role="capture"):
-        if group.card_id not in cards:
-            continue
-        first, count = cards[group.card_id].replaces or group.card_id, group.samples
-        if group.reason or group.is_duplicate:
-            reasons[first][group.reason or "near-duplicate"] += count
-            continue
-        counted.update({(first, None): count, (first, (group.rig or UNKNOWN).casefold()): count})
-        for name in ("rig", "device", "lighting"):
-            by[name][getattr(group, name) or UNKNOWN] += count
-    current = {k: card for k, card in current.items() if all(facts[p].consent for p in card.people)}
-    each, rigs = store.recipe.captures_per_card, {rig: rig.casefold() for rig in store.recipe.rigs}
-    plan: Mapping[str, str | None] = rigs or _ANY_RIG
-    reshoots = [
-        Reshoot(number=card.number, card_id=card.card_id, missing=missing, reasons=reasons[key])
-        for key, card in current.items()
-        if (
-            missing := {
-                n: each - counted[key, r] for n, r in plan.items() if counted[key, r] < each
-            }
-        )
-    ]
-    return Coverage(
-        wanted=len(current) * len(plan) * each,
-        missing=sum(sum(reshoot.missing.values()) for reshoot in reshoots),
-        by_card={card.number: counted[key, None] for key, card in current.items()},
-        by_rig=by["rig"],
-        by_device=by["device"],
-        by_lighting=by["lighting"],
-    ), sorted(reshoots, key=lambda reshoot: reshoot.number)
-
-
-def _write_reshoot_list(store: Store, reshoots: list[Reshoot]) -> Path | None:
+def _write_reshoot_list(store: Store, covered: Coverage, reshoots: list[Reshoot]) -> Path | None:
     """None if nothing is missing, or if the dataset is read-only or another command holds it."""
     path = store.print_folder / "reshoot.html"
     if store.is_stand_in:
@@ -189,7 +157,7 @@ def _write_reshoot_list(store: Store, reshoots: list[Reshoot]) -> Path | None:
     try:
         with store.exclusive(wait=False):
             if reshoots:
-                write_atomic(path, _page(store, reshoots).encode(), durable=False)
+                write_atomic(path, _page(store, covered, reshoots).encode(), durable=False)
                 return path
             path.unlink(missing_ok=True)
     except Busy:
@@ -197,23 +165,45 @@ def _write_reshoot_list(store: Store, reshoots: list[Reshoot]) -> Path | None:
     return None
 
 
-def _page(store: Store, reshoots: list[Reshoot]) -> str:
+def _page(store: Store, covered: Coverage, reshoots: list[Reshoot]) -> str:
     pages = Environment(loader=PackageLoader("pcdata.lab"), autoescape=True)
     seen = {reason for reshoot in reshoots for reason in reshoot.reasons}
     return pages.get_template("reshoot.html").render(
         dataset=store.root.name,
+        date=f"{datetime.now():%Y-%m-%d %H:%M}",
+        unplanned=amending_advice(store.root.name, covered),
         reshoots=[(r, base64.b64encode(thumbnail(store, r.card_id)).decode()) for r in reshoots],
         advice={name: reason.advice for name, reason in REASONS.items() if name in seen},
     )
 
 
-def _bytes_per_capture(store: Store) -> int:
-    latest = islice(reversed(store.journal.ledger().sources), _SOURCES_WEIGHED)
-    samples = list(store.index.samples(source_sha256=list(latest), origin="real", role="capture"))
-    if not (counted := sum(s.status == "accepted" and not s.near_duplicate_of for s in samples)):
-        return _TYPICAL_CAPTURE_BYTES
-    crops = [store.root / path for sample in samples for path in (sample.card, sample.face) if path]
-    sources = sum(
-        store.index.analysis(key).source.size_bytes for key in {s.source_sha256 for s in samples}
-    )
-    return (sources + sum(path.stat().st_size for path in crops if path.exists())) // counted
+def amending_advice(name: str | Path, covered: Coverage) -> list[str]:
+    """Say, for each batch that names none of the plan's rigs, how to make its captures count."""
+    return [
+        f"Batch {batch} names none of the recipe's rigs. To count its captures ({count:,}) without "
+        f"shooting again, run `pcdata batches {quoted(name)} --amend {batch} --rig RIG`."
+        for batch, count in covered.unplanned_batches.items()
+    ]
+
+
+def _recent_costs(store: Store) -> tuple[int, float | None]:
+    """The bytes and the seconds of shooting that each of the latest captures took."""
+    sources, counted, seconds = list[SourceRecord](), 0, 0.0
+    for key in islice(reversed(store.journal.ledger().sources), _RECENT_SOURCES):
+        if counted > _RECENT_SAMPLES:
+            break
+        if rows := list(store.index.rows(source_sha256=key, origin="real", role="capture")):
+            sources.append(store.sources[key])
+            counted += sum(row.status == "accepted" and not row.near_duplicate_of for row in rows)
+            if sources[-1].suffix.lower() not in (".pdf", ".tif", ".tiff"):  # these number pages
+                seconds += max(row.frame or 0 for row in rows) / _USUAL_FRAME_RATE
+    if not counted:
+        return _TYPICAL_CAPTURE_BYTES, None
+    taken = sorted(datetime.fromisoformat(t) for s in sources if (t := s.camera.taken_at))
+    gaps = [(later - earlier).total_seconds() for earlier, later in pairwise(taken)]
+    if usual := [gap for gap in gaps if gap <= _LONGEST_PAUSE_S]:
+        seconds = max(seconds, mean(usual) * len(sources))
+    indexed = store.index.sources(source.sha256 for source in sources).values()
+    crops = [store.root / crop for source in indexed for crop in source.crops]
+    size = sum(s.size_bytes for s in sources) + sum(p.stat().st_size for p in crops if p.exists())
+    return size // counted, seconds / counted or None

@@ -93,6 +93,7 @@ class Finding(Frozen):
 class Analysis(Frozen):
     source: SourceRecord
     findings: tuple[Finding, ...]
+    is_clip: bool = False
 
     @property
     def strays(self) -> tuple[Stray, ...]:

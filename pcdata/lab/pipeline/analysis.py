@@ -64,8 +64,9 @@ def analyse(job: Job, spread: Spread = map) -> Analysis:
     damaged = PcdataError(f"{path} is damaged or missing. {fix}.")
     if not path.exists():
         raise damaged
+    is_clip = source.role == "capture" and is_video(path)
     try:
-        if source.role == "capture" and is_video(path):
+        if is_clip:
             findings = _analyse_clip(source, path, job, spread)
         elif source.role == "capture":
             findings = analyse_capture(catalogue, source, job)
@@ -83,7 +84,7 @@ def analyse(job: Job, spread: Spread = map) -> Analysis:
         findings = [failed(source, "crashed", f"{type(error).__name__}: {error}")]
     if not findings[-1].source_size and sha256_of(path) != source.sha256:
         raise damaged
-    return Analysis(source=source, findings=tuple(findings))
+    return Analysis(source=source, findings=tuple(findings), is_clip=is_clip)
 
 
 def analyse_capture(

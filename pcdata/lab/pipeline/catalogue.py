@@ -41,7 +41,7 @@ class Catalogue:
         """One for each design. A swapped face counts as that of the card that it came from."""
         designs = defaultdict(list)
         for card in self.store.cards.all().values():
-            if card.kind != "swap":
+            if card.kind != "swap" or card.picture_id:
                 designs[self.reader.layouts[card.layout_id].blank_png].append(card)
         layouts = self.reader.layouts
         return [

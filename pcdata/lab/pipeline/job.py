@@ -68,7 +68,7 @@ class AnalysisSettings:
         has_unnamed |= any(not stray.card_id for stray in analysis.strays)
         uses = {
             "cards": role == "capture" and has_unnamed,
-            "frames": any(finding.frame is not None for finding in findings),
+            "frames": analysis.is_clip,
             "originals": role != "capture",
         }
         return self.key(corrections, " ".join(name for name, used in uses.items() if used))

@@ -82,6 +82,7 @@ class RowMaker:
         self._subjects, self._facts = store.subjects.all(), subject_facts(store)
         self._splits = {key: s.split(store.recipe.split) for key, s in self._subjects.items()}
         self._withdrawn = store.journal.ledger().withdrawn_subjects
+        self._pictures = store.pictures.all()
         self._label = cache(self._make_label)
         # Only what could change a row that exists, so that adding subjects changes none.
         facts = {key: f for key, f in self._facts.items() if f.attributes or not f.consent}
@@ -100,6 +101,7 @@ class RowMaker:
             sorted(self._withdrawn),
             who,
             rivals,
+            [(k, p.kind, p.pictured, p.attributes, p.consent) for k, p in self._pictures.items()],
         )
 
     def rows(
@@ -111,7 +113,7 @@ class RowMaker:
         named = Counter(finding.frame for finding in findings if finding.card_id)
         for at, finding in enumerate(findings):
             has_neighbours = named[finding.frame] > bool(finding.card_id)
-            spare = has_neighbours and finding.is_cut_off
+            spare = source.live or (has_neighbours and finding.is_cut_off)
             yield self._row(source, finding, batch, attached.get(at), spare), finding
 
     def _row(
@@ -159,6 +161,7 @@ class RowMaker:
             lighting=batch.settings.lighting,
             presentation=presentation,
             instrument=batch.settings.instrument,
+            live=source.live,
             camera=source.camera,
             decided=curation.is_verdict,
             decided_by=decision.who if decision and curation.is_verdict else None,
@@ -172,6 +175,7 @@ class RowMaker:
     ) -> dict[str, Any]:
         label: dict[str, Any] = {"original_id": original_id, "kind": "genuine"}
         pictured: tuple[str, ...] = (subject_id,) if subject_id else ()
+        is_allowed = True
         if card_id and card_id not in self._store.cards:
             return {"bar": "withdrawn"}
         if card_id:
@@ -180,18 +184,22 @@ class RowMaker:
             label = {"card_id": card_id, "card_number": card.number, "kind": card.kind}
             label |= {"original_id": card.original_id, "print_run": card.run}
             label |= {"printer": card.printer, "stock": card.stock}
+            if picture := self._pictures.get(card.picture_id or ""):
+                label |= {"picture_id": card.picture_id, "picture_attributes": picture.attributes}
+                is_allowed = picture.consent
         if not subject_id:
             return {}
         people = {subject_id, *pictured}
         if people & self._withdrawn:
             return {"bar": "withdrawn"}
+        is_allowed &= all(self._facts[person].consent for person in people)
         splits = {self._splits[person] for person in people}
         return label | {
             "subject": self._subjects[subject_id].name,
             "pictured": tuple(self._subjects[person].name for person in pictured),
             "split": splits.pop() if len(splits) == 1 else None,
             "attributes": self._facts[subject_id].attributes,
-            "bar": None if all(self._facts[p].consent for p in people) else "no-consent",
+            "bar": None if is_allowed else "no-consent",
         }
 
 

@@ -104,7 +104,7 @@ def _decided_since(store: Store, now: list[Any]) -> set[str] | None:
     """The sources decided on since the last update, or None if more than that has happened."""
     *then, decisions, last = store.index.note(_APPLIED) or [0, None]
     ledger = store.journal.ledger()
-    steps = [decision.step for decision in ledger.history[:decisions][-1:]]
+    steps = [decision.step for decision in ledger.history[max(decisions - 1, 0) : decisions]]
     if then != now[:2] or decisions > now[2] or steps != [last][:decisions]:
         return None
     return {ledger.present(decision.source) for decision in ledger.history[decisions:]}
@@ -147,13 +147,6 @@ def detached_decisions(store: Store) -> list[str]:
     return sorted(decided - {row.sample_id for row in store.index.rows(sample_id=decided)})
 
 
-def _decisions_by_source(ledger: Ledger) -> dict[str, list[Decision]]:
-    by_source = defaultdict(list)
-    for decision in ledger.decisions.values():
-        by_source[decision.source].append(decision)
-    return by_source
-
-
 def _drop_removed(store: Store, only: Collection[str] | None) -> list[str]:
     index, live = store.index, store.journal.ledger().sources
     gone = {source: entry for source, entry in index.sources(only).items() if source not in live}
@@ -178,14 +171,14 @@ def _invalidate_added_again(store: Store) -> None:
 
 def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = True) -> list[Job]:
     ledger, settings = store.journal.ledger(), AnalysisSettings.of(store)
-    decisions, known = _decisions_by_source(ledger), store.index.sources(only)
+    known = store.index.sources(only)
     on_disk = set(_crops_on_disk(store)) if check_crops and only is None else None
     is_plain_current = cache(partial(settings.is_current, corrections=()))
     todo = []
     for source in ledger.sources if only is None else filter(ledger.sources.__contains__, only):
         indexed = known.get(source, IndexedSource())
         key = indexed.result_key
-        made = decisions.get(ledger.identity(source), ())
+        made = ledger.history.latest_on(ledger.identity(source))
         fixes = tuple(d for d in made if d.after.is_correction)
         is_current = settings.is_current(key, fixes) if fixes else is_plain_current(key)
         if not is_current or (on_disk is not None and not on_disk.issuperset(indexed.crops)):
@@ -251,12 +244,11 @@ def _every_few_seconds(items: Iterable[Any]) -> Iterator[list[Any]]:
 def _stale_rows(store: Store, maker: RowMaker, only: Collection[str] | None) -> dict[str, str]:
     """The sources whose rows are out of date, each with the key that they should have."""
     ledger = store.journal.ledger()
-    decisions = _decisions_by_source(ledger)
     batch_keys = {n: digest(maker.key, n, batch.settings) for n, batch in ledger.batches.items()}
     stale = {}
     for source, indexed in store.index.sources(only).items():
         key = batch_keys.get(ledger.sources.get(source, 0), "removed")
-        if made := decisions.get(ledger.identity(source)):
+        if made := ledger.history.latest_on(ledger.identity(source)):
             key = digest(key, *(decision.model_dump_json() for decision in made))
         if key != indexed.rows_key:
             stale[source] = key
@@ -267,14 +259,15 @@ def _make_rows(
     store: Store, maker: RowMaker, only: Collection[str] | None, progress: Progress
 ) -> list[str]:
     index, ledger = store.index, store.journal.ledger()
-    decisions, stale = _decisions_by_source(ledger), _stale_rows(store, maker, only)
+    stale = _stale_rows(store, maker, only)
     waiting = track(stale, "Labelling", len(stale), progress if len(stale) > 1000 else silent)
     while chunk := list(islice(waiting, _ROWS_A_COMMIT)):
         with index.transaction():
             _note_change(store, chunk)
             for source in chunk:
                 batch = ledger.batches[ledger.sources[source]]
-                rows = maker.rows(index.analysis(source), batch, decisions[ledger.identity(source)])
+                decisions = ledger.history.latest_on(ledger.identity(source))
+                rows = maker.rows(index.analysis(source), batch, decisions)
                 index.put_rows(source, stale[source], rows)
             _note_change(store, chunk)
     if unmarked := index.note(_UNMARKED):

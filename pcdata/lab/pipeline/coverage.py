@@ -1,0 +1,166 @@
+"""The captures that a dataset has, against those that its recipe asks for."""
+
+from collections import Counter, defaultdict
+from statistics import median
+
+import numpy as np
+
+from pcdata.model.base import Frozen
+from pcdata.model.events import BatchSettings
+from pcdata.store.index import CardView
+from pcdata.store.store import Store
+from pcdata.store.subject_table import subject_facts
+
+_UNKNOWN, _ANY_RIG = "unknown", "any"
+_NARROW = {"tilt": 10, "distance": 1.2, "light": 1.2}  # a smaller range is hardly a change
+
+
+class Reshoot(Frozen):
+    number: int
+    card_id: str
+    missing: dict[str, int]
+    """Direct captures still wanted, by rig; `any` if the recipe names no rigs."""
+    recaptures: dict[str, int]
+    """Recaptures still wanted, by presentation."""
+    reasons: dict[str, int]
+    """Why this card's other captures did not count."""
+
+
+class Recaptures(Frozen):
+    captures: int
+    wanted: int
+    missing: int
+
+
+class Coverage(Frozen):
+    """Only real, accepted captures that are not near duplicates count. Recaptures count apart."""
+
+    wanted: int
+    missing: int
+    by_card: dict[int, int]
+    by_rig: dict[str, int]
+    by_device: dict[str, int]
+    by_lighting: dict[str, int]
+    recaptures: dict[str, Recaptures]
+    """By presentation."""
+    unplanned_batches: dict[int, int]
+    """How many captures of each batch would count, if it named one of the recipe's rigs."""
+
+
+class Variety(Frozen):
+    """How far a typical card's direct captures range: the median over cards that have several."""
+
+    tilt_deg: float
+    """The most tilted less the least."""
+    distance: float
+    """The furthest over the nearest."""
+    light: float
+    """The brightest over the dimmest."""
+    narrow: list[str]
+    """Those of `tilt`, `distance` and `light` that hardly change."""
+
+
+def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
+    """Count the captures against the plan, and list the cards that lack some."""
+    tally, recipe = _Tally(store), store.recipe
+    rigs, each = recipe.rigs or (None,), recipe.captures_per_card
+    reshoots = []
+    for first, card in tally.cards.items():
+        direct = {rig or _ANY_RIG: each - tally.count(first, "direct", rig) for rig in rigs}
+        others = {kind: n - tally.count(first, kind) for kind, n in recipe.recaptures.items()}
+        missing, recaptures = (+Counter(lacking) for lacking in (direct, others))
+        if missing or recaptures:
+            known = {"number": card.number, "card_id": card.card_id, "reasons": tally.reasons[first]}
+            reshoots.append(Reshoot(**known, missing=missing, recaptures=recaptures))
+    wanted = {str(kind): count for kind, count in recipe.recaptures.items()}
+    planned = {rig.casefold() for rig in recipe.rigs}
+    other_rigs = [rig for rig in tally.rigs if planned and (rig or "").casefold() not in planned]
+    counting = {"origin": "real", "role": "capture", "status": "accepted"}
+    counting |= {"presentation": "direct", "near_duplicate_of": None}
+    unplanned = (store.index.count_by("batch", rig=rig, **counting) for rig in other_rigs)
+    return Coverage(
+        wanted=len(tally.cards) * len(rigs) * each,
+        missing=sum(sum(reshoot.missing.values()) for reshoot in reshoots),
+        by_card={card.number: tally.count(first, "direct") for first, card in tally.cards.items()},
+        by_rig=tally.by["rig"],
+        by_device=tally.by["device"],
+        by_lighting=tally.by["lighting"],
+        recaptures={
+            kind: Recaptures(
+                captures=tally.by["presentation"][kind],
+                wanted=len(tally.cards) * wanted.get(kind, 0),
+                missing=sum(reshoot.recaptures.get(kind, 0) for reshoot in reshoots),
+            )
+            for kind in {**wanted, **tally.by["presentation"]}
+        },
+        unplanned_batches=dict(sorted(sum(unplanned, Counter()).items())),
+    ), sorted(reshoots, key=lambda reshoot: reshoot.number)
+
+
+def still_wanted(store: Store, settings: BatchSettings) -> dict[str, int]:
+    """Say for each card's id how many more captures the plan wants under these settings.
+
+    Settings that the plan does not mention are given `captures_per_card` of their own.
+    """
+    tally, recipe, kind = _Tally(store), store.recipe, settings.presentation or "direct"
+    each = recipe.captures_per_card
+    each = each if kind == "direct" else recipe.recaptures.get(kind, each)
+    rig = (settings.rig or _UNKNOWN) if recipe.rigs and kind == "direct" else None
+    return {
+        card.card_id: max(0, each - tally.count(first, kind, rig))
+        for first, card in tally.cards.items()
+    }
+
+
+def variety(store: Store) -> Variety | None:
+    """Measure how varied the captures are. None until some card has two."""
+    ranges = [_ranges(store.index.views(card_id)) for card_id in store.cards.keys()]  # noqa: SIM118
+    if not (known := [each for each in ranges if each]):
+        return None
+    typical = {name: round(median(each[name] for each in known), 2) for name in _NARROW}
+    narrow = [name for name, least in _NARROW.items() if typical[name] < least]
+    return Variety(tilt_deg=typical.pop("tilt"), **typical, narrow=narrow)
+
+
+def _ranges(views: list[CardView]) -> dict[str, float] | None:
+    views = [v for v in views if v.status == "accepted" and v.presentation == "direct"]
+    if len(views) < 2:
+        return None
+    corners = np.array([view.corners for view in views])
+    diagonals = np.linalg.norm(corners[:, :2] - corners[:, 2:], axis=2).sum(axis=1)
+    sizes = diagonals / [max(view.source_size) for view in views]
+    lights = np.mean([view.colours for view in views], axis=1) + 1
+    return {
+        "tilt": float(np.ptp([view.tilt_deg or 0 for view in views])),
+        "distance": float(sizes.max() / sizes.min()),
+        "light": float(lights.max() / lights.min()),
+    }
+
+
+class _Tally:
+    """A reprint takes over the captures of the card that it replaces, which is its `first`."""
+
+    def __init__(self, store: Store) -> None:
+        cards, facts = store.cards.all(), subject_facts(store)
+        in_order = sorted(cards.values(), key=lambda card: card.number)
+        latest = {card.replaces or card.card_id: card for card in in_order}
+        self.cards = {k: c for k, c in latest.items() if all(facts[p].consent for p in c.people)}
+        self.by: dict[str, Counter[str]] = defaultdict(Counter)
+        self.reasons: dict[str, Counter[str]] = defaultdict(Counter)
+        self.rigs: set[str | None] = set()
+        self._counts: Counter[tuple[str, str, str | None]] = Counter()
+        for group in store.index.groups(origin="real", role="capture"):
+            if group.card_id not in cards:
+                continue
+            first, kind = cards[group.card_id].replaces or group.card_id, group.presentation
+            if group.reason or group.is_duplicate:
+                self.reasons[first][group.reason or "near-duplicate"] += group.samples
+                continue
+            for rig in (None, (group.rig or _UNKNOWN).casefold()):
+                self._counts[first, kind, rig] += group.samples
+            self.rigs.add(group.rig)
+            for name in ("rig", "device", "lighting") if kind == "direct" else ("presentation",):
+                self.by[name][getattr(group, name) or _UNKNOWN] += group.samples
+
+    def count(self, first: str, presentation: str, rig: str | None = None) -> int:
+        return self._counts[first, presentation, rig and rig.casefold()]
