@@ -5,23 +5,23 @@ import shutil
 from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import islice, pairwise
-from statistics import mean
 from pathlib import Path
+from statistics import mean
 
 from jinja2 import Environment, PackageLoader
 
 from pcdata.lab.issuing.card_files import thumbnail
 from pcdata.lab.opening import open_dataset
+from pcdata.lab.pipeline.coverage import Coverage, Reshoot, Variety, coverage, variety
+from pcdata.lab.pipeline.held_back import HeldBack, held_back
 from pcdata.lab.pipeline.run import detached_decisions, pending_sources, rows_are_current
 from pcdata.model.base import Frozen
 from pcdata.model.progress import Progress, silent
 from pcdata.model.reasons import REASONS
-from pcdata.store.files import write_atomic
-from pcdata.store.store import Busy, Store
-from pcdata.lab.pipeline.coverage import Coverage, Reshoot, Variety, coverage, variety
-from pcdata.lab.pipeline.held_back import HeldBack, held_back
 from pcdata.model.records import SourceRecord
 from pcdata.model.shell import quoted
+from pcdata.store.files import write_atomic
+from pcdata.store.store import Busy, Store
 
 _TYPICAL_CAPTURE_BYTES = 4_000_000  # a 12 MP photo and its crops
 _TYPICAL_CAPTURE_S = 2.4  # the pace of the paper's authors, who took one photo at a time

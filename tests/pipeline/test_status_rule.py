@@ -16,6 +16,7 @@ RULE = [  # what the build saw, what bars its people, what a curator said: the s
     (GOOD, None, {}, "accepted", None),
     (BURNT, None, {}, "rejected", "portrait-glare"),
     (OTHER_FACE, None, {}, "review", "portrait-differs"),
+    (BURNT | {"bilevel": True}, None, {}, "rejected", "black-and-white"),
     (UNNAMED, None, {}, "review", "codes-unreadable"),
     (GOOD | UNSURE, None, {}, "review", "poor-alignment"),
     (BURNT | UNSURE, None, {}, "rejected", "portrait-glare"),
@@ -39,3 +40,17 @@ RULE = [  # what the build saw, what bars its people, what a curator said: the s
 def test_the_status_of_a_row(seen, bar, said, status, reason):
     finding = Finding(sample_id="a", **seen)
     assert status_of(finding, bar, Curation(**said), Thresholds()) == (status, reason)
+
+
+@pytest.mark.parametrize(
+    ("seen", "status", "reason"),
+    [
+        (GOOD, "accepted", None),
+        (BURNT, "rejected", "portrait-glare"),
+        (OTHER_FACE, "rejected", "portrait-differs"),
+        (UNNAMED | {"corners": [(-9, 0), (50, 0), (50, 50), (0, 50)]}, "rejected", "card-cut-off"),
+    ],
+)
+def test_nobody_is_asked_about_a_spare_card(seen, status, reason):
+    finding = Finding(sample_id="a", source_size=(99, 99), **seen)
+    assert status_of(finding, None, Curation(), Thresholds(), spare=True) == (status, reason)

@@ -70,7 +70,11 @@ def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
         others = {kind: n - tally.count(first, kind) for kind, n in recipe.recaptures.items()}
         missing, recaptures = (+Counter(lacking) for lacking in (direct, others))
         if missing or recaptures:
-            known = {"number": card.number, "card_id": card.card_id, "reasons": tally.reasons[first]}
+            known = {
+                "number": card.number,
+                "card_id": card.card_id,
+                "reasons": tally.reasons[first],
+            }
             reshoots.append(Reshoot(**known, missing=missing, recaptures=recaptures))
     wanted = {str(kind): count for kind, count in recipe.recaptures.items()}
     planned = {rig.casefold() for rig in recipe.rigs}

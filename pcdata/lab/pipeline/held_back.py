@@ -82,7 +82,9 @@ def _groups(people: list[Mapping[str, str]]) -> dict[tuple[str, str], list[int]]
     """The positions of each group's members. An attribute with many values gets fewer groups."""
     groups = defaultdict(list)
     for attribute in sorted({name for attributes in people for name in attributes}):
-        values = {at: person[attribute] for at, person in enumerate(people) if person.get(attribute)}
+        values = {
+            at: person[attribute] for at, person in enumerate(people) if person.get(attribute)
+        }
         names = _group_names(Counter(values.values()))
         for at, value in values.items():
             groups[attribute, names[value]].append(at)

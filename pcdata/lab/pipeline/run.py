@@ -3,7 +3,6 @@
 import os
 import time
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pcdata.lab.pipeline.job import AnalysisSettings, Job, failed
 from pcdata.lab.pipeline.rows import RowMaker, mark_near_duplicates
-from pcdata.model.events import Curation, Decision
+from pcdata.model.events import Curation
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.records import SourceRecord
