@@ -135,7 +135,13 @@ def numbered(count):
     ],
 )
 def test_every_way_to_a_frame_gives_the_same_one(tmp_path, name, codec, hidden):
-    path = film(tmp_path / name, numbered(45), codec, {"bf": "2"}, first=-hidden)
+    path = film(
+        tmp_path / name,
+        numbered(45),
+        codec,
+        {"bf": "2"} if codec == "libx264" else {},
+        first=-hidden,
+    )
     shown = list(range(45 - hidden))
 
     def seen(frames):

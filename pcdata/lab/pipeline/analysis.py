@@ -15,8 +15,8 @@ from pcdata.card.reading.photo import Photo, Reading, reading_at, rounded
 from pcdata.card.reading.portrait_check import in_view, measure, pose_measures, small_portrait
 from pcdata.card.reading.reader import MIN_SUPPORT
 from pcdata.imaging.decode import is_video, read_frame, read_frames, read_image
-from pcdata.imaging.encode import jpeg_bytes, png_bytes
-from pcdata.imaging.geometry import area, grey, overlap, pixels_to_mm, project, rectangle
+from pcdata.imaging.encode import crop_png_bytes, jpeg_bytes
+from pcdata.imaging.geometry import area, grey, overlap, pixels_to_mm, project
 from pcdata.imaging.video import parts_of
 from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_for, catalogue_of
 from pcdata.lab.pipeline.film import View, choose_views, survey
@@ -28,7 +28,7 @@ from pcdata.model.errors import PcdataError, UnreadableFile
 from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import sample_id_of
 from pcdata.model.recipe import OutputSettings, Thresholds
-from pcdata.model.records import CardBend, SourceRecord
+from pcdata.model.records import SourceRecord
 from pcdata.model.sample import Analysis, Finding, Measures, Sample, Stray
 from pcdata.model.terms import Corners
 from pcdata.store.files import sha256_of
@@ -285,7 +285,7 @@ def _measured(
     curation: Curation,
 ) -> tuple[Finding, Reading]:
     """A card's finding but for its crops, and its reading placed just as the finding says."""
-    corners, bend = curation.corners or rounded(reading.corners), _bend(reading)
+    corners, bend = curation.corners or rounded(reading.corners), reading.stored_bend
     card_id, problem = _name(catalogue, reading, curation)
     reference = catalogue.reference(card_id) if card_id else None
     layout = catalogue.reader.layouts[reference.layout_id] if reference else reading.layout
@@ -352,15 +352,9 @@ def _cropped(
         "problem": "digital-copy" if is_copy else finding.problem,
         "colours": colours.ravel().tolist(),
         "card": save("cards", f"{name}.jpg", jpeg_bytes(card, simulated=simulated)),
-        "face": save("faces", f"{name}.png", png_bytes(face, simulated=simulated)),
+        "face": save("faces", f"{name}.png", crop_png_bytes(face, simulated=simulated)),
     }
     return Finding(**dict(finding) | added | face_fields(face, landmarks))
-
-
-def _bend(reading: Reading) -> CardBend | None:
-    place = reading.layout.portrait_mm
-    corners = rounded(project(reading.part_to_photo(place), rectangle(*place)))
-    return CardBend(mm=reading.bend_mm, portrait_corners=corners) if reading.bent else None
 
 
 def _name(

@@ -16,7 +16,7 @@ from pcdata.model.recipe import Thresholds
 from pcdata.model.records import SourceRecord
 from pcdata.model.sample import Analysis, Finding, Sample
 from pcdata.model.terms import Status
-from pcdata.store.index import Index
+from pcdata.store.index import CardView, Index
 from pcdata.store.ledger import Batch
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
@@ -241,25 +241,31 @@ def mark_near_duplicates(index: Index, card_id: str) -> None:
         index.views(card_id),
         key=lambda v: (_PREFERENCE[v.status], -(v.sharpness or 0), v.sample_id),
     )
-    set_ups = [(view.rig, view.lighting, view.presentation) for view in views]
+    of_set_up = defaultdict(list)
+    for view in views:
+        of_set_up[view.rig, view.lighting, view.presentation].append(view)
+    for alike in of_set_up.values():
+        for view, twin in zip(alike, _twins(alike), strict=True):
+            if twin != view.near_duplicate_of:
+                index.mark_duplicate(view.sample_id, twin)
+
+
+def _twins(views: list[CardView]) -> list[str | None]:
+    """For each view, the earlier one that it repeats."""
     # A cloud or a chat app crops, resizes and turns a photo, and it is still one exposure.
     stills = [at for at, view in enumerate(views) if view.frame is None]
-    copy_of = {
-        stills[later]: stills[earlier]
-        for later, earlier in sorted(copies_among([views[at].corners for at in stills]))[::-1]
-        if set_ups[stills[later]] == set_ups[stills[earlier]]
-        and _gap(views[stills[later]].colours, views[stills[earlier]].colours) <= _SAME_COLOUR
-    }
-    of_set_up: dict[tuple[str | None, ...], DistinctViews] = defaultdict(DistinctViews)
-    counts_as: list[str] = []
+    pairs = copies_among([views[at].corners for at in stills], [views[at].colours for at in stills])
+    copy_of = {stills[copy]: stills[first] for copy, first in pairs} if stills else {}
+    distinct, twins = DistinctViews(), list[str | None]()
     for at, view in enumerate(views):
-        distinct, look = of_set_up[set_ups[at]], (view.corners, view.source_size, view.colours)
-        twin = counts_as[copy_of[at]] if at in copy_of else distinct.twin_of(*look)
-        counts_as.append(twin or view.sample_id)
-        if twin is None:
+        look = view.corners, view.source_size, view.colours
+        if (first := copy_of.get(at)) is not None:
+            twins.append(twins[first] or views[first].sample_id)
+        else:
+            twins.append(distinct.twin_of(*look))
+        if twins[-1] is None:
             distinct.add(view.sample_id, *look)
-        if twin != view.near_duplicate_of:
-            index.mark_duplicate(view.sample_id, twin)
+    return twins
 
 
 def _gap(first: Sequence[float], second: Sequence[float]) -> float:
