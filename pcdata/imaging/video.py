@@ -29,7 +29,9 @@ _LONGEST_SLICE = 16  # frames, which are all held in memory
 _UNTIMED = ("avi", "asf")  # these know only the order in which frames are decoded
 
 
-def read_video(path: Path, _: object = None, wanted: Collection[int] | None = None) -> Iterator[Frame]:
+def read_video(
+    path: Path, _: object = None, wanted: Collection[int] | None = None
+) -> Iterator[Frame]:
     """Decode these frames in order, or all of them."""
     clip = _Clip(path)
     with decoding(path):

@@ -31,6 +31,9 @@ class Measures(Frozen):
     """The share of the face that shows other detail than was printed."""
     likeness: float | None = None
     """Correlation of the portrait's detail with that of what was printed."""
+    contrast: float | None = None
+    """The share of the face's printed contrast that the print's tone curve keeps. A printer that
+    prints dark lowers it, most for dark skin. It is no fault of the photo."""
 
 
 class Stray(Frozen):

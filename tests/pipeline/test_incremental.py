@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pcdata
-from pcdata.lab.pipeline import analysis
+from pcdata.lab.pipeline import analysis, job
 from pcdata.lab.pipeline.job import attach
 from pcdata.model.events import Curation, Decision
 from pcdata.store.store import Store
@@ -49,6 +49,12 @@ def test_only_what_changed_is_done_again(built, edit_recipe):
     report = build(built)
     assert (report.processed, report.counts.accepted) == (0, 0)
     assert not pcdata.status(built).unbuilt_sources
+
+
+def test_photos_are_read_again_when_the_second_qr_reader_comes_or_goes(built, monkeypatch):
+    had_it = job.zbar()
+    monkeypatch.setattr(job, "zbar", lambda: None if had_it else list)
+    assert pcdata.status(built).unbuilt_sources == 25
 
 
 def test_a_crash_stops_nothing_and_is_not_remembered(built, monkeypatch):

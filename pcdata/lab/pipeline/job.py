@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pcdata.card.reading.zbar import zbar
 from pcdata.model.events import Decision
 from pcdata.model.ids import digest, sample_id_of
 from pcdata.model.recipe import OutputSettings
@@ -28,6 +29,8 @@ class AnalysisSettings:
     common_key: str
     cards_key: str
     originals_key: str
+    has_zbar: bool
+    """The second QR reader can name a card that the first cannot."""
 
     @classmethod
     def of(cls, store: Store) -> "AnalysisSettings":
@@ -41,6 +44,7 @@ class AnalysisSettings:
                 store.record.dataset_id, store.cards.keys(), store.layouts.keys(), withdrawn
             ),
             originals_key=digest(store.originals.keys(), store.people().owners_key),
+            has_zbar=zbar() is not None,
         )
 
     def key(self, corrections: tuple[Decision, ...], rests_on: str) -> str:
@@ -49,6 +53,7 @@ class AnalysisSettings:
             "cards": self.cards_key,
             "frames": self.frames_per_card,
             "originals": self.originals_key,
+            "zbar": self.has_zbar,
         }
         fixes = [
             (d.sample_id, d.after.card_id, d.after.original_id, d.after.corners)
@@ -70,6 +75,7 @@ class AnalysisSettings:
             "cards": role == "capture" and has_unnamed,
             "frames": analysis.is_clip,
             "originals": role != "capture",
+            "zbar": role == "capture",
         }
         return self.key(corrections, " ".join(name for name, used in uses.items() if used))
 
