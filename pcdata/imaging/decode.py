@@ -45,6 +45,7 @@ from pcdata.imaging.frame import (
     icc_transform,
 )
 from pcdata.imaging.frame import Frame as Frame
+from pcdata.imaging.geometry import grey
 from pcdata.model.arrays import Array, Image
 from pcdata.model.errors import UnreadableFile
 
@@ -137,6 +138,16 @@ def read_preview(path: Path, longest: int, frame: int | None = None) -> Image:
         if known_format(path) == "JPEG":
             return next(_read_pictures(path, "JPEG", None, longest)).preview(longest)
     return read_frame(path, frame).preview(longest)
+
+
+def read_grey(path: Path, shortest: int) -> Image:
+    """Decode a picture's greys as stored, quickly: perhaps smaller, down to `shortest` a side."""
+    with decoding(path):
+        if known_format(path) != "JPEG":
+            return grey(read_frame(path).pixels)
+        picture = open_picture(io.BytesIO(ended_jpeg(path.read_bytes())), "JPEG")
+        picture.draft("L", (shortest, shortest))
+        return np.asarray(picture.convert("L"))
 
 
 def write_frames(path: Path, frames: Iterable[Frame]) -> None:

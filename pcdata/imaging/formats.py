@@ -233,6 +233,8 @@ def ended_jpeg(content: bytes) -> bytes:
 
     A decoder makes up what is missing, so the picture is whole if no ending changes it.
     """
+    if content.endswith(_JPEG_END):
+        return content
     open_picture(file := io.BytesIO(content), "JPEG")
     if content.rfind(_JPEG_END, file.tell()) >= 0:  # thumbnails in the header have their own
         return content

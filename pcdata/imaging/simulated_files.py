@@ -43,14 +43,14 @@ def _header(path: Path) -> bytes:
 
 def _has_marked_pixels(path: Path) -> bool:
     format = format_of(path)
-    if format not in ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF"):
+    if format not in ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "AVIF", "JPEG2000", "PPM"):
         return False
     with suppress(UnreadableFile), decoding(path):  # the build says what is wrong with it
         with open_picture(path, format) as picture:
             pixels = picture.width * picture.height
         if _MIN_PIXELS <= pixels <= _MAX_PIXELS:
-            from pcdata.imaging.decode import read_preview  # a camera's photos need no OpenCV
+            from pcdata.imaging.decode import read_grey  # a camera's photos need no OpenCV
             from pcdata.imaging.encode import CELLS, has_mark
 
-            return has_mark(read_preview(path, 5 * CELLS))
+            return has_mark(read_grey(path, 5 * CELLS // 2))
     return False

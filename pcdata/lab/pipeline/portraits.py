@@ -3,18 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import find_faces, portrait_landmarks
-from pcdata.biometrics.same_picture import Filing, check_filing, face_detail, landmarks_by_likeness
+from pcdata.biometrics.same_picture import (
+    Filing,
+    check_filing,
+    face_chip,
+    face_detail,
+    landmarks_by_likeness,
+)
 from pcdata.biometrics.template import extract_template
 from pcdata.card.design.portrait import passport_crop
-from pcdata.card.reading.digital_copy import SmallOriginal
+from pcdata.card.reading.digital_copy import SmallOriginal, may_be_copy
 from pcdata.imaging.decode import read_image
-from pcdata.imaging.encode import png_bytes
-from pcdata.imaging.geometry import grey
+from pcdata.imaging.encode import crop_png_bytes
+from pcdata.imaging.geometry import grey, halved
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.events import Curation
 from pcdata.model.records import SourceRecord
@@ -23,6 +30,7 @@ from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
 
 _SELFIE_SIZE = (448, 576)
+_GLANCE_PX = 64
 
 
 def analyse_selfie(store: Store, source: SourceRecord, sample_id: str) -> Finding:
@@ -35,7 +43,7 @@ def analyse_selfie(store: Store, source: SourceRecord, sample_id: str) -> Findin
         return known(problem="several-faces" if faces else "no-face")
     portrait = passport_crop(picture, faces[0], _SELFIE_SIZE)
     return known(
-        face=save_crop(store, "faces", f"{sample_id}.png", png_bytes(portrait.pixels)),
+        face=save_crop(store, "faces", f"{sample_id}.png", crop_png_bytes(portrait.pixels)),
         **face_fields(portrait.pixels, portrait.landmarks),
     )
 
@@ -75,9 +83,9 @@ def analyse_portrait(
     simulated = source.origin == "simulated"
     # A relabel says whose it is, not that it was photographed.
     likely = {filing.original_id, *filing.candidates[:1], *gallery.of_subject[source.subject_id]}
-    if not simulated and any(gallery.decoded(k)[1].is_copied_by(pixels, landmarks) for k in likely):
+    if not simulated and _is_copy(pixels, landmarks, map(gallery.decoded, likely)):
         doubt = {"problem": "digital-copy"}
-    content = png_bytes(portrait, simulated=simulated)
+    content = crop_png_bytes(portrait, simulated=simulated)
     return Finding(
         sample_id=sample_id,
         source_size=portrait.shape[1::-1],
@@ -108,6 +116,31 @@ def face_fields(face: Image, landmarks: Points | None) -> dict[str, Any]:
     return {"landmarks": landmarks.round(1).tolist(), "template": packed}
 
 
+class _Original(NamedTuple):
+    detail: Array
+    small: SmallOriginal
+    glances: list[Image]
+
+
+def _is_copy(pixels: Image, landmarks: Points | None, originals: Iterable[_Original]) -> bool:
+    """A glance shows that most captures have lost the original's greys, which spares the check."""
+    glances = _glances(pixels, landmarks)
+    return any(
+        original.small.is_copied_by(pixels, landmarks)
+        for original in originals
+        if any(map(may_be_copy, glances, original.glances))
+    )
+
+
+def _glances(pixels: Image, landmarks: Points | None) -> list[Image]:
+    """The whole frame, and the face if there is one, each on a small grid of its own."""
+    frame = pixels
+    while min(frame.shape) >= 2 * _GLANCE_PX:
+        frame = halved(frame)
+    frame = cv2.resize(frame, (_GLANCE_PX, _GLANCE_PX), interpolation=cv2.INTER_AREA)
+    return [frame] if landmarks is None else [frame, face_chip(pixels, landmarks)]
+
+
 class _Gallery:
     """What a worker keeps warm about the originals. Each is decoded when first needed."""
 
@@ -119,15 +152,14 @@ class _Gallery:
             self.of_subject[original.subject_id].append(original.original_id)
 
     def details(self, original_ids: Iterable[str]) -> dict[str, Array]:
-        return {original_id: self.decoded(original_id)[0] for original_id in original_ids}
+        return {original_id: self.decoded(original_id).detail for original_id in original_ids}
 
-    def _decode(self, original_id: str) -> tuple[Array, SmallOriginal]:
+    def _decode(self, original_id: str) -> _Original:
         original = self.originals[original_id]
-        picture, points = (
-            read_image(self._store.original_path(original)),
-            np.array(original.landmarks),
-        )
-        return face_detail(picture, points), SmallOriginal.of(picture, points)
+        pixels = grey(read_image(self._store.original_path(original)))
+        points = np.array(original.landmarks)
+        small = SmallOriginal.of(pixels, points)
+        return _Original(face_detail(pixels, points), small, _glances(pixels, points))
 
 
 @lru_cache(maxsize=1)
