@@ -20,12 +20,14 @@ from pcdata.cli.common import (
     confirm,
     counted,
     finish,
+    on_terminal,
     progress_bars,
     say,
     some,
     table,
 )
 from pcdata.cli.prepare import describe_cards, describe_new_dataset
+from pcdata.cli.status import describe_counts, describe_detached, describe_status
 from pcdata.cli.subjects import describe_doubts
 from pcdata.cli.table_questions import describe_permissions, settle_subject_table
 from pcdata.model.errors import PcdataError
@@ -33,9 +35,9 @@ from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
     from pcdata.lab.building import BuildReport
+    from pcdata.lab.importing import Imported
     from pcdata.lab.ingestion.batches import BatchSummary
     from pcdata.lab.ingestion.ingest import Ingested
-    from pcdata.lab.status import Counts, Status
     from pcdata.lab.watching import Arrival
     from pcdata.removal import Forgotten
 
@@ -200,23 +202,40 @@ def _batch_row(batch: "BatchSummary") -> list[object]:
     return [batch.batch, batch.when[:16].replace("T", " "), f"{batch.sources:,}", *settings, state]
 
 
-@app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata build aberdeen-v2 --originals faces")
+@app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata build aberdeen-v2 --download")
 def build(
     name: Name,
     originals: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder of faces, for a new dataset.")
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="A new dataset's folder of faces, or the authors' archive."
+        ),
     ] = None,
+    download: Annotated[
+        bool, typer.Option("--download", help="Fetch the authors' Aberdeen archive without asking.")
+    ] = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Bring cards, samples and manifest up to date. Try: pcdata build demo."""
     from pcdata.lab.building import build
+    from pcdata.lab.published import SOURCE_AND_TERMS, wants_published
 
     settle_subject_table(name)
+    if wants_published(name, originals, download) and not originals and (download or on_terminal()):
+        typer.echo(SOURCE_AND_TERMS, err=True)
+        download = download or typer.confirm("Download them now?", err=True)
+        if not download:
+            fix = f"`pcdata build {quoted(name)} --originals PATH` takes faces that you have"
+            raise PcdataError(f"Nothing was downloaded. {fix}.")
     with progress_bars() as progress:
-        report = build(name, originals=originals, jobs=jobs, scheduler=scheduler, progress=progress)
+        report = build(
+            name, originals=originals, download=download, jobs=jobs, scheduler=scheduler,
+            progress=progress,
+        )  # fmt: skip
     lines = describe_new_dataset(name, report.created) if report.created else []
+    lines += _describe_import(name, report.published) if report.published else []
     allowed = report.cards.permissions
     if report.cards.new or allowed.unsettled:
         lines += describe_permissions(allowed)
@@ -232,15 +251,7 @@ def status(name: Name, as_json: Json = False) -> None:
 
     with progress_bars() as progress:
         now = status(name, progress=progress)
-    sizes = (
-        counted(now.subjects, "subject"),
-        counted(now.cards, "card"),
-        counted(now.sources, "file"),
-    )
-    lines = [f"{name}: {', '.join(sizes)}.", *_describe_counts(now.counts)]
-    lines += _describe_coverage(now) + _describe_detached(now.detached_decisions)
-    lines += [f"Batch {n} was interrupted. Run its `ingest` again." for n in now.unfinished_batches]
-    finish(now, as_json, [*lines, _next_step(name, now)])
+    finish(now, as_json, describe_status(name, now))
 
 
 def _describe_build(name: Path, report: "BuildReport") -> list[str]:
@@ -260,77 +271,11 @@ def _describe_build(name: Path, report: "BuildReport") -> list[str]:
     lines.append(f"Processed {counted(report.processed, 'file')}; {manifest} is up to date.")
     if report.erased:
         lines.append(f"Erased withdrawn cards from {counted(report.erased, 'file')}.")
-    lines += _describe_counts(report.counts) + _describe_detached(report.detached_decisions)
+    lines += describe_counts(report.counts) + describe_detached(report.detached_decisions)
     lines += describe_doubts(report.doubts)
     look = f"look at {name / report.contact_sheet.name}, then " if report.contact_sheet else ""
     commands = (f"`pcdata {verb} {quoted(name)}`" for verb in ("status", "view", "evaluate"))
     return [*lines, f"Next: {look}{' or '.join(commands)}."]
-
-
-def _describe_counts(counts: "Counts") -> list[str]:
-    from pcdata.model.reasons import REASONS
-
-    origins = ", ".join(f"{count:,} {origin}" for origin, count in counts.origins.items())
-    lines = [
-        f"{counted(counts.samples, 'sample')} ({origins or 'none yet'}): "
-        f"{counts.accepted:,} accepted, {counts.review:,} to review, {counts.rejected:,} rejected."
-    ]
-    if counts.reasons:
-        rows = [
-            (why, n, REASONS[why].advice if why in REASONS else "")
-            for why, n in counts.reasons.items()
-        ]
-        lines += table(("reason", "count", "what to do"), rows)
-    if counts.near_duplicates:
-        lines.append(f"Near duplicates: {counts.near_duplicates:,}.")
-    return lines + ([f"Selfies: {_shares(counts.selfies)}."] if counts.selfies else [])
-
-
-def _describe_coverage(now: "Status") -> list[str]:
-    from rich.filesize import decimal
-
-    covered = now.coverage
-    if not covered.wanted:
-        return []
-    have = covered.wanted - covered.missing
-    lines = [f"Coverage: {have:,} of {covered.wanted:,} real captures wanted."]
-    groups = {"rig": covered.by_rig, "device": covered.by_device, "lighting": covered.by_lighting}
-    lines += [f"  by {title}: {_shares(group)}" for title, group in groups.items() if group]
-    if now.reshoot:
-        lines.append(f"To shoot: {counted(len(now.reshoot), 'card')}.")
-        cards = [f"card {card.number:03d}: {_shares(card.missing)}" for card in now.reshoot]
-        lines += some([card.replace(" any", " more") for card in cards], 5)
-        needed, free = now.disk.needed_bytes, now.disk.free_bytes
-        warning = " Make room first." if needed > free else ""
-        lines.append(
-            f"The rest will take about {decimal(needed)}; {decimal(free)} is free.{warning}"
-        )
-    return lines
-
-
-def _describe_detached(sample_ids: list[str]) -> list[str]:
-    if not sample_ids:
-        return []
-    return ["These decisions are kept, but no card is found at their place now:", *some(sample_ids)]
-
-
-def _next_step(name: Path, now: "Status") -> str:
-    shoot = f"shoot, and `pcdata ingest {quoted(name)} PHOTOS`"
-    if not now.cards and not now.sources:
-        return f"Next: `pcdata cards {quoted(name)}`."
-    if not now.sources:
-        return f"Next: print {name / 'print/sheets.pdf'}, {shoot}."
-    if not now.up_to_date:
-        return f"These figures are out of date. Next: `pcdata build {quoted(name)}`."
-    if now.counts.review:
-        return f"Next: review the doubtful samples with `pcdata view {quoted(name)}`."
-    if now.reshoot_list:
-        return f"Next: print {name / 'print/reshoot.html'}, {shoot}."
-    return f"Next: `pcdata evaluate {quoted(name)}` or `pcdata export {quoted(name)} --out DIR`."
-
-
-def _shares(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {label}" for label, count in counts.items())
 
 
 @app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata forget lab --no-card")
@@ -340,7 +285,7 @@ def forget(
         list[str] | None, typer.Argument(metavar="[FILE]...", help="Names, hashes or sample ids.")
     ] = None,
     no_card: Annotated[
-        bool, typer.Option("--no-card", help="All files in which no card was found.")
+        bool, typer.Option("--no-card", help="All files that were read and show no card.")
     ] = False,
     batch: Annotated[int | None, typer.Option(help="This batch's files, undone or not.")] = None,
     dry_run: DryRun = False,
@@ -368,6 +313,11 @@ def forget(
             "Next: renew any backup."
         )
     lines = [*_forgotten_files(result), closing] if result.files else ["Nothing to forget."]
+    if result.unread:
+        kept = (
+            f"Kept {counted(len(result.unread), 'file')} that could not be read, so may hold cards:"
+        )
+        lines[:0] = [kept, *some(result.unread), "To delete one of those, forget it by name."]
     finish(result, as_json, lines)
 
 
@@ -387,7 +337,8 @@ def import_portraits(
     folder: Annotated[
         Path,
         typer.Argument(
-            metavar="DIR", help="The authors' layout, or originals/SUBJECT and captures/SUBJECT."
+            metavar="DIR",
+            help="A folder or zip: the authors', or originals/SUBJECT and captures/SUBJECT.",
         ),
     ],
     originals: Annotated[
@@ -420,11 +371,28 @@ def import_portraits(
             jobs=jobs,
             progress=progress,
         )
+    finish(
+        result,
+        as_json,
+        [*_describe_import(name, result), f"Next: `pcdata evaluate {quoted(name)}`."],
+    )
+
+
+def _describe_import(name: Path, result: "Imported") -> list[str]:
     lines = [
         f"Imported {counted(result.new, 'new capture')}. {name} has {result.accepted:,} accepted, "
         f"{result.review:,} in review and {result.rejected:,} rejected, of "
         f"{counted(result.subjects, 'subject')}."
     ]
+    if result.joined:
+        joined = [f"{folder} is {subject}" for folder, subject in result.joined.items()]
+        lines += [f"{counted(len(joined), 'folder')} joined the subject with the same picture:"]
+        lines += some(joined, 3)
+    if result.other_split:
+        lines.append(
+            f"{counted(len(result.other_split), 'subject')} kept their split in {name}, which is "
+            "not the folder's. For the folder's own split, import it into a new dataset."
+        )
     if result.left_out:
         lines += ["Left out:", *some([f"{what}: {why}" for what, why in result.left_out.items()])]
     if result.misfiled:
@@ -434,5 +402,4 @@ def import_portraits(
             for doubt in result.misfiled
         ]
         lines += [f"To check in `pcdata view {quoted(name)}`:", *some(doubts, 25)]
-    lines += describe_doubts(result.doubts)
-    finish(result, as_json, [*lines, f"Next: `pcdata evaluate {quoted(name)}`."])
+    return lines + describe_doubts(result.doubts)

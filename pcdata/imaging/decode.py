@@ -91,7 +91,7 @@ def read_frames(path: Path, wanted: Collection[int] | None = None) -> Generator[
     format = known_format(path)
     with decoding(path):
         if format == "VIDEO":
-            yield from video.read_video(path, format, wanted)
+            yield from video.read_video(path, wanted=wanted)
         elif format == "PDF":
             from pcdata.imaging.pdf_pages import read_pages
 
@@ -127,9 +127,9 @@ def read_frame(path: Path, number: int | None = None) -> Frame:
 
 def sweep(path: Path, per_second: float) -> Iterator[Frame]:
     """Decode the sharpest frame of each slice of a video's time."""
-    format = known_format(path)
+    known_format(path)
     with decoding(path):
-        yield from video.sweep_video(path, format, per_second)
+        yield from video.sweep_video(path, per_second=per_second)
 
 
 def read_preview(path: Path, longest: int, frame: int | None = None) -> Image:

@@ -156,7 +156,7 @@ def open_heif(file: Path | IO[bytes]) -> Any:
     return picture
 
 
-def open_video(path: Path, format: Format | None = None) -> Any:
+def open_video(path: Path) -> Any:
     import av
 
     allowed = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
