@@ -1,4 +1,6 @@
 from .biometrics.template import extract_template as extract_template
+from .capture_app.capture import capture as capture
+from .capture_app.capture import verify_live as verify_live
 from .card.verify import verify as verify
 from .cli.installation import doctor as doctor
 from .dataset import open as open

@@ -10,6 +10,7 @@ import typer.main
 
 import pcdata
 from pcdata.cli.app import app
+from pcdata.model.ids import card_number
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,11 +35,17 @@ def demo(tmp_path_factory):
 
 def test_the_demo_is_simulated_and_ends_with_a_contact_sheet(demo):
     folder, report = demo
-    assert report.counts.origins == {"simulated": 45}
-    assert report.counts.accepted >= 44
+    assert report.counts.origins == {"simulated": 67}
+    assert report.counts.accepted >= 60 and report.counts.review >= 4
+    accepted = list(pcdata.open(folder).samples(status="accepted"))
+    assert {sample.kind for sample in accepted} == {"genuine", "morph"}
+    assert {sample.presentation for sample in accepted} == {"direct", "screen", "grey-copy"}
     assert pcdata.read_image(report.contact_sheet).shape[1] > 1000
-    for sample in pcdata.open(folder).samples(status="accepted"):
-        assert sample.card_id == sample.simulation["card_id"]
+    for sample in accepted:
+        extra = re.search(r"extra-(\d+)", sample.source)
+        assert sample.card_number == (
+            int(extra[1]) if extra else card_number(sample.simulation["card_id"])
+        )
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)

@@ -14,7 +14,8 @@ from pcdata.model.version import __version__
 
 # In the order of the work, which is the order of the help.
 COMMAND_MODULES = (
-    "prepare", "capture", "curate", "subjects", "measure", "publish", "simulate", "maintain",
+    "prepare", "capture", "curate", "subjects", "measure", "live", "publish", "simulate",
+    "maintain",
 )  # fmt: skip
 
 _INTERRUPTED = 130
