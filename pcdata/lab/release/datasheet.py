@@ -2,13 +2,14 @@
 
 import html
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import quantiles
 
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from pcdata.lab.pipeline.held_back import HeldBack, held_back
 from pcdata.lab.release.draft import Draft, Format, column_meaning, is_attribute
 from pcdata.lab.release.rows import LABELS, Row
 from pcdata.lab.release.selection import GENUINE_PARTS, Selection
@@ -48,6 +49,7 @@ def write_datasheet(
         left_out=left_out,
         flagged=lambda column: sum(bool(item.row[column]) for item in draft.items),
         groups={c: _commonest(main, c) for c in grouped},
+        held_back=list(_held_back(draft, selection)),
         attacks=sorted(Counter(_attacks(draft)).items()),
         spreads={c: _spread([r[c] for r in main if r[c] is not None]) for c in _MEASURES},
         columns={column: column_meaning(column) for column in columns},
@@ -73,6 +75,20 @@ def _as_text(value: object) -> str:
 def _commonest(rows: list[Row], column: str) -> list[tuple[str | None, int]]:
     counts = Counter(row[column] for row in rows)
     return counts.most_common(_MOST_VALUES) if any(counts) else []
+
+
+def _held_back(draft: Draft, selection: Selection) -> Iterator[tuple[str, str, HeldBack]]:
+    """Each attribute's groups, the largest first. Names that are not revealed become numbers."""
+    by_attribute = defaultdict(list)
+    for group in held_back(draft.store, selection.publishing):
+        by_attribute[group.attribute].append(group)
+    for number, (attribute, groups) in enumerate(by_attribute.items(), 1):
+        groups.sort(key=lambda group: (-group.subjects, -group.captures, group.held_back))
+        for rank, group in enumerate(groups, 1):
+            if attribute in selection.withheld:
+                yield f"withheld attribute {number}", f"group {rank}", group
+            else:
+                yield attribute, group.value, group
 
 
 def _attacks(draft: Draft) -> Iterator[tuple[str, str, str]]:

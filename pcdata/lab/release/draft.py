@@ -65,8 +65,8 @@ class Draft:
 
     def face_picture(self, item: Item) -> Picture:
         """Give the portrait as a PNG, with whatever lies on it greyed."""
-        is_covered = item.place and item.place.covers
-        return partial(face_png, self.settings, item) if is_covered else item.face
+        may_hide = item.place and (item.place.covers or item.place.astray_mm)
+        return partial(face_png, self.settings, item) if may_hide else item.face
 
     def add_portrait_and_card(self, item: Item, folder: str, within: str) -> Row:
         """Add the two under `folder/within`, and return their names from `folder`."""

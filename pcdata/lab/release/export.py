@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
+from pcdata.lab.issuing.pictures import picture_rows
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.pipeline.run import discard_damaged_crops
@@ -94,6 +95,7 @@ def export(
             raise PcdataError(f"{name} is a release. Name the dataset that it was exported from.")
         check_destination(store, out)
         require_settled(store)
+        picture_rows(store)  # raises if it cannot be told whose faces the lab's pictures hold
         if not despite_terms and (terms := objection(store.root)):
             raise PcdataError(f"{terms} To write one for your own use, pass despite_terms=True.")
         discard_damaged_crops(store, progress)

@@ -33,6 +33,7 @@ from pcdata.workers import map_tasks, workers_for
 _COVERS = "what covers each card"  # the index's note
 _CARDS_A_TASK = 8  # one takes little longer than sending it to a worker
 _CODE_MARGIN_MM = 2.0  # a strip of the code tells nothing, and the QR code lies this near
+_EDGE_MM = 0.2  # resampling a portrait reads a little of what is around it
 _POINTS_A_SIDE = 32  # of an outline that follows a bent card
 
 
@@ -117,13 +118,13 @@ def face_pixels(settings: AnalysisSettings, item: Item) -> Image:
     picture = read_image(Path(settings.root, item.face))
     if not item.place:
         return picture
-    return _blanked(picture, _layout(settings, item.place).portrait_mm, list(item.place.covers))
+    layout = _layout(settings, item.place)
+    return _blanked(picture, layout.portrait_mm, _on_portrait(item.place, layout))
 
 
 def face_png(settings: AnalysisSettings, item: Item) -> bytes:
     assert item.place
-    portrait = _grown(_layout(settings, item.place).portrait_mm, 1)
-    if not any(overlap(portrait, cover) for cover in item.place.covers):
+    if not _on_portrait(item.place, _layout(settings, item.place)):
         return Path(settings.root, item.face).read_bytes()
     return png_bytes(face_pixels(settings, item), simulated=item.place.simulated)
 
@@ -155,10 +156,27 @@ def _blanked(crop: Image, rect_mm: Rect, hidden: list[Points]) -> Image:
 def _hidden(place: CardInPhoto, layout: Layout) -> list[Points]:
     hidden = list(place.covers)
     if place.has_text:
-        hidden += [_grown(text, BEND_MM + place.astray_mm) for text in layout.texts_mm]
+        texts = (_with_margin(text, layout.portrait_mm) for text in layout.texts_mm)
+        hidden += [_grown(text, place.astray_mm) for text in texts]
     if place.has_text and layout.code:  # it holds the text too
         hidden.append(_grown(layout.code.rect_mm, _CODE_MARGIN_MM + place.astray_mm))
     return hidden
+
+
+def _on_portrait(place: CardInPhoto, layout: Layout) -> list[Points]:
+    """What must be hidden in the portrait's own crop. Text gets there only by going astray."""
+    texts = [_grown(text, place.astray_mm) for text in layout.texts_mm if place.has_text]
+    near = _grown(layout.portrait_mm, _EDGE_MM)
+    return [outline for outline in (*place.covers, *texts) if overlap(near, outline)]
+
+
+def _with_margin(text_mm: Rect, portrait_mm: Rect) -> Rect:
+    """The margin stops at the portrait, which may lie nearer."""
+    text, portrait = (rectangle(*rect)[::2] for rect in (text_mm, portrait_mm))
+    gaps = np.array([text[0] - portrait[1], portrait[0] - text[1]])  # before it, and after it
+    margins = np.where(gaps == gaps.max(), gaps.clip(0, BEND_MM), BEND_MM)
+    (x, y), (width, height) = text[0] - margins[0], text_mm[2:] + margins.sum(axis=0)
+    return x, y, width, height
 
 
 def _grown(rect_mm: Rect, margin_mm: float) -> Points:

@@ -68,6 +68,8 @@ class Selection:
     not_accepted: Counter[tuple[str, str, bool]] = field(default_factory=Counter)
     """By status, reason, and whether a person decided."""
     without_consent: int = 0
+    publishing: set[str] = field(default_factory=set)
+    """The ids of the subjects who may be published."""
     withheld: list[str] = field(default_factory=list)
 
 
@@ -84,6 +86,7 @@ def select(store: Store, reveal: Collection[str]) -> Selection:
         else:
             selection.without_consent += 1
     selection.items.sort(key=_order)
+    selection.publishing = selector.publishing
     selection.withheld = sorted(selector.rows.withheld)
     return selection
 
@@ -98,13 +101,13 @@ class _Selector:
         facts = subject_facts(store)
         self.rows = RowWriter(store, facts, reveal)
         self._subject_id = cache(store.subject_id)
-        self._publishing = {key for key, each in facts.items() if each.publish}
+        self.publishing = {key for key, each in facts.items() if each.publish}
         cards = store.cards.all().values()
         self._with_text = {card.card_id for card in cards if card.has_text}
 
     def item(self, sample: Row) -> Item | None:
         subject_id, *pictured = map(self._subject_id, [sample["subject"], *sample["pictured"]])
-        if not self._publishing.issuperset([subject_id, *pictured]):
+        if not self.publishing.issuperset([subject_id, *pictured]):
             return None
         place = self._scene(sample) if sample["card"] else None
         row = self.rows.row(sample, subject_id, pictured, masked=bool(place and place.has_text))
