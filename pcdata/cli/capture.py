@@ -312,13 +312,12 @@ def forget(
             f"Deleted {files}, with the crops and rows. Earlier releases stay. "
             "Next: renew any backup."
         )
-    lines = [*_forgotten_files(result), closing] if result.files else ["Nothing to forget."]
+    lines = _forgotten_files(result)
     if result.unread:
-        kept = (
-            f"Kept {counted(len(result.unread), 'file')} that could not be read, so may hold cards:"
-        )
-        lines[:0] = [kept, *some(result.unread), "To delete one of those, forget it by name."]
-    finish(result, as_json, lines)
+        kept = counted(len(result.unread), "file")
+        lines.append(f"Kept, as they could not be read and may hold cards ({kept}):")
+        lines += [*some(result.unread), "To delete one of those, forget it by name."]
+    finish(result, as_json, [*lines, closing if result.files else "Nothing to forget."])
 
 
 def _forgotten_files(plan: "Forgotten") -> list[str]:

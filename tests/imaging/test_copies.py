@@ -11,19 +11,19 @@ def outlines(*views):
     return [np.c_[view.real, view.imag].tolist() for view in views]
 
 
-@given(st.floats(0, 6.3), st.floats(0.3, 2), st.integers(0, 3), st.booleans())
-def test_a_copy_is_found_however_it_was_cut_and_turned(angle, scale, turns, mirrored):
+@given(st.floats(0, 6.3), st.floats(0.3, 2))
+def test_a_copy_is_found_however_it_was_cut(angle, scale):
     photo = (CARD + np.array([0, 30j, -20j, 9])) * np.exp(1j * angle) + 2000
-    copy = (photo.conj() if mirrored else photo) * scale * 1j**turns - 700j
+    copy = photo * scale - 700j
     again = photo * np.exp(0.01j)  # the same pose by hand, half a degree off
-    assert list(copies_among(outlines(photo, again, copy))) == [(2, 0)]
+    assert list(copies_among(outlines(photo, again, copy, -photo), [[0]] * 4)) == [(2, 0)]
 
 
 def test_views_from_a_hand_are_no_copies():
     rng = np.random.default_rng(0)
     views = [CARD + rng.normal(0, 12, (4, 2)) @ (1, 1j) for _ in range(500)]
-    assert not list(copies_among(outlines(*views)))
-    assert not list(copies_among([]))
+    assert not list(copies_among(outlines(*views), [[0]] * 500))
+    assert not list(copies_among([], []))
 
 
 def test_each_copy_is_named_once_and_other_light_makes_none():
