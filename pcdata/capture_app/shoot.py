@@ -1,5 +1,6 @@
 """Capturing: which views the plan still wants, which frames are kept, and what to say next."""
 
+import json
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -26,7 +27,6 @@ from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import BatchSettings, Presentation
 from pcdata.model.ids import card_number
-from pcdata.model.print_files import PrintedCards
 from pcdata.model.reasons import REASONS
 from pcdata.model.terms import Corners
 from pcdata.store.personal_data import Derived
@@ -125,8 +125,8 @@ class Shoot:
         self._withdrawn = set(store.journal.ledger().withdrawn_cards)
         self.sheets: dict[str, int] = {}
         if (listed := store.print_folder / "cards.json").exists():
-            cards = PrintedCards.model_validate_json(listed.read_bytes()).cards
-            self.sheets = {card.card_id: card.page for card in cards}
+            cards = json.loads(listed.read_bytes())["cards"]  # an earlier pcdata wrote fewer fields
+            self.sheets = {card["card_id"]: card["page"] for card in cards}
 
     def setup(self) -> Setup:
         with self.lock:
@@ -285,7 +285,7 @@ class _Phone:
         elif not card.card_id:
             card.fault = "codes-unreadable"
         elif card.card_id not in tallies:
-            card.fault = "not-wanted" if card.card_id in self._shoot.sheets else "foreign-card"
+            card.fault = "not-wanted" if card.card_id in catalogue.store.cards else "foreign-card"
         else:
             size = photo.frame.size
             view = _View(card_id=card.card_id, corners=rounded(reading.corners), size=size)
