@@ -87,7 +87,7 @@ def test_no_card_without_consent(faces, tmp_path):
     assert len(Store(tmp_path / "lab").originals.keys()) == 1
 
 
-def test_an_interrupted_run_issues_nothing_so_the_next_prints_every_card(faces, tmp_path):
+def test_an_interrupted_run_issues_nothing_and_the_next_makes_only_the_rest(faces, tmp_path):
     def ctrl_c(task, done, total):
         if (task, done) == ("Making cards", 7):
             raise KeyboardInterrupt
@@ -95,6 +95,8 @@ def test_an_interrupted_run_issues_nothing_so_the_next_prints_every_card(faces, 
     pcdata.init(tmp_path / "lab", faces)
     with pytest.raises(KeyboardInterrupt):
         pcdata.cards(tmp_path / "lab", progress=ctrl_c)
-    issued = pcdata.cards(tmp_path / "lab")
+    work = {}
+    issued = pcdata.cards(tmp_path / "lab", progress=lambda task, _, n: work.update({task: n}))
+    assert (work["Making cards"], work.get("Finding faces", 0)) == (3, 0)
     assert (issued.new, issued.pdf.name) == (list(range(1, 11)), "run-001.pdf")
     assert pcdata.fsck(tmp_path / "lab").problems == []
