@@ -28,7 +28,7 @@ DESIGN = Design(
 PASSPORT = Design(
     size_mm=(39.0, 64.6),
     portrait_mm=(2.0, 6.5, 35.0, 45.0),
-    qr_mm=(14.25, 52.7, 10.5, 10.5),
+    qr_mm=(14.25, 52.8, 10.5, 10.5),
     number_mm=(2.0, 52.5, 11.0, 5.4),
     text_mm=(7.6, 1.9, 23.8, 3.2),
     marks_mm=tuple((x, y, 4.2, 4.2) for x in (2.0, 32.8) for y in (1.4, 59.0)),
@@ -52,7 +52,7 @@ def blank_passport() -> Image:
     """Draw the passport photo's border. A thin frame shows where a white picture ends."""
     width, height = size_at(PASSPORT.size_mm, ARTWORK_PX_PER_MM)
     photo = np.full((height, width, 3), PAPER, np.uint8)
-    region(photo, PASSPORT.portrait_mm, 0.15)[:] = INK
+    region(photo, PASSPORT.portrait_mm, 0.1)[:] = INK
     draw_text(photo, (26.0, 52.7, 11.0, 2.4), "SPECIMEN", colour=_ACCENT, centred=True)
     draw_text(photo, (26.0, 55.1, 11.0, 2.8), "pcdata", centred=True)
     return photo
