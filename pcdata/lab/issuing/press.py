@@ -20,7 +20,7 @@ from pcdata.card.design.drawing import unprintable
 from pcdata.card.design.portrait import Portrait, morphed, passport_crop, uncropped, warped
 from pcdata.card.design.sheets import places
 from pcdata.imaging.decode import read_image
-from pcdata.imaging.encode import png_bytes
+from pcdata.imaging.encode import crop_png_bytes
 from pcdata.imaging.geometry import pixels_to_mm, project, size_at
 from pcdata.lab.issuing.card_files import cache_card, issuer_key
 from pcdata.lab.issuing.wanted import Wanted
@@ -179,7 +179,7 @@ class _Press:
             message = sign(self._message(order, true), key, layout.code.message_bytes)
         texts = order.wording.printed
         artwork = draw_card(self.blank, card_id, order.number, shown.pixels, message, texts)
-        png = png_bytes(artwork)
+        png = crop_png_bytes(artwork)
         to_mm = pixels_to_mm(layout.portrait_mm, shown.pixels.shape[1::-1])
         record = CardRecord(
             card_id=card_id,
