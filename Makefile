@@ -24,6 +24,7 @@ bench: setup-dev
 
 wheel-check: setup-dev
 	$(BIN)/python scripts/check_wheel.py
+	$(BIN)/python scripts/check_platforms.py
 
 schemas: setup
 	$(BIN)/python scripts/write_schemas.py

@@ -61,6 +61,12 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
 
 
+@pytest.mark.parametrize("words", [["--help"], ["export", "--help"]])
+def test_help_shows_no_value_beside_a_flag(run, words):
+    status, out, _ = run(*words)
+    assert status == 0 and "--help" in out and "<bool>" not in out
+
+
 def test_every_verb_can_be_imported():
     assert all(getattr(pcdata, name) for name in pcdata.__all__)
 

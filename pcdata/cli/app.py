@@ -5,7 +5,7 @@ import importlib
 import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -47,7 +47,7 @@ def main() -> None:
     if os.environ.get("NO_COLOR"):
         os.environ["TTY_COMPATIBLE"] = "0"  # or Rich would still make the help bold and dim
     try:
-        app(prog_name="pcdata")
+        _command()(prog_name="pcdata")
     except (PcdataError, OSError) as error:
         typer.echo(f"Error: {_sentence(error)}", err=True)
         sys.exit(2)
@@ -57,6 +57,16 @@ def main() -> None:
                 "Interrupted. Nothing was lost; the same command goes on from here.", err=True
             )
         raise
+
+
+def _command() -> Any:
+    """The whole command line. Typer would show `<bool>` beside a flag, as if it took a value."""
+    root: Any = typer.main.get_command(app)
+    for command in (root, *root.commands.values()):
+        for option in command.get_params(typer.Context(command)):
+            if getattr(option, "is_flag", False):
+                option.metavar = ""
+    return root
 
 
 def _sentence(error: Exception) -> str:
