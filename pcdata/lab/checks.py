@@ -101,7 +101,7 @@ def _cards_in_use(store: Store) -> set[str]:
 
 def _check_source(store: Store, key: str) -> None:
     source = store.sources[key]
-    _check_hash(store.source_path(source), key, f", or ingest {source.name} again")
+    _check_hash(store.source_path(source), key, other_fix=f", or ingest {source.name} again")
 
 
 def _check_subject(store: Store, key: str) -> None:
@@ -123,7 +123,8 @@ def _check_picture(store: Store, key: str) -> None:
 
 def _check_card(store: Store, key: str) -> None:
     card = store.cards[key]
-    _check_hash(store.artwork_path(key), card.artwork_sha256)
+    # Two copies of a dataset can issue one card, and compress the same artwork differently.
+    _check_hash(store.artwork_path(key), *(each.artwork_sha256 for each in store.cards.rivals(key)))
     _ = store.originals[card.original_id]
     if card.picture_id:
         _ = store.pictures[card.picture_id]
@@ -136,8 +137,8 @@ def _check_layout(store: Store, key: str) -> None:
         raise PcdataError(f"Layout {key} in {store.layouts.folder} is damaged. Restore it.")
 
 
-def _check_hash(path: Path, sha256: str, other_fix: str = "") -> None:
-    if not path.exists() or sha256_of(path) != sha256:
+def _check_hash(path: Path, *hashes: str, other_fix: str = "") -> None:
+    if not path.exists() or sha256_of(path) not in hashes:
         raise PcdataError(f"{path} is damaged or missing. Restore it from a backup{other_fix}.")
 
 
