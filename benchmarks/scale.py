@@ -41,6 +41,8 @@ def generate(count):
                 "source": model.source.model_copy(update=source),
                 "findings": (seen.model_copy(update=changes),),
             }
+            if n >= count - 100:  # `status` weighs the latest
+                store.sources.put(sha256, analysis["source"])
             store.index.put_analysis(model.model_copy(update=analysis), key)
     store.journal.append(events.BatchOpened(batch=2, settings=events.BatchSettings(), request=""))
     for at in range(0, count, 200):

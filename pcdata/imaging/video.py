@@ -29,9 +29,7 @@ _LONGEST_SLICE = 16  # frames, which are all held in memory
 _UNTIMED = ("avi", "asf")  # these know only the order in which frames are decoded
 
 
-def read_video(
-    path: Path, _: object = None, wanted: Collection[int] | None = None
-) -> Iterator[Frame]:
+def read_video(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]:
     """Decode these frames in order, or all of them."""
     clip = _Clip(path)
     with decoding(path):
@@ -39,7 +37,7 @@ def read_video(
             yield clip.frame(number, picture)
 
 
-def sweep_video(path: Path, _: object = None, per_second: float = 2) -> Iterator[Frame]:
+def sweep_video(path: Path, per_second: float) -> Iterator[Frame]:
     """Decode the sharpest frame of each slice of a video's time."""
     clip = _Clip(path)
     with decoding(path):

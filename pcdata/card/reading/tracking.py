@@ -75,13 +75,24 @@ class CardTracker:
                 continue
             if tracks and not is_in_view(photo, rough, rough.layout.qr_mm):
                 continue  # it can wait until it can be named
-            card = self._reader.read(photo.warper, rough, with_code=False)
-            if not card.qr_id and is_in_view(photo, card, card.layout.rect_mm):
-                card = self._reader.read(photo.warper, card)  # the Graphic Code may still name it
+            card = self._read(photo, rough)
             is_new = all(overlap(card.corners, other.corners) <= _SAME_CARD for other in cards)
             if is_new and (card.card_ids or card.support >= MIN_SUPPORT):
                 cards.append(card)
         return cards[len(tracks) :]
+
+    def _read(self, photo: Photo, rough: Reading) -> Reading:
+        """Each costlier step is taken only where the last has failed."""
+        rough = self._reader.read_qr(photo.warper, rough)
+        reference = self._reader.reference_of(rough.qr_id) if rough.qr_id else None
+        if reference:
+            own = replace(rough, layout=self._reader.layouts[reference.layout_id])
+            if fitted := self._moved(photo, _Track(own, np.eye(3))):
+                return fitted.card
+        card = self._reader.read(photo.warper, rough, with_code=False)
+        if not card.qr_id and is_in_view(photo, card, card.layout.rect_mm):
+            return self._reader.read(photo.warper, card)  # the Graphic Code may still name it
+        return card
 
     def _moved(self, photo: Photo, track: _Track) -> _Track | None:
         """The card where its own artwork now fits, or None if it is lost."""

@@ -14,6 +14,7 @@ from pcdata.card.reading.digital_copy import card_traces, may_be_copy
 from pcdata.card.reading.photo import Photo, Reading, reading_at, rounded
 from pcdata.card.reading.portrait_check import in_view, measure, pose_measures, small_portrait
 from pcdata.card.reading.reader import MIN_SUPPORT
+from pcdata.card.reading.tracking import is_in_view
 from pcdata.imaging.decode import is_video, read_frame, read_frames, read_image
 from pcdata.imaging.encode import crop_png_bytes, jpeg_bytes
 from pcdata.imaging.geometry import area, grey, overlap, pixels_to_mm, project
@@ -194,10 +195,13 @@ def _examine(task: tuple[Job, _Chosen]) -> list[Finding]:
 def _chosen_cards(catalogue: Catalogue, photo: Photo, job: Job, chosen: _Chosen) -> list[Reading]:
     """Each is read afresh, so that its label comes from this frame's own print."""
     reader, number = catalogue.reader, photo.frame.number or 0
-    cards = [
-        reader.read(photo.warper, Reading(reader.layouts[view.layout_id], view.card_to_photo))
-        for view in chosen.frames[number]
-    ]
+    cards, in_grey = [], Photo(replace(photo.frame, pixels=grey(photo.frame.pixels))).warper
+    for view in chosen.frames[number]:
+        rough = Reading(reader.layouts[view.layout_id], view.card_to_photo)
+        # Repairing a cut Graphic Code costs more than all the rest, and the QR code names the card.
+        code = rough.layout.code
+        is_cut = view.shows_enough and code and not is_in_view(photo, rough, code.rect_mm)
+        cards.append(reader.read(in_grey, rough, with_code=not is_cut))
 
     def attached(decisions: list[Decision], cards: list[Reading]) -> dict[int, Decision]:
         return attach(decisions, [(number, rounded(card.corners)) for card in cards])
