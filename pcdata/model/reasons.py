@@ -6,6 +6,11 @@ from pcdata.model.recipe import Thresholds
 from pcdata.model.sample import Measures
 from pcdata.model.terms import Status
 
+_RECAPTURE_LIKENESS = 0.03  # what strong moiré takes
+_SMEAR_HIDES = 0.45  # the share of a face that can seem hidden when it is only smeared
+_SEEMING_BLUR_MM = 0.85  # the most that is measured on another face that is sharp
+_LIKENESS_PER_MM = 0.65  # the most that blur takes
+
 
 class Reason(NamedTuple):
     status: Status
@@ -58,14 +63,21 @@ def fault_in(measures: Measures, limits: Thresholds, *, recapture: bool = False)
     shows a screen or a copy, whose moiré and lost tones are what it is taken for.
     """
     occlusion, mismatch = measures.occlusion or 0, measures.mismatch or 0
-    is_unlike = measures.likeness is not None and measures.likeness < limits.min_likeness
+    blur_mm, likeness = measures.blur_mm or 0, 1 if measures.likeness is None else measures.likeness
+    is_smeared = blur_mm > limits.max_blur_mm
+    is_unlike = likeness < limits.min_likeness - _RECAPTURE_LIKENESS * recapture
     is_other = mismatch > limits.max_occlusion / 2
+    # A smear takes detail from everywhere, and so also seems to hide some of the face.
+    is_hidden = occlusion > max(limits.max_occlusion, mismatch, _SMEAR_HIDES * is_smeared)
+    # Another face also lacks the printed detail, but is less alike than that would explain.
+    is_only_smeared = likeness > 1.15 - _LIKENESS_PER_MM * blur_mm
+    is_only_smeared &= blur_mm > _SEEMING_BLUR_MM or not is_other
     tests = {
         "too-small": measures.px_per_mm is not None and measures.px_per_mm < limits.min_px_per_mm,
-        "portrait-glare": (measures.glare or 0) > limits.max_glare,
-        "portrait-covered": occlusion > limits.max_occlusion and occlusion > mismatch,
-        # Another face also lacks the printed detail, but has its own instead.
-        "portrait-blurred": (measures.blur_mm or 0) > limits.max_blur_mm and not is_other,
+        # A copier turns light skin white, which counts only if it takes the features with it.
+        "portrait-glare": (measures.glare or 0) > limits.max_glare and (is_hidden or not recapture),
+        "portrait-covered": is_hidden,
+        "portrait-blurred": is_smeared and is_only_smeared,
         "portrait-differs": is_unlike or is_other or occlusion + mismatch > limits.max_occlusion,
     }
     return next((reason for reason, failed in tests.items() if failed), None)

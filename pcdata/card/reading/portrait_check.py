@@ -5,7 +5,7 @@ Everything is compared in log brightness, where dim light and shadow are a plain
 """
 
 from dataclasses import dataclass
-from functools import cache
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -30,9 +30,14 @@ CHECK_PX_PER_MM = 5
 _BLURS_MM = np.array([0.0, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0, 1.5])
 _FINE, _MIDDLE, _COARSE = (0.15, 0.3), (0.3, 0.9), (0.6, 1.2)  # bands of detail, in mm
 _NEAR_MM = 1.0
-_COARSER_THAN_WHITE = 2  # demosaicing and JPEG take most from a camera's finest noise
+_NOISE_OVER_QUIET = 0.7  # less than all of it, as a look-alike also leaves something everywhere
+_LIKENESS_PERCENTILE = 44  # a crease spoils up to a third of a face
 _LEAST_SIGNAL = 0.5  # of what is seen; no more than the rest is put down to noise
 BURNT = 250
+_LEAST_SLOPE, _SMOOTH_CURVE = 0.08, 0.001
+_GREYS = log_brightness(np.arange(256, dtype=np.uint8)).ravel()
+_KNOTS = _GREYS[[0, 30, 55, 85, 120, 165, 210, 255]]
+_RAMPS = np.array([_GREYS.clip(low, high) for low, high in pairwise(_KNOTS)])
 
 
 @dataclass(frozen=True)
@@ -54,19 +59,25 @@ def printed_portrait(portrait: Image, portrait_mm: Rect, landmarks_mm: Points) -
 
 
 def compare(seen: Image, printed: PrintedPortrait, in_view: Array) -> Measures:
-    """`seen` is grey and of the printed portrait's size; `in_view` masks what the photo holds."""
-    face = printed.face
-    before, after = log_brightness(printed.pixels), log_brightness(seen)
+    """Measure a grey portrait against the printed one, as this print's tone curve renders it.
+
+    `seen` has the printed portrait's size, and `in_view` masks what the photo holds of it.
+    """
+    face, after = printed.face, log_brightness(seen)
+    curve = tone_curve(seen, printed.pixels, in_view)
+    before = cv2.LUT(printed.pixels, curve)
     a, b = _band(before, _MIDDLE), _band(after, _MIDDLE)
     aa, ab, bb = (_blur(product, _NEAR_MM) for product in (a * a, a * b, b * b))
-    # Smooth skin says nothing either way.
+    # Smooth skin says nothing either way, and nor do shadows that the printer has filled in.
     telling = face & (aa >= np.percentile(aa[face], 35))
     gain = ab / (aa + 1e-7)
-    signal = np.maximum(bb - _noise(before, after, gain), _LEAST_SIGNAL * bb)
+    # Noise is what is left over even where the two agree best. Another face is not everywhere.
+    noise = _NOISE_OVER_QUIET * np.percentile((bb - gain * ab)[face], 20)
+    signal = np.maximum(bb - noise, _LEAST_SIGNAL * bb)
     correlation = np.minimum(ab / np.sqrt(aa * signal + 1e-12), 1)
-    usual = max(float(np.percentile(gain[telling], 75)), 0.35)
+    usual = max(float(np.percentile(gain[telling], 75)), 0.7)
     lost = gain < 0.3 * usual
-    hidden = ~in_view | (lost & (bb < 0.25 * usual**2 * aa))
+    hidden = ~in_view | (lost & (bb - noise < 0.25 * usual**2 * aa))
     shown = telling & ~hidden
     sharpness = _sharpness(before, after, face & ~hidden) if shown.any() else 0.0
     figures = {
@@ -74,11 +85,37 @@ def compare(seen: Image, printed: PrintedPortrait, in_view: Array) -> Measures:
         "blur_mm": np.interp(-sharpness, -printed.sharpness_at_blurs, _BLURS_MM),
         "glare": ((seen >= BURNT) & (printed.pixels < 235))[face].mean(),
         "brightness": seen[face].mean() / 255,
+        "contrast": contrast_kept(curve, printed),
         "occlusion": hidden[telling].mean(),
         "mismatch": (lost & ~hidden)[telling].mean(),
-        "likeness": np.median(correlation[shown]) if shown.any() else 0.0,
+        "likeness": np.percentile(correlation[telling], _LIKENESS_PERCENTILE),
     }
     return Measures(**{name: round(float(value), 3) for name, value in figures.items()})
+
+
+def tone_curve(seen: Image, printed: Image, where: Array) -> Array:
+    """Estimate the log brightness at which each grey of the artwork was seen, less a constant.
+
+    It is fitted to the pictures' detail, so light and shade do not count. It never lies quite
+    flat, so that a thumb cannot pass for a face that was printed without detail.
+    """
+    # One pixel in four is plenty for a few slopes.
+    small, chosen = halved(printed), halved(where.view(np.uint8)) > 0
+    pictures = [log_brightness(halved(seen)), *(cv2.LUT(small, ramp) for ramp in _RAMPS)]
+    half = [mm * CHECK_PX_PER_MM / 2 for mm in _MIDDLE]
+    details = np.array([band_pass(each, *half, quick=True)[chosen] for each in pictures])
+    normal, fit = details[1:] @ details[1:].T, details[1:] @ details[0]
+    # A range of tones that the portrait hardly has takes its neighbours' slope.
+    steps = np.diff(np.eye(len(_RAMPS)), axis=0)
+    normal = normal + _SMOOTH_CURVE * (np.trace(normal) * steps.T @ steps + np.eye(len(_RAMPS)))
+    slopes = np.linalg.solve(normal, fit).clip(_LEAST_SLOPE)
+    return (slopes @ _RAMPS).astype(np.float32)
+
+
+def contrast_kept(curve: Array, printed: PrintedPortrait) -> float:
+    """Give the share of a face's contrast that is left if it is printed with this tone curve."""
+    greys = printed.pixels[printed.face]
+    return float(curve[greys].std() / max(_GREYS[greys].std(), 1e-3))
 
 
 def appearance(portrait: Image) -> Array:
@@ -86,22 +123,6 @@ def appearance(portrait: Image) -> Array:
     log = log_brightness(cv2.resize(portrait, (42, 54), interpolation=cv2.INTER_AREA))
     detail = band_pass(log, 0, 2)[3:-3, 3:-3].ravel()
     return detail / (np.linalg.norm(detail) + 1e-6)
-
-
-def _noise(before: Array, after: Array, gain: Array) -> Array:
-    """The sensor's power in the middle band, from the finest detail that the print lacks.
-
-    In dim light it swamps a dark face first, which must not make that face count as another.
-    """
-    printed, seen = (image - _blur(image, _FINE[0]) for image in (before, after))
-    unexplained = _blur(seen * seen, _NEAR_MM) - gain**2 * _blur(printed * printed, _NEAR_MM)
-    return _COARSER_THAN_WHITE * _white_noise_ratio() * np.maximum(unexplained, 0)
-
-
-@cache
-def _white_noise_ratio() -> float:
-    point = np.pad(np.ones((1, 1), np.float32), 30)
-    return float((_band(point, _MIDDLE) ** 2).sum() / ((point - _blur(point, _FINE[0])) ** 2).sum())
 
 
 def _sharpness(before: Array, after: Array, where: Array) -> float:

@@ -37,7 +37,8 @@ from pcdata.rectification.surface import follow_surface
 REFERENCE_VERSION = 3
 SMALL_PX_PER_MM = 3
 _LEAST_CODE_IN_VIEW = 0.65  # its parity repairs no more
-_MODULES, _QUIET, _PX = 21, 2, 6
+QR_MODULES = 21
+_QUIET, _PX = 2, 6  # modules around a QR code, and pixels for each
 _ONLY_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
 
 
@@ -128,7 +129,7 @@ class CardReader:
         if reading.qr_id:
             return reading
         x, y, side, _ = reading.layout.qr_mm
-        margin, size = side * _QUIET / _MODULES, (_MODULES + 2 * _QUIET) * _PX
+        margin, size = side * _QUIET / QR_MODULES, (QR_MODULES + 2 * _QUIET) * _PX
         place = x - margin, y - margin, side + 2 * margin, side + 2 * margin
         texts = _texts(grey(reading.warp(photo, place, (size, size))))
         return replace(reading, qr_id=next(filter(is_card_id, texts), None))
@@ -175,7 +176,7 @@ def _aligned(photo: Warper, reading: Reading, guide: Guide) -> Reading:
 
 def _shared_print(layout: Layout) -> Iterator[tuple[Rect, Image]]:
     """What the codes of all cards of a layout have in common. Mid grey is what differs."""
-    modules = np.full((_MODULES, _MODULES), 0.5)
+    modules = np.full((QR_MODULES, QR_MODULES), 0.5)
     yield layout.qr_mm, (255 * _with_finders(modules)).astype(np.uint8)
     if layout.code:
         yield layout.code.rect_mm, (255 - 255 * grid_of(layout.code).expected_dots).astype(np.uint8)
