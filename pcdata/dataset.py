@@ -22,7 +22,9 @@ class Dataset:
 
     def __init__(self, name: str | Path) -> None:
         self.folder, opened = Path(name).resolve(), ExitStack()
-        self._store = opened.enter_context(open_dataset(name, "stored", reading=True))
+        self._store = opened.enter_context(
+            open_dataset(name, "stored", reading=True, or_release=True)
+        )
         weakref.finalize(self, opened.close)
 
     def __repr__(self) -> str:

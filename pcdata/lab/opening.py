@@ -27,6 +27,7 @@ def open_dataset(
     *,
     exclusive: bool = False,
     reading: bool = False,
+    or_release: bool = False,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Iterator[Store]:
@@ -38,8 +39,9 @@ def open_dataset(
             was built, with every decision applied unless another command holds the dataset, and
             makes a lost index again. `built` reads every new source first, and is exclusive.
         exclusive: Wait for other commands, and keep them out until the block ends.
-        reading: The verb changes nothing precious, so it may work on a read-only folder or a
-            release. It then gets a temporary stand-in: see `Store.is_stand_in`.
+        reading: The verb changes nothing precious, so it may work on a read-only folder. It
+            then gets a temporary stand-in: see `Store.is_stand_in`.
+        or_release: The verb also reads a release, through such a stand-in.
         jobs: Worker processes, for whatever has to be built.
         progress: Hears of that work, and of waiting.
 
@@ -49,7 +51,7 @@ def open_dataset(
     """
     with ExitStack() as stack:
         if is_release(name):
-            if not reading:
+            if not (reading or or_release):
                 raise PcdataError(
                     f"{name} is a release, which `view`, `evaluate` and `pcdata.open` read and "
                     "nothing changes. Name the dataset that it was exported from."

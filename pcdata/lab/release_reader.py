@@ -12,7 +12,7 @@ import yaml
 
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import digest
-from pcdata.model.progress import Progress, track
+from pcdata.model.progress import Progress, silent, track
 from pcdata.model.records import Camera, OriginalRecord
 from pcdata.model.sample import Finding, Measures, Sample
 from pcdata.store.store import HOME_LINK, Store
@@ -77,6 +77,8 @@ def _rows(release: Path) -> list[dict[str, Any]]:
         folder = table.parent.relative_to(release).as_posix()
         for line in _lines(table):
             row = {k: v for k, v in line.items() if v is not None and v not in ("", -1)}
+            if "landmarks" in row:  # as text they take a tenth of the memory
+                row["landmarks"] = orjson.dumps(row["landmarks"]).decode()
             files = {column: _within(folder, name) for column, name in _files(row).items()}
             rows[row["sample_id"]] = row | files
     if not rows:
@@ -127,7 +129,9 @@ def _add_originals(
     store: Store, release: Path, listed: list[dict[str, Any]], to_measure: bool, progress: Progress
 ) -> None:
     included = [line for line in listed if line["file_name"]]
-    for line in track(included, "Reading originals", len(included), progress):
+    for line in track(
+        included, "Reading originals", len(included), progress if to_measure else silent
+    ):
         key, name = line["original_id"], _within(".", line["file_name"])
         if not key.isalnum():
             raise ValueError(f"{key} is no id of an original")
@@ -159,11 +163,12 @@ def find_landmarks(original: Path) -> list[list[float]]:
 
 def _add_samples(store: Store, rows: list[dict[str, Any]]) -> None:
     by_shot = defaultdict(list)
-    for sample in map(_sample, rows):
-        by_shot[sample.source_sha256].append((sample, Finding(sample_id=sample.sample_id)))
+    for row in rows:
+        by_shot[row["shot"]].append(row)
     with store.index.transaction():
-        for shot, samples in by_shot.items():
-            store.index.put_rows(shot, "released", samples)
+        for some in by_shot.values():
+            samples = [(each, Finding(sample_id=each.sample_id)) for each in map(_sample, some)]
+            store.index.put_rows(samples[0][0].source_sha256, "released", samples)
         printed = {r["sample_id"]: r["printed_file_name"] for r in rows if "printed_file_name" in r}
         store.index.set_note(PRINTED, printed)
     lines = store.index.lines(role=["capture", "portrait"])
@@ -181,6 +186,7 @@ def _sample(row: dict[str, Any]) -> Sample:
             "source": row["shot"],
             "source_sha256": digest(row["shot"], length=64),
             "status": "accepted",
+            "landmarks": orjson.loads(row.get("landmarks", "null")),
             "split": None if row["split"] == NO_SPLIT else row["split"],
             "face": None if is_frame else row["file_name"],
             "card": row["file_name"] if is_frame else row.get("card_file_name"),

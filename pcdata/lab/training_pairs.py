@@ -13,9 +13,9 @@ from pcdata.biometrics.landmarks import inner_face_alignment
 from pcdata.card.design.drawing import region
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import png_bytes
-from pcdata.imaging.geometry import MM_PER_INCH, Warper, grey, size_at
+from pcdata.imaging.geometry import MM_PER_INCH, Warper, grey, shrunk, size_at
 from pcdata.lab.release_reader import PRINTED, find_landmarks
-from pcdata.model.arrays import Image
+from pcdata.model.arrays import Homography, Image
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
@@ -30,6 +30,7 @@ from pcdata.store.store import Store
 from pcdata.workers import map_tasks, workers_for
 
 Pair: TypeAlias = tuple[Image, Image, Sample]
+_WARM_ORIGINALS, _LONGEST_WARM_PX = 96, 1400
 _REGISTERED = "registered originals, version 1"  # the index's note
 
 
@@ -42,10 +43,11 @@ class Printed(NamedTuple):
 
     def beside(self, face: Image) -> Image:
         """Read it on the pixel grid of the sample's portrait."""
-        picture, size = read_image(self.path), (face.shape[1], face.shape[0])
-        if self.face_to_file:
-            return Warper(picture).warp(np.array(self.face_to_file), size, cubic=True)
-        return _resized(picture, size)
+        size = face.shape[1], face.shape[0]
+        if not self.face_to_file:
+            return _resized(read_image(self.path), size)
+        picture, to_picture = _warm_original(self.path)
+        return Warper(picture, to_picture).warp(np.array(self.face_to_file), size, cubic=True)
 
 
 class Pairs(Sequence[Pair]):
@@ -150,6 +152,12 @@ def find_printed(
     portraits = _card_portraits(store, set(card_of.values()), jobs, progress)
     found |= {key: Printed(portraits[card_id]) for key, card_id in card_of.items()}
     return found | _registered(store, unregistered, jobs, progress)
+
+
+@lru_cache(maxsize=_WARM_ORIGINALS)
+def _warm_original(path: Path) -> tuple[Image, Homography]:
+    """Many captures share an original, whose decoding would take longer than all the rest."""
+    return shrunk(read_image(path), _LONGEST_WARM_PX)
 
 
 def _real(store: Store, path: str | Path) -> Path:
