@@ -28,7 +28,7 @@ _APPLIED = "journal applied up to"
 _ADDED_AGAIN = "sources added again"
 _UNMARKED = "cards to search for duplicates"
 _COMMIT_EVERY_S = 2
-_ROWS_A_COMMIT = 5000
+_SOURCES_A_COMMIT, _MOST_COMMITS = 5000, 6
 _LONG_CLIP_BYTES = 16 << 20
 
 
@@ -260,7 +260,8 @@ def _make_rows(
     index, ledger = store.index, store.journal.ledger()
     stale = _stale_rows(store, maker, only)
     waiting = track(stale, "Labelling", len(stale), progress if len(stale) > 1000 else silent)
-    while chunk := list(islice(waiting, _ROWS_A_COMMIT)):
+    # Each commit writes most pages of SQLite's indexes again, so their number must not grow.
+    while chunk := list(islice(waiting, max(_SOURCES_A_COMMIT, len(stale) // _MOST_COMMITS))):
         with index.transaction():
             _note_change(store, chunk)
             for source in chunk:
