@@ -120,6 +120,10 @@ _COLUMNS = ", ".join(Row._fields)
 _ORDER = "ORDER BY source, source_sha256, frame, sample_id"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _DETAILED = "samples CROSS JOIN details USING (sample_id)"
+# A sample's twin is kept in its column alone, since twins change often and the JSON is long.
+_JSON = """iif(near_duplicate_of IS NULL, row, replace(
+    row, '"near_duplicate_of":null', '"near_duplicate_of":' || json_quote(near_duplicate_of)
+))"""
 _SCHEMA = f"""
     PRAGMA secure_delete = ON;
     PRAGMA cache_size = -64000;
@@ -192,7 +196,7 @@ class Index:
 
     def lines(self, **filters: Any) -> Iterator[Line]:
         no_card = "role = 'capture' AND face IS NULL AND json_extract(row, '$.corners') IS NULL"
-        fields = f"sample_id, subject, reason, iif(face IS NULL, {no_card}, 0), row"
+        fields = f"sample_id, subject, reason, iif(face IS NULL, {no_card}, 0), {_JSON}"
         return map(Line._make, self._select(f"{fields} FROM {_DETAILED}", filters, _ORDER))
 
     def measured(self, **filters: Any) -> Iterator[Measured]:
@@ -266,9 +270,6 @@ class Index:
             self._db.execute("REPLACE INTO details VALUES (?, ?, ?)", details)
 
     def mark_duplicate(self, sample_id: str, of: str | None) -> None:
-        (sample,) = self.samples(sample_id=sample_id)
-        row = sample.model_copy(update={"near_duplicate_of": of}).model_dump_json()
-        self._db.execute("UPDATE details SET row = ? WHERE sample_id = ?", [row, sample_id])
         query = "UPDATE samples SET near_duplicate_of = ? WHERE sample_id = ?"
         self._db.execute(query, [of, sample_id])
 
