@@ -116,7 +116,7 @@ def subject_table(store: Store) -> "SubjectTable":
 
 def names_by_id(store: Store, more: Iterable[str] = ()) -> dict[str, list[str]]:
     """List every name of each recorded subject, and of those who go by the further names."""
-    people = {key: list(store.names_of(key)) for key in store.subjects.all()}
+    people = {key: store.names_of(key) for key in store.subjects.keys()}  # noqa: SIM118
     for name in more:
         people.setdefault(store.subject_id(name), []).append(name)
     return people
