@@ -109,8 +109,9 @@ def pilot(
     from pcdata.lab.pilot import pilot
 
     result = pilot(name, photos)
-    read = sum(card.graphic_code_read for card in result.cards)
-    lines = [f"Found {counted(len(result.cards), 'card')}, and read the Graphic Code of {read}."]
+    codes = [card.graphic_code_read for card in result.cards if card.graphic_code_read is not None]
+    read = f", and read the Graphic Code of {sum(codes)}" if codes else ""
+    lines = [f"Found {counted(len(result.cards), 'card')}{read}."]
     lines += [f"{problem}: {advice}" for problem, advice in result.problems.items()]
     passed = "The printer and the phone are good. Next: print the other sheets."
     finish(
