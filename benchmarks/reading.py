@@ -1,4 +1,4 @@
-"""CPU time of decoding and ingest on one core, and the accuracy of `rectify`.
+"""CPU time of decoding, ingest and import on one core, and the accuracy of `rectify`.
 
 Usage: PCDATA_TEST_DATA=DIR python benchmarks/reading.py
 """
@@ -16,8 +16,10 @@ import numpy as np
 import PIL.Image
 import pillow_heif
 
+from pcdata.biometrics.dlib_models import face_detector, landmark_predictor
 from pcdata.imaging.decode import read_frame, read_image, read_preview, sweep
 from pcdata.imaging.geometry import outline_of, project
+from pcdata.lab.importing import import_portraits
 from pcdata.lab.ingestion.ingest import ingest
 from pcdata.rectification.reference import rectify
 from pcdata.store.store import Store
@@ -57,6 +59,13 @@ def ingesting(folder: Path, count: int = 100) -> None:
     print(f"ingest: {each:.1f} ms for a JPEG of {len(content) / 1e6:.1f} MB")
 
 
+def importing(folder: Path) -> None:
+    face_detector(), landmark_predictor()  # loaded once in each worker
+    start = time.process_time()
+    count = import_portraits(folder / "imported", DATA / "print-capture", jobs=0).new
+    print(f"import: {1000 * (time.process_time() - start) / count:.1f} ms a capture")
+
+
 def video(folder: Path) -> None:
     scene, path = read_image(HEIC), folder / "a.mp4"
     with av.open(str(path), "w") as clip:
@@ -82,6 +91,6 @@ def graffiti() -> None:
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (stills, ingesting, video):
+        for part in (stills, ingesting, importing, video):
             part(Path(scratch))
     graffiti()

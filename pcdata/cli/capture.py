@@ -268,7 +268,8 @@ def _describe_build(name: Path, report: "BuildReport") -> list[str]:
         return [] if report.cards.new else [waiting]
     lines = [f"Simulated {counted(report.simulated, 'photo')}."] * bool(report.simulated)
     manifest = name / "manifest.jsonl"
-    lines.append(f"Processed {counted(report.processed, 'file')}; {manifest} is up to date.")
+    processed = report.processed + (report.published.new if report.published else 0)
+    lines.append(f"Processed {counted(processed, 'file')}; {manifest} is up to date.")
     if report.erased:
         lines.append(f"Erased withdrawn cards from {counted(report.erased, 'file')}.")
     lines += describe_counts(report.counts) + describe_detached(report.detached_decisions)
@@ -373,7 +374,11 @@ def import_portraits(
     finish(
         result,
         as_json,
-        [*_describe_import(name, result), f"Next: `pcdata evaluate {quoted(name)}`."],
+        [
+            *_describe_import(name, result),
+            *describe_doubts(result.doubts),
+            f"Next: `pcdata evaluate {quoted(name)}`.",
+        ],
     )
 
 
@@ -401,4 +406,4 @@ def _describe_import(name: Path, result: "Imported") -> list[str]:
             for doubt in result.misfiled
         ]
         lines += [f"To check in `pcdata view {quoted(name)}`:", *some(doubts, 25)]
-    return lines + describe_doubts(result.doubts)
+    return lines

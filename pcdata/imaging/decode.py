@@ -111,9 +111,8 @@ def still_from_bytes(content: bytes, max_pixels: int = MAX_PIXELS) -> Frame:
         raise unsupported(None)
     with decoding():
         file = io.BytesIO(content)
-        check_size(
-            *(open_heif(file) if format == "HEIF" else open_picture(file, format)).size, max_pixels
-        )
+        width, height = (open_heif(file) if format == "HEIF" else open_picture(file, format)).size
+        check_size(width, height, max_pixels)
         return _read_still(content, format)
 
 
@@ -178,7 +177,7 @@ def _read_unusual(path: Path, wanted: Collection[int] | None) -> Iterator[Frame]
         # The first of these knows which values are white, and the second knows more depths.
         ways = cv2.IMREAD_COLOR, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
         tries = (cv2.imdecodemulti(content, way, None, (page, page + 2))[1] for way in ways)
-        pixels, *more = next(filter(None, tries), ())
+        pixels, *more = next(filter(None, tries), list[Array]())
         check_size(*pixels.shape[1::-1])
         number = page + 1 if page or more else None
         if number is None or wanted is None or number in wanted:

@@ -105,7 +105,7 @@ def _mark_score(image: Image) -> float:
         image = halved(image)
     cells = cv2.resize(image.astype(np.float32), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
     # Differences along both axes remove shading and straight edges. Busy places then count less.
-    bend = np.float32([-0.5, 1, -0.5])
+    bend = np.array([-0.5, 1, -0.5], np.float32)
     detail = cv2.sepFilter2D(cells, -1, bend, bend)
     votes = detail / (cv2.blur(detail * detail, (3, 3)) + 1)
     # The same filter again makes the score a sum over the pattern's independent signs.

@@ -78,9 +78,12 @@ def add_published(
     if not (originals or download):
         build = f"pcdata build {quoted(name)}"
         raise MustDownload(
+            f"{name} needs the authors' archive, which pcdata fetches only if you agree.\n"
             f"{SOURCE_AND_TERMS}\nRun `{build} --download` to fetch them. If you have their "
             f"archive or a folder of faces already, run `{build} --originals PATH`."
         )
+    if originals and not Path(originals).exists():
+        raise PcdataError(f"There is no file {originals}. Check the path.")
     collection = COLLECTIONS.get(Path(name).name)
     recipe = collection.recipe if collection else Recipe()
     with_cards = recipe.model_copy(
