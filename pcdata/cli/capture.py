@@ -239,7 +239,9 @@ def build(
     allowed = report.cards.permissions
     if report.cards.new or allowed.unsettled:
         lines += describe_permissions(allowed)
-    lines += describe_cards(name, report.cards, to_print=not report.simulated)
+    # A new dataset's summary has named the files that are no pictures.
+    cards = report.cards.model_copy(update={"passed_over": []} if report.created else {})
+    lines += describe_cards(name, cards, to_print=not report.simulated)
     lines += report.conflicts + _describe_build(name, report)
     finish(report, as_json, lines)
 
