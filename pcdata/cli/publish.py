@@ -101,6 +101,9 @@ def _describe_release(name: Path, out: Path, done: "Exported") -> list[str]:
         lines.append(f"{name} is read-only, so `withdraw` will not know of this release. Note it.")
     if not done.licence:
         lines.append(f"No licence is stated. Fill in 'source' in {name / 'recipe.yaml'}.")
+    if done.unstated:
+        keys = " and ".join(f"'{key}'" for key in done.unstated)
+        lines.append(f"To say who publishes it, fill in {keys} under 'release' in the recipe.")
     return [*lines, f"Next: read {out / 'README.md'}, which says how to load it, then share it."]
 
 

@@ -46,6 +46,8 @@ class Exported(Frozen):
     """Labels that have pseudonyms and attributes that are left out, until `reveal` names them."""
     permissions: Permissions
     licence: str | None
+    unstated: list[str]
+    """The keys of the recipe's `release` that Croissant requires, and that have no value."""
     checksum: str
     """The SHA-256 of the release's `SHA256SUMS`."""
     recorded: bool
@@ -116,6 +118,8 @@ def export(
             checksum = folder.finish(jobs, progress)
             record_version(store, version)
             _record(store, out, items, checksum)
+        release = store.recipe.release
+        required = {"creator": release.creator, "url": release.url or store.recipe.source.url}
         return Exported(
             folder=out,
             format=format.lower(),
@@ -130,6 +134,7 @@ def export(
             withheld=selection.withheld,
             permissions=permissions(store),
             licence=store.recipe.source.licence,
+            unstated=[key for key, value in required.items() if not value],
             checksum=checksum,
             recorded=not store.is_stand_in,
         )

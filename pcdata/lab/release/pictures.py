@@ -57,7 +57,7 @@ def with_covers(
         ]
         done = map_tasks(_compare, tasks, jobs=workers_for(len(tasks), jobs))
         found = (each for _, some in done for each in some.items())
-        known |= track(found, "Comparing cards with their artwork", len(new), progress)
+        known.update(track(found, "Comparing cards with their artwork", len(new), progress))
         with store.index.transaction():
             store.index.set_note(_COVERS, {name: known[name] for name in cards})
     return [
