@@ -24,7 +24,7 @@ from pcdata.biometrics.template import extract_template
 from pcdata.card.design.portrait import passport_crop
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.lab.evaluation.evaluate import evaluate
-from pcdata.lab.evaluation.tables import percent
+from pcdata.lab.evaluation.wording import percent
 from pcdata.lab.importing import import_portraits
 from pcdata.model.ids import digest
 from pcdata.model.records import OriginalRecord

@@ -204,12 +204,16 @@ def inner_face_alignment(landmarks: Points, target: Points) -> Homography:
     return similarity_between(landmarks[_EYES_NOSE_MOUTH], target[_EYES_NOSE_MOUTH])
 
 
-def aligned_face(image: Image, landmarks: Points, framing: Framing) -> Image:
-    """An RGB chip of `CHIP_SIZES[framing]`, from a picture and its 68 landmarks."""
-    size = CHIP_SIZES[framing]
+def aligned_face(
+    image: Image, landmarks: Points, framing: Framing, size: tuple[int, int] | None = None
+) -> Image:
+    """Cut an RGB chip from a picture by its 68 landmarks, by default at `CHIP_SIZES[framing]`."""
+    width, height = size = size or CHIP_SIZES[framing]
     if framing == "dlib":
-        return resample(image, _as_dlib_frames_it(landmarks, size[0]), size)
-    target = FIVE_POINTS + np.array([(size[0] - CHIP_SIZES["paper"][0]) / 2, 0])
+        return resample(image, _as_dlib_frames_it(landmarks, width), size)
+    usual_width, usual_height = CHIP_SIZES["paper"]
+    scale = height / usual_height
+    target = scale * FIVE_POINTS + np.array([(width - scale * usual_width) / 2, 0])
     return resample(image, similarity_between(five_points(landmarks), target), size)
 
 

@@ -9,6 +9,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from pcdata.biometrics.embedding import Embedder, Embeddings
 from pcdata.imaging.decode import read_image
 from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.errors import PcdataError
@@ -24,13 +25,19 @@ class Faces:
     paths: Array
     templates: Array  # (n, 296), with a row of NaN where no face was found
     landmarks_of: Callable[[str], Points | None] = lambda _: None
+    embeddings: Embeddings | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def take(self, rows: Array) -> "Faces":
+        cached = self.embeddings
         return replace(
-            self, ids=self.ids[rows], paths=self.paths[rows], templates=self.templates[rows]
+            self,
+            ids=self.ids[rows],
+            paths=self.paths[rows],
+            templates=self.templates[rows],
+            embeddings=cached and replace(cached, rows=cached.rows[rows]),
         )
 
     def image(self, row: int) -> Image:
@@ -42,6 +49,12 @@ class Faces:
 
     def has_template(self) -> Array:
         return ~np.isnan(self.templates[:, 0])
+
+    def embedded(self) -> Embeddings:
+        """What the matcher's `embedder` made of these faces."""
+        if self.embeddings is None:
+            raise RuntimeError("Only an evaluation embeds faces. Use `embedder.embed` outside one.")
+        return self.embeddings
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,7 @@ class Training:
     reference_subjects: Array  # a number for each row of `references`
     probe_subjects: Array
     seed: int = 0
+    name: str = ""  # of the fold
 
     def with_templates(self) -> "Training":
         """Only the pairs whose two faces both gave a template."""
@@ -78,10 +92,25 @@ class Training:
 
 
 class Matcher(ABC):
-    """Subclass this and write `score`. `fit` and `describe` are optional."""
+    """Compare faces. Subclass this and write `score`; `fit` and `describe` are optional.
+
+    Example:
+        >>> class Nearest(Matcher):
+        ...     def score(self, reference, probes):
+        ...         return -np.linalg.norm(probes - reference, axis=1)
+        >>> pcdata.evaluate("demo", Nearest()).eer
+    """
 
     arrays: dict[str, Array] | None = None
     """What `fit` learned. An evaluation saves it."""
+    embedder: Embedder | None = None
+    """If set, an evaluation runs it once on each picture, and `faces.embedded()` has the rows."""
+    chosen_threshold: float | None = None
+    """If set, as by `fit`, it is used in place of the best threshold on the training pairs."""
+
+    @property
+    def needs_training(self) -> bool:
+        return type(self).fit is not Matcher.fit
 
     def fit(self, training: Training) -> None:  # noqa: B027
         """Learn from the train subjects. It is called for each fold, and must start afresh."""

@@ -1,4 +1,4 @@
-"""The commands that measure: `pretrain`, `evaluate`, `verify` and `rectify`."""
+"""The commands that measure: `pretrain`, `evaluate` and `rectify`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from pcdata.biometrics.matchers.registry import CHOICES, DEFAULT_MATCHER
+from pcdata.biometrics.matchers.registry import DEFAULT_MATCHER, DETECTOR_CHOICES, MATCHER_CHOICES
 from pcdata.cli.common import (
     MEASURE,
     Jobs,
     Json,
-    Name,
     Seed,
     counted,
     finish,
@@ -19,10 +18,11 @@ from pcdata.cli.common import (
     some,
     table,
 )
+from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.lab.evaluation.results import Evaluation
+    from pcdata.lab.evaluation.results import Detection, Evaluation
     from pcdata.rectification.reference import Rectified
 
 app = typer.Typer()
@@ -97,14 +97,30 @@ def pretrain(
     finish(result, as_json, [*lines, then])
 
 
-@app.command(rich_help_panel=MEASURE, epilog="Example: pcdata evaluate lab --matcher ann --folds 5")
+@app.command(
+    rich_help_panel=MEASURE,
+    epilog="Example: pcdata evaluate lab --matcher dlib --matcher arcface.onnx --against selfies "
+    "--protocol everyone",
+)
 def evaluate(
-    name: Name,
-    matcher: Annotated[str, typer.Option(help=f"{CHOICES}.")] = DEFAULT_MATCHER,
+    name: Annotated[Path, typer.Argument(metavar="NAME", help="A dataset or a release.")],
+    matcher: Annotated[
+        list[str] | None,
+        typer.Option(help=f"{MATCHER_CHOICES}. By default {DEFAULT_MATCHER}. Repeat to compare."),
+    ] = None,
+    against: Annotated[
+        Literal["originals", "selfies"] | None,
+        typer.Option(help="What captures are matched to; by default originals."),
+    ] = None,
+    detector: Annotated[
+        list[str] | None,
+        typer.Option(help=f"Test a detector of attacks instead: {DETECTOR_CHOICES}."),
+    ] = None,
     protocol: Annotated[
         str | None,
         typer.Option(
-            help="all-pairs (the default), paper, k-fold (for docface) or leave-device-out."
+            help="all-pairs (the default), paper, k-fold (docface's default), everyone (nothing is "
+            "trained), leave-device-out, leave-printer-out or leave-instrument-out."
         ),
     ] = None,
     folds: Annotated[
@@ -149,9 +165,11 @@ def evaluate(
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
-    """Train a matcher on the train subjects, score the test subjects, and write a report."""
+    """Measure face matchers or a detector of attacks, and write a report, tables and figures."""
     from pcdata.lab.evaluation.evaluate import evaluate
 
+    if detector and len(detector) > 1:
+        raise PcdataError("One run tests one detector. Run the command for each.")
     options = _given(
         backbone=backbone, layers=layers, loss=loss, margin=margin, shared=shared or None,
         steps=steps, batch_size=batch_size, learning_rate=learning_rate,
@@ -161,6 +179,8 @@ def evaluate(
         result = evaluate(
             name,
             matcher,
+            against=against,
+            detector=detector[0] if detector else None,
             protocol=protocol,
             folds=folds,
             train_on=train_on,
@@ -179,40 +199,15 @@ def evaluate(
     finish(result, as_json, _describe_evaluation(result))
 
 
-def _describe_evaluation(result: "Evaluation") -> list[str]:
-    from pcdata.lab.evaluation import tables
+def _describe_evaluation(result: "Evaluation | Detection") -> Iterator[str]:
+    from pcdata.lab.evaluation import tables, wording
 
-    shown = [tables.rates_table(result), *tables.further_tables(result)]
-    if len(result.folds) > 1:
-        shown.append(tables.groups_table("By fold", result.folds))
-    lines = [f"{tables.setting(result)}.", tables.counts(result)]
-    for each in shown:
-        lines += ["", each.title, *table(each.header, each.rows)]
-    return [*lines, "", *result.notes, f"Next: open {result.report}. Score files are beside it."]
-
-
-@app.command(
-    rich_help_panel=MEASURE,
-    epilog="Example: pcdata verify card.jpg --verifier lab/print/verifier.json",
-)
-def verify(
-    photos: Annotated[list[Path], typer.Argument(metavar="PHOTO...", help="Photos of one card.")],
-    verifier: Annotated[Path, typer.Option(metavar="FILE", help="The issuer's verifier.json.")],
-    as_json: Json = False,
-) -> None:
-    """Check a card's portrait against its own signed code, offline."""
-    from pcdata.card.verify import verify
-
-    result = verify(photos, verifier)
-    lines = [f"{result.verdict}: {result.reason or 'The portrait matches the signed code.'}"]
-    if result.score is not None:
-        lines.append(
-            f"Card {result.card_id} scored {result.score:.2f} on "
-            f"{counted(result.frames, 'photo')}; {result.threshold:.2f} passes."
-        )
-    finish(result, as_json, lines + ([f"Signed text: {result.text!r}"] if result.text else []))
-    if result.verdict != "genuine":
-        raise typer.Exit(1)
+    yield from (f"{wording.setting(result)}.", wording.counts(result))
+    for each in tables.terminal_tables(result):
+        yield from ("", each.title, *table(each.header, each.as_text()))
+    yield from ("", *result.notes, "", result.finding)
+    yield from (f"Warning: {warning}" for warning in result.warnings)
+    yield f"Next: open {result.report}. Its tables, figures and scores are beside it."
 
 
 @app.command(

@@ -15,6 +15,7 @@ from torch.nn.functional import avg_pool2d, interpolate
 
 from pcdata.biometrics.dlib_models import RECOGNITION_MODEL, model_path
 from pcdata.biometrics.landmarks import CHIP_SIZES, Framing
+from pcdata.biometrics.matchers.dlib_resnet import MEAN_COLOUR, SPREAD
 from pcdata.docface.dlib_resnet import read_dlib_resnet
 from pcdata.docface.extra import require_extra
 from pcdata.docface.face_resnet import FEATURES, face_resnet
@@ -62,8 +63,7 @@ class _Dlib(Backbone):
 
     def __init__(self) -> None:
         network = read_dlib_resnet(model_path(RECOGNITION_MODEL))
-        mean = torch.tensor([122.782, 117.001, 104.298])
-        super().__init__(network, "dlib", 128, mean, torch.tensor(256.0))
+        super().__init__(network, "dlib", 128, torch.tensor(MEAN_COLOUR), torch.tensor(SPREAD))
 
     def features(self, pixels: Tensor) -> Tensor:
         maps = self.network[: self._FIRST_LEVEL_ENDS](pixels)

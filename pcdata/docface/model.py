@@ -7,11 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from pcdata.biometrics.embedding import fused
 from pcdata.biometrics.landmarks import aligned_face, find_faces, portrait_landmarks
 from pcdata.docface.backbones import Backbone, load_backbone
 from pcdata.docface.runtime import choose_device, read_tensors, write_tensors
 from pcdata.docface.settings import Side, Tuning
-from pcdata.docface.siblings import Inputs, Siblings, frozen_features, fused
+from pcdata.docface.siblings import Inputs, Siblings, frozen_features
 from pcdata.model.arrays import Array, Image
 from pcdata.model.errors import PcdataError
 

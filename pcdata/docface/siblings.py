@@ -179,11 +179,3 @@ def frozen_features(backbone: Backbone, chips: Array) -> Array:
     with enough_memory():
         parts = [torch.stack([backbone(batch) for batch in two], dim=1) for two in batches]
     return torch.cat(parts).cpu().numpy()
-
-
-def fused(embeddings: Array, groups: Array, count: int) -> Array:
-    """The direction of each group's average vector (section 5.5); NaN for an empty group."""
-    sums = np.zeros((count, embeddings.shape[1]), np.float32)
-    np.add.at(sums, groups, embeddings)
-    lengths = np.linalg.norm(sums, axis=1, keepdims=True)
-    return sums / np.where(np.bincount(groups, minlength=count)[:, None], lengths + 1e-12, np.nan)

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pcdata.biometrics.embedding import fused
 from pcdata.docface.backbones import Backbone
 from pcdata.docface.descent import Schedule, descend
 from pcdata.docface.losses import AM_SOFTMAX_MARGIN, MPS_MARGIN, AmSoftmax, L2Softmax, mps_loss
 from pcdata.docface.runtime import tensor_on
 from pcdata.docface.settings import Tuning
-from pcdata.docface.siblings import Inputs, Siblings, fused
+from pcdata.docface.siblings import Inputs, Siblings
 from pcdata.model.arrays import Array
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent

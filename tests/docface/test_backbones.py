@@ -11,6 +11,7 @@ from pcdata.biometrics.landmarks import (
     portrait_landmarks,
     similarity_between,
 )
+from pcdata.biometrics.matchers.dlib_resnet import DlibMatcher
 from pcdata.docface.backbones import load_backbone
 from pcdata.docface.dlib_resnet import read_dlib_resnet
 from pcdata.docface.runtime import choose_device
@@ -66,6 +67,7 @@ def test_the_resnet_gives_dlibs_own_descriptor(face, dlib_weights):
     with torch.no_grad():
         ours = load_backbone("dlib")(torch.from_numpy(chip[None]))[0, :128]
     assert ours.numpy() == pytest.approx(np.array(theirs), abs=1e-4)
+    assert DlibMatcher().embedder.embed(*face) == pytest.approx(np.array(theirs), abs=1e-4)
 
 
 @pytest.mark.parametrize("kept", [0, 350, 10_000_000])

@@ -15,7 +15,8 @@ from pcdata.cli.app import app
 from pcdata.docface.model import DocFace
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.lab.evaluation.docface import folds as docface_folds
+from pcdata.lab.evaluation import outputs
+from pcdata.lab.evaluation.docface import matcher as docface
 from pcdata.model.errors import PcdataError
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.files import write_atomic
@@ -49,6 +50,11 @@ def evaluated(tmp_path_factory, dlib_weights):
     return root, pcdata.evaluate(root, "docface", docface=QUICK)
 
 
+@pytest.fixture(autouse=True)
+def no_figures(monkeypatch):
+    monkeypatch.setattr(outputs, "matcher_plots", lambda trials: [])
+
+
 @pytest.fixture
 def lab(evaluated, tmp_path):
     return shutil.copytree(evaluated[0], tmp_path / "lab")
@@ -73,15 +79,15 @@ def genuine_scores(result):
 
 def spoil_tuning(monkeypatch, spoils):
     """Turn the ID network's output round, in the tunings whose task `spoils` picks."""
-    real = docface_folds.Trainer.tuned
+    real = docface.DocFaceMatcher.tuned
 
-    def tuned(self, ids, tuning, task, *part):
-        siblings = real(self, ids, tuning, task, *part)
+    def tuned(self, ids, training, tuning, task, *part):
+        siblings = real(self, ids, training, tuning, task, *part)
         if spoils(task):
             siblings.branch("id").gain.neg_()
         return siblings
 
-    monkeypatch.setattr(docface_folds.Trainer, "tuned", tuned)
+    monkeypatch.setattr(docface.DocFaceMatcher, "tuned", tuned)
 
 
 def test_five_folds_test_each_subject_once_against_selfies(evaluated):
@@ -100,27 +106,35 @@ def test_five_folds_test_each_subject_once_against_selfies(evaluated):
     assert (result.protocol, result.subjects, result.genuine) == ("k-fold", 10, 20)
     assert result.docface.vr_at_far == {"0.001": None, "0.0001": None}
     assert "Subjects left out for having no selfie: 1." in result.notes
-    assert "Base against tuned" in Path(result.report).read_text(encoding="utf-8")
-    assert [path.suffix for path in (root / "cache/features").iterdir()] == [".npy"]
+    assert "base against tuned" in Path(result.report).read_text(encoding="utf-8")
+    assert not list(root.glob("cache/features/training-*"))
 
 
 def test_tuning_never_sees_a_test_or_a_validation_subject(lab, monkeypatch):
-    real, trained = docface_folds.tune, {}
+    tune, describe, trained = docface.tune, docface._Networks.describe, {}
 
-    def spy(backbone, ids, selfies, *rest, **named):
-        siblings = real(backbone, ids, selfies, *rest, **named)
-        trained[siblings] = {*ids.subjects, *selfies.subjects}
+    def tune_spy(backbone, ids, selfies, *rest, **named):
+        siblings = tune(backbone, ids, selfies, *rest, **named)
+        trained[siblings] = {*ids.rows, *selfies.rows}
         return siblings
 
-    def scored(self, siblings, pairs, *rest, real=docface_folds.DatasetFaces.scored):
-        owners = self.ids.subjects[np.isin(self.probe_of, pairs.probes)]
-        assert trained.get(siblings, set()).isdisjoint(owners)
-        return real(self, siblings, pairs, *rest)
+    def describe_spy(self, faces):
+        assert trained.get(self.siblings, set()).isdisjoint(faces.embedded().rows)
+        return describe(self, faces)
 
-    monkeypatch.setattr(docface_folds, "tune", spy)
-    monkeypatch.setattr(docface_folds.DatasetFaces, "scored", scored)
+    monkeypatch.setattr(docface, "tune", tune_spy)
+    monkeypatch.setattr(docface._Networks, "describe", describe_spy)
     pcdata.evaluate(lab, "docface", docface=QUICK)
-    assert {len(subjects) for subjects in trained.values()} == {5, 6, 8}
+    assert {len(pictures) for pictures in trained.values()} == {4 * 5, 4 * 6, 4 * 8}
+
+
+def test_docface_stands_beside_other_matchers(lab, evaluated):
+    both = pcdata.evaluate(lab, ["card", "docface"], docface=QUICK)
+    card, tuned = both.matchers
+    assert (both.against, both.protocol, both.docface) == ("selfies", "k-fold", None)
+    assert (tuned.eer, tuned.d_prime) == (evaluated[1].eer, evaluated[1].d_prime)
+    assert (card.digital.genuine, tuned.digital.genuine, tuned.embedded) == (20, 10, 0)
+    assert {"matcher-2/pairs.csv", "matcher-2/model-5.safetensors"} < set(both.files)
 
 
 def test_tuning_that_does_not_help_is_not_used(lab, monkeypatch):
@@ -158,7 +172,7 @@ def test_a_saved_model_scores_pictures_as_the_evaluation_did(lab):
 
 def test_a_stopped_run_resumes_to_the_same_scores(lab, evaluated):
     def stop(task, done, total):
-        if (task, done) == ("Folds", 3):
+        if (task, done) == ("Training and scoring", 3):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -169,7 +183,7 @@ def test_a_stopped_run_resumes_to_the_same_scores(lab, evaluated):
     )
     assert genuine_scores(result) == genuine_scores(evaluated[1])
     assert all(done % 20 == 0 for task, done, _ in seen if task == "Tuning (fold 2)")
-    assert not any(task == "Aligning faces" for task, _, _ in seen)
+    assert not any(task == "Embedding faces" for task, _, _ in seen)
 
 
 def test_only_a_changed_picture_is_worked_out_again(lab):
@@ -177,13 +191,13 @@ def test_only_a_changed_picture_is_worked_out_again(lab):
     path.write_bytes(jpeg_bytes(255 - read_image(path)))
     seen = []
     pcdata.evaluate(lab, "docface", docface={"steps": 1}, progress=lambda *said: seen.append(said))
-    assert ("Aligning faces", 1, 1) in seen
+    assert ("Embedding faces", 1, 1) in seen
 
 
 def test_the_command_prints_the_papers_comparisons(lab):
     words = ["evaluate", str(lab), "--matcher", "docface", "--steps", "3", "--folds", "2"]
     text = CliRunner().invoke(app, [*words, "--compare", "all"]).stdout
-    for expected in ("VR at FAR 0.01%", "Base model", "L2-Softmax", "Shared", "5 subjects"):
+    for expected in ("FNMR at FMR 0.01%", "Base model", "L2-Softmax", "Shared", "5 subjects"):
         assert expected in text
     result = json.loads(CliRunner().invoke(app, [*words, "--no-fuse", "--json"]).stdout)
     assert (result["genuine"], result["docface"]["options"]["fuse"]) == (40, False)
@@ -215,6 +229,8 @@ def test_a_whole_backbone_is_tuned_and_saved(lab, tiny_model):
         ("docface", {"docface": {"compare": ["losses"]}}, "sharing"),
         ("docface", {"as_card": True}, "--as-card"),
         ("docface", {"folds": 6}, "Lower --folds"),
+        ("docface", {"against": "originals"}, "--against selfies"),
+        ("docface", {"protocol": "everyone"}, "must learn"),
         ("learned", {"docface": {"steps": 5}}, "--matcher docface"),
     ],
 )

@@ -49,7 +49,7 @@ def test_the_command_resumes_and_leaves_a_backbone_and_no_faces(people, tmp_path
     words = ["pretrain", str(people), "--out", str(out), "--steps", "2", "--json"]
     run = CliRunner().invoke(app, words)
     result = json.loads(run.stdout)
-    assert "Aligning" not in run.stderr
+    assert "Embedding" not in run.stderr
     assert (result["subjects"], result["faces"]) == (2, 4)
     assert result["left_out"] == ["p0/wall.jpg", "p1/broken.jpg"]
     assert [path.name for path in out.iterdir()] == ["face-resnet.safetensors"]

@@ -3,12 +3,13 @@ import pytest
 import torch
 from torch import nn
 
+from pcdata.biometrics.embedding import fused
 from pcdata.docface import descent
 from pcdata.docface.backbones import Backbone, load_backbone
 from pcdata.docface.descent import Schedule
 from pcdata.docface.losses import mps_loss
 from pcdata.docface.settings import Tuning
-from pcdata.docface.siblings import Inputs, Siblings, WholeNetwork, fused
+from pcdata.docface.siblings import Inputs, Siblings, WholeNetwork
 from pcdata.docface.tuning import _DROPS, PairSampler, tune
 from pcdata.lab.evaluation.metrics import ErrorCurve
 from pcdata.model.errors import PcdataError

@@ -1,10 +1,13 @@
+import shutil
 from functools import cache
 
 import cv2
 import numpy as np
 import pytest
 
+import pcdata
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.lab.evaluation import outputs
 from pcdata.lab.importing import import_portraits
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.files import write_atomic
@@ -58,3 +61,42 @@ def imported(tmp_path_factory, shoot):
         work / "lab", shoot.authors_layout(work / "files", range(5), range(5, 8)), device="phone"
     )
     return work / "lab"
+
+
+@pytest.fixture(scope="package")
+def studied(imported, shoot):
+    """The same with a selfie of each, and a further capture by `scanner`. Do not change it."""
+    work = imported.parent
+    root = shutil.copytree(imported, work / "studied/lab")
+    shoot.take(
+        root, shoot.authors_layout(work / "scans", range(5), range(5, 8), [3]), device="scanner"
+    )
+    for person in range(8):
+        selfie = cv2.resize(draw_portrait(person, 1), None, fx=0.5, fy=0.5)
+        write_atomic(work / f"selfies/p{person}/1.jpg", jpeg_bytes(selfie), durable=False)
+    pcdata.ingest(root, [work / "selfies"], selfies=True)
+    pcdata.build(root, jobs=IN_PROCESS)
+    return root
+
+
+@pytest.fixture
+def study(studied, tmp_path):
+    return shutil.copytree(studied, tmp_path / "lab")
+
+
+@pytest.fixture
+def lab(imported, tmp_path):
+    return shutil.copytree(imported, tmp_path / "lab")
+
+
+@pytest.fixture
+def with_figures():
+    """See `figures_only_on_request`."""
+
+
+@pytest.fixture(autouse=True)
+def figures_only_on_request(request, monkeypatch):
+    """Drawing takes most of a small evaluation's time."""
+    if "with_figures" not in request.fixturenames:
+        monkeypatch.setattr(outputs, "matcher_plots", lambda trials: [])
+        monkeypatch.setattr(outputs, "detector_plots", lambda verdicts: [])

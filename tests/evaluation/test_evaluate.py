@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 from pathlib import Path
 
 import cv2
@@ -12,22 +11,13 @@ import pcdata
 from pcdata.biometrics.matcher import Matcher
 from pcdata.biometrics.matchers.l1 import L1Matcher
 from pcdata.biometrics.matchers.learned import LearnedMatcher
+from pcdata.biometrics.matchers.registry import MATCHERS
+from pcdata.biometrics.template_codec import TemplatePca
 from pcdata.cli.app import app
-from pcdata.lab.evaluation import summary
-from pcdata.lab.evaluation.dataset_corpus import load_corpus
 from pcdata.lab.evaluation.evaluate import evaluate
-from pcdata.lab.evaluation.protocols.folds import make_folds
 from pcdata.lab.evaluation.sample_scores import det_points, sample_scores
-from pcdata.lab.evaluation.scoring import score_folds
-from pcdata.lab.evaluation.summary import forged_pairs, forgery_results
 from pcdata.model.errors import PcdataError
-from pcdata.model.progress import silent
 from pcdata.store.store import Store
-
-
-@pytest.fixture
-def lab(imported, tmp_path):
-    return shutil.copytree(imported, tmp_path / "lab")
 
 
 class Spy(L1Matcher):
@@ -95,7 +85,10 @@ def test_a_matcher_may_use_pixels_and_its_failures_are_shown(lab):
     result = evaluate(lab, Pixels())
     assert (result.eer, result.genuine, result.failed_samples) == (0, 8, (unreadable,))
     assert result.groups["device"][0].failed == result.failed == 1
-    assert unreadable in Path(result.report).read_text().partition("Captures with no template")[2]
+    assert (
+        unreadable
+        in Path(result.report).read_text().partition("Captures that could not be scored")[2]
+    )
 
 
 def test_real_and_simulated_are_kept_apart_and_devices_left_out(lab, shoot, tmp_path):
@@ -153,37 +146,15 @@ def test_the_report_escapes_text_and_hides_who_may_not_be_published(lab, shoot, 
     assert ">p5<" in page and ">p6<" not in page and "not for publication" in page
 
 
-def test_forged_cards_stay_out_of_the_pairs_and_are_counted_by_kind(lab):
-    dataset = load_corpus(Store(lab))
-    people, kinds = dataset.corpus.people, dataset.captures.columns["kind"]
-    swap, foreign, morph = (np.flatnonzero(people.is_test[people.probe_subjects]))[[0, 3, 6]]
-    kinds[[swap, foreign, morph]] = "swap", "foreign-signature", "morph"
-    people.may_test[[swap, foreign, morph]] = False
-    dataset.corpus.probes.templates[swap] = dataset.corpus.probes.templates[0]
-    dataset.captures.code_read[[swap, morph]] = True
-    forged = forged_pairs(dataset)
-    scored = score_folds(L1Matcher(), dataset.corpus, make_folds("all-pairs", people), extra=forged)
-    shares = {
-        r.kind: (r.passes_matcher, r.passes_verify)
-        for r in forgery_results(dataset, forged, scored)
-    }
-    assert shares == {"swap": (0, 0), "foreign-signature": (1, 0), "morph": (1, 1)}
-    assert len(scored[0].pairs) == 6 * 3
-
-
-def test_pca_sees_no_test_subject_and_table_1_has_five_sizes(lab):
-    corpus = load_corpus(Store(lab)).corpus
-    (fold,) = folds = make_folds("all-pairs", corpus.people)
-    prepare = summary.template_form("136g120t", as_card=False)
-    before = prepare(corpus, fold).references.templates
-    corpus.probes.templates[np.unique(fold.test.probes)] += 0.001
-    assert np.array_equal(prepare(corpus, fold).references.templates, before)
-    assert not np.allclose(before, corpus.references.templates)
-    rows = summary.table_1(
-        {"l1": L1Matcher()}, corpus, folds, as_card=True, seed=0, progress=silent
-    )
+def test_pca_sees_no_test_subject_and_table_1_has_five_sizes(lab, monkeypatch):
+    fit, fitted_on = TemplatePca.fit, []
+    monkeypatch.setattr(TemplatePca, "fit", lambda rows: fitted_on.append(rows) or fit(rows))
+    monkeypatch.setitem(MATCHERS, "ann", MATCHERS["l1"])
+    rows = evaluate(lab, "card", table_1=True).table_1
     assert [row.paper["Aberdeen"].eer for row in rows] == [0.0047, 0.0047, 0.0054, 0.0074, 0.0081]
-    assert {row.ours["l1"].eer for row in rows} == {0}
+    assert {(row.ours["ann"].eer, row.ours["card"].genuine) for row in rows} == {(0, 9)}
+    assert len({row.ours["ann"].d_prime for row in rows}) == 5
+    assert {len(np.unique(rows, axis=0)) for rows in fitted_on} == {5 + 5 * 3}
 
 
 def test_a_viewer_gets_each_samples_scores_and_a_det_curve(lab):
@@ -211,6 +182,15 @@ class Mute(Matcher):
         ({"protocol": "paper", "folds": 3}, "--folds is for"),
         ({"template": "half"}, "no kind of template"),
         ({"matcher": Mute()}, "one finite number for each probe"),
+        ({"protocol": "everyone"}, "learned must learn"),
+        ({"protocol": "everyone", "matcher": "l1", "template": "136g120t"}, "--template must"),
+        ({"protocol": "leave-printer-out"}, "two named printers"),
+        ({"matcher": ["l1", "l1"]}, "named twice"),
+        ({"against": "selfies"}, "no accepted selfies"),
+        ({"against": "selfie"}, "originals or selfies"),
+        ({"detector": "texture"}, "no accepted attacks"),
+        ({"detector": "texture", "matcher": "l1"}, "compares no faces"),
+        ({"detector": "json:JSONDecoder"}, "not a detector"),
         ({"out": Path(__file__).parent}, "holds other files"),
     ],
 )

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pcdata.lab.evaluation.protocols.folds import PROTOCOLS, make_folds
+from pcdata.lab.evaluation.protocols.folds import PROTOCOLS, divide, make_folds
 from pcdata.lab.evaluation.protocols.pairs import GENUINE, IMPOSTOR, OTHER_PICTURE, Population
 from pcdata.model.errors import PcdataError
 
@@ -22,7 +22,7 @@ def subjects_in(people, pairs):
     return {*people.reference_subjects[pairs.references], *people.probe_subjects[pairs.probes]}
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", sorted(set(PROTOCOLS) - {"everyone"}))
 def test_subjects_are_disjoint_and_labels_true(protocol):
     people = population()
     for fold in make_folds(protocol, people):
@@ -93,3 +93,20 @@ def test_past_the_limit_impostors_are_sampled_and_every_genuine_pair_is_kept():
 def test_what_cannot_be_done_is_explained(protocol, people, message):
     with pytest.raises(PcdataError, match=message):
         make_folds(protocol, people)
+
+
+def test_everyone_is_tested_and_nobody_trained():
+    people = population()
+    (fold,) = make_folds("everyone", people)
+    assert len(fold.train) == 0 and set(fold.test.probes) == set(np.flatnonzero(people.may_test))
+
+
+def test_people_who_share_a_picture_share_a_fold():
+    people, everybody = np.arange(20), np.ones(20, bool)
+    pictured = np.c_[np.repeat(people[:10], 2), np.c_[people[:10], people[10:]].ravel()]
+    linked = Population(people, people, None, people < 5, *[everybody] * 3, pictured)
+    folds = divide("k-fold", linked, linked, folds=5, seed=3)
+    assert [fold.test_subjects.sum() for fold in folds] == [4] * 5
+    assert (sum(fold.test_probes for fold in folds) == 1).all()
+    (split,) = divide("all-pairs", linked, linked, folds=5, seed=3)
+    assert not split.test_probes.any() and split.train_probes.sum() == 15

@@ -8,6 +8,9 @@ from pcdata.model.arrays import Array
 
 HIDDEN_LAYERS = (300, 400, 200, 100)
 EPOCHS = 20
+# Once held-back pairs are called rightly with 99% confidence, more epochs only stretch the scores.
+_SOLVED_LOSS = 0.01
+_LEARNED_LOSS, _PATIENCE = 0.1, 3  # below this loss, so many epochs with no gain end the training
 _MOST_PAIRS = 4000
 _LEAST_STEPS = 40  # in an epoch: so deep a sigmoid network needs some hundreds to start learning
 _BATCH = 64
@@ -20,10 +23,12 @@ class AnnMatcher(Matcher):
     """The score is the log-odds of a match, which keeps apart what a probability would round to 1.
 
     The best epoch is the one with the least loss on a fifth of the train subjects, held back.
+    Training ends early once they have nothing more to gain.
     """
 
     def fit(self, training: Training) -> None:
         from sklearn.neural_network import MLPClassifier
+        from threadpoolctl import threadpool_limits
 
         training, rng = training.with_templates(), np.random.default_rng(training.seed)
         inputs, genuine = network_input(*training.template_pairs()), training.genuine
@@ -32,14 +37,19 @@ class AnnMatcher(Matcher):
         network = MLPClassifier(
             HIDDEN_LAYERS, "logistic", batch_size=batch, random_state=training.seed % 2**32
         )
-        epochs = []
-        for _ in range(EPOCHS):
-            network.partial_fit(inputs[taught], genuine[taught], classes=[False, True])
+        losses = []
+        for epoch in range(EPOCHS):
+            with threadpool_limits(1):  # on such small batches, more threads only wait
+                network.partial_fit(inputs[taught], genuine[taught], classes=[False, True])
             arrays = {f"weights{n}": layer.copy() for n, layer in enumerate(network.coefs_)}
             arrays |= {f"biases{n}": layer.copy() for n, layer in enumerate(network.intercepts_)}
             wrong_way = np.where(genuine[checked], -1, 1) * _forward(arrays, inputs[checked])
-            epochs.append((np.logaddexp(0, wrong_way).mean(), arrays))
-        self.arrays = min(epochs, key=lambda epoch: epoch[0])[1]
+            losses.append(np.logaddexp(0, wrong_way).mean())
+            best, least = int(np.argmin(losses)), min(losses)
+            if best == epoch:
+                self.arrays = arrays
+            if least < _SOLVED_LOSS or (least < _LEARNED_LOSS and epoch - best >= _PATIENCE):
+                break
 
     def score(self, reference: Array, probes: Array) -> Array:
         return _forward(self.fitted(), network_input(reference, probes))

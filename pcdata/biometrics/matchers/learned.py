@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pcdata.biometrics.embedding import unit_rows
 from pcdata.biometrics.matcher import Faces, Matcher, Training
 from pcdata.model.arrays import Array
 
@@ -35,8 +36,7 @@ class LearnedMatcher(Matcher):
         self.arrays = {"centre": centre.astype(np.float32), "projection": projection}
 
     def describe(self, faces: Faces) -> Array:
-        projected = self.project(faces.templates)
-        return projected / np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), 1e-9)
+        return unit_rows(self.project(faces.templates))
 
     def project(self, templates: Array) -> Array:
         return (templates - self.fitted()["centre"]) @ self.fitted()["projection"]

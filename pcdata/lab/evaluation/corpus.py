@@ -1,8 +1,9 @@
 """The faces that an evaluation compares, with what is known of each. No dataset is needed."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,18 @@ from pcdata.biometrics.matcher import Faces
 from pcdata.lab.evaluation.protocols.pairs import Population
 from pcdata.model.arrays import Array
 
+# Each quality measure: 1 if more is better, and -1 if less is.
+QUALITY = {
+    "px_per_mm": 1,
+    "tilt_deg": -1,
+    "sharpness": 1,
+    "blur_mm": -1,
+    "glare": -1,
+    "brightness": 1,
+    "occlusion": -1,
+    "mismatch": -1,
+    "likeness": 1,
+}
 # Fixed, so that the groups of two datasets can be compared.
 MEASURE_EDGES = {
     "tilt_deg": (15, 30, 45),
@@ -22,8 +35,61 @@ _MOST_GROUPS = 24
 _MOST_NUMBERS = 8
 
 
+@dataclass(frozen=True)
+class Corpus:
+    references: Faces
+    """The printed pictures, or the selfies."""
+    probes: Faces
+    """The captures, forged ones included."""
+    digital: Faces
+    """The pictures that were printed, to be scored in their captures' place."""
+    people: Population
+    names: list[str | None]
+    """For each subject; None for one whom a report must neither name nor show."""
+    shows: Array
+    """For each probe, its row in `digital`; -1 if the dataset lacks the picture."""
+    claims: Array
+    """The same for the original that the probe's card claims to show."""
+    columns: dict[str, Array]
+    """Each probe's `kind`, `card_id` and the like, as text, with "" for null."""
+    labels: dict[str, Array]
+    """The same for what the results are broken down by: conditions and attributes."""
+    measures: dict[str, Array]
+    """Each probe's quality measures; NaN where unknown."""
+    code_read: Array
+    merged_into: Array | None = None
+    """For each reference, the one that stands for its subject, if their selfies are fused."""
+
+    @property
+    def facets(self) -> dict[str, Array]:
+        """Every way to break the results down."""
+        return self.labels | {name: self.measures[name] for name in MEASURE_EDGES}
+
+    def with_people(self, **changes: Any) -> "Corpus":
+        return replace(self, people=replace(self.people, **changes))
+
+    def against_selfies(self, selfies: Faces, subjects: Array) -> "Corpus":
+        """Put selfies in the references' place, and leave out the subjects who have none."""
+        people = self.people
+        has_selfie = np.isin(people.probe_subjects, subjects)
+        return replace(self, references=selfies).with_people(
+            reference_subjects=subjects,
+            printed=None,
+            may_train=people.may_train & has_selfie,
+            may_test=people.may_test & has_selfie,
+        )
+
+    def with_fused_references(self) -> "Corpus":
+        """Let each subject's first reference stand for the average of them all."""
+        owners = self.people.reference_subjects
+        _, firsts, group = np.unique(owners, return_index=True, return_inverse=True)
+        is_first = firsts[group] == np.arange(len(owners))
+        merged = replace(self, merged_into=firsts[group])
+        return merged.with_people(reference_subjects=np.where(is_first, owners, -1))
+
+
 def group_names(facet: str, values: Array) -> tuple[list[str], Array]:
-    """The groups' names, and each probe's group number. The last group is the unknown."""
+    """Give the groups' names, and each probe's group number. The last group is the unknown."""
     if values.dtype.kind == "f":
         return _ranges(values, np.array(MEASURE_EDGES[facet]))
     counts = Counter(value for value in values if value)
@@ -42,56 +108,3 @@ def _ranges(numbers: Array, edges: Array) -> tuple[list[str], Array]:
     names = [f"under {edges[0]:g}", *between, f"{edges[-1]:g} or more", UNKNOWN]
     groups = np.where(np.isnan(numbers), len(names) - 1, np.digitize(numbers, edges))
     return names, groups.astype(np.int8)
-
-
-@dataclass(frozen=True)
-class Corpus:
-    references: Faces
-    probes: Faces
-    people: Population
-    names: list[str | None]
-    """For each subject; None for one whom a report must neither name nor show."""
-    facets: dict[str, Array] = field(default_factory=dict)
-    """Ways to break the results down: a value for each probe, "" or NaN where unknown."""
-
-    def with_templates(self, references: Array, probes: Array) -> "Corpus":
-        return replace(
-            self,
-            references=replace(self.references, templates=references),
-            probes=replace(self.probes, templates=probes),
-        )
-
-    def trained_on(self, other: "Corpus", subjects: Array) -> "Corpus":
-        """These test subjects, with the chosen subjects of another corpus in place of the rest."""
-        ours, theirs, count = self.people, other.people, len(self.names)
-        assert ours.printed is not None and theirs.printed is not None
-        their_probes = theirs.may_train & subjects[theirs.probe_subjects]
-        their_subjects = np.where(subjects, np.arange(len(subjects)) + count, -1)
-        our_subjects = np.where(ours.is_test, np.arange(count), -1)
-        people = Population(
-            np.r_[our_subjects[ours.reference_subjects], their_subjects[theirs.reference_subjects]],
-            np.r_[ours.probe_subjects, theirs.probe_subjects + count],
-            np.r_[ours.printed, theirs.printed + len(self.references)],
-            np.r_[ours.is_test, np.zeros(len(subjects), bool)],
-            np.r_[np.zeros_like(ours.may_train), their_probes],
-            np.r_[ours.may_test, np.zeros_like(their_probes)],
-            np.r_[ours.devices, theirs.devices],
-        )
-        return Corpus(
-            _joined(self.references, other.references),
-            _joined(self.probes, other.probes),
-            people,
-            self.names + other.names,
-            self.facets,
-        )
-
-
-def _joined(first: Faces, second: Faces) -> Faces:
-    ours = set(first.ids)
-    return Faces(
-        first.role,
-        np.concatenate([first.ids, second.ids]),
-        np.concatenate([first.paths, second.paths]),
-        np.concatenate([first.templates, second.templates]),
-        lambda face: (first if face in ours else second).landmarks_of(face),
-    )

@@ -1,13 +1,22 @@
-"""Error rates, as fractions. A pair is accepted if its score is at least the threshold."""
+"""The measures, as fractions, and their 95% intervals from resampling subjects.
 
+A pair is accepted if its score is at least the threshold.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import betaincinv
 
+from pcdata.lab.evaluation.results import Interval
 from pcdata.model.arrays import Array
 
 FMR_TARGETS = ("0.01", "0.001", "0.0001")
+RESAMPLES = 400
+_AT_ONCE = 10
+_CUTS = 300
 
 
 class ErrorCurve(NamedTuple):
@@ -49,59 +58,157 @@ class ErrorCurve(NamedTuple):
         by_fmr = np.searchsorted(-self.fmr, -rates)
         by_fnmr = np.searchsorted(self.fnmr, rates, side="right") - 1
         kept = np.unique(np.concatenate([by_fmr, by_fnmr, [0, len(self.fmr) - 1]]))
+        if len(steps := np.flatnonzero(np.diff(self.fnmr))) < most // 2:  # so few are all drawn
+            kept = np.unique(np.r_[kept, steps, steps + 1])
         return ErrorCurve(*(column[kept] for column in self))
 
 
-def headline_rates(curve: ErrorCurve) -> dict[str, float]:
-    """By name: `auc`, `eer`, and each of FMR_TARGETS for the FNMR there."""
-    at_fmr = {target: curve.fnmr_at(float(target)) for target in FMR_TARGETS}
+def headline_rates(curve: ErrorCurve, targets: Sequence[str] = FMR_TARGETS) -> dict[str, float]:
+    """Give the rates by name: `auc`, `eer`, and each target FMR for the FNMR there."""
+    at_fmr = {target: curve.fnmr_at(float(target)) for target in targets}
     return {"auc": curve.auc(), "eer": curve.eer()} | at_fmr
 
 
-RESAMPLES = 400
-_AT_ONCE = 10
-_CUTS = 300
-
-Interval = tuple[float, float]
+def supports(pairs: int, rate: str) -> bool:
+    """Say whether so many pairs can show so low a rate."""
+    return pairs >= round(1 / float(rate))
 
 
 def rate_intervals(
-    scores: Array, genuine: Array, reference_subjects: Array, probe_subjects: Array, seed: int
+    scores: Array,
+    genuine: Array,
+    reference_subjects: Array | None,
+    probe_subjects: Array,
+    seed: int,
+    targets: Sequence[str] = FMR_TARGETS,
 ) -> dict[str, Interval]:
-    """For each of `headline_rates`. A pair counts as often as its subject was drawn, and an
-    impostor pair as often as the product of its two subjects' draws.
+    """Give an interval for each of `headline_rates`.
+
+    A score counts as often as its subject was drawn. An impostor pair, if there are references,
+    counts as often as the product of its two subjects' draws.
     """
-    count = int(max(reference_subjects.max(), probe_subjects.max())) + 1
+    others = probe_subjects if reference_subjects is None else reference_subjects
+    count = int(max(others.max(), probe_subjects.max())) + 1
     couples, couple_of = np.unique(
-        reference_subjects[~genuine].astype(np.int64) * count + probe_subjects[~genuine],
-        return_inverse=True,
+        others[~genuine].astype(np.int64) * count + probe_subjects[~genuine], return_inverse=True
     )
     cuts = _cuts(scores[genuine], scores[~genuine])
     by_subject = _histograms(scores[genuine], cuts, probe_subjects[genuine], count)
     by_couple = _histograms(scores[~genuine], cuts, couple_of, len(couples))
-    draws = _draws(np.union1d(reference_subjects, probe_subjects), count, seed)
     first, second = np.divmod(couples, count)
-    resampled = []
+    draws = _draws(np.unique(np.r_[first, second, probe_subjects[genuine]]), count, seed)
+    rates = headline_rates(ErrorCurve.of_scores(scores[genuine], scores[~genuine]), targets)
+    resampled = [rates]
     for some in np.split(draws, RESAMPLES // _AT_ONCE, axis=1):
-        histograms = (by_subject @ some).T, (by_couple @ (some[first] * some[second])).T
-        for matches, others in zip(*histograms, strict=True):
-            if matches.any() and others.any():
-                curve = ErrorCurve(cuts, 1 - _share_below(others), _share_below(matches))
-                resampled.append(headline_rates(curve))
-    return {name: _middle([rates[name] for rates in resampled]) for name in resampled[0]}
+        weights = some[second] if reference_subjects is None else some[first] * some[second]
+        for matches, wrong in zip((by_subject @ some).T, (by_couple @ weights).T, strict=True):
+            if matches.any() and wrong.any():
+                curve = ErrorCurve(cuts, 1 - _share_below(wrong), _share_below(matches))
+                resampled.append(headline_rates(curve, targets))
+    subjects = len(np.unique(probe_subjects[genuine]))
+    return {
+        name: _or_bound(_middle([each[name] for each in resampled]), rate, subjects)
+        for name, rate in rates.items()
+    }
 
 
-def share_interval(happened: Array, subjects: Array, seed: int) -> Interval:
-    """For the share of true values, each of which belongs to one subject."""
+def share_interval(shares: Array, subjects: Array, seed: int) -> Interval:
+    """Give an interval for the mean of values from 0 to 1, each of which has one subject."""
+    resampled = _middle(_resampled_means(shares, subjects, seed))
+    return _or_bound(resampled, float(shares.mean()), len(np.unique(subjects)))
+
+
+def mean_interval(values: Array, subjects: Array, seed: int) -> Interval | None:
+    """Give an interval for the mean of any values; None if resampling shows no spread."""
+    return _if_wide(_middle(_resampled_means(values, subjects, seed)))
+
+
+def d_prime(
+    scores: Array, genuine: Array, subjects: Array, seed: int
+) -> tuple[float | None, Interval | None]:
+    """Give d-prime and its interval, for which each pair goes with its capture's subject.
+
+    It is the gap between the genuine and the impostor mean, over the root of their mean variance.
+    """
+    centred, slot = scores - scores.mean(dtype=float), 2 * subjects + genuine
+    size = 2 * (int(subjects.max()) + 1)
+    sums = [np.bincount(slot, weights, size) for weights in (None, centred, centred * centred)]
+    by_subject = np.reshape(sums, (3, -1, 2)).swapaxes(1, 2)  # moment, kind of pair, subject
+    by_subject = by_subject[..., by_subject[0].any(axis=0)]
+    count = by_subject.shape[-1]
+    pairs, total, squares = (
+        by_subject @ np.c_[np.ones(count), _draws(np.arange(count), count, seed)]
+    )
+    with np.errstate(all="ignore"):
+        means = total / pairs
+        variance = (squares / pairs - means**2).mean(axis=0)
+        found = (means[1] - means[0]) / np.sqrt(variance)
+    is_sound = variance > 1e-12 * centred.var()
+    if not is_sound[0]:
+        return None, None
+    return float(found[0]), _if_wide(_middle(found[is_sound]))
+
+
+def threshold_at(impostor: Array, fmr: float) -> float:
+    """Give the score that a pair must exceed, if at most `fmr` of the impostor pairs may."""
+    return float(np.sort(impostor)[-1 - int(fmr * len(impostor) * (1 + 1e-9))])
+
+
+def morph_successes(
+    scores: Array, captures: Array, contributors: Array, morphs: Array, threshold: float
+) -> Array:
+    """For each distinct morph, give the share of its captures that match every contributor.
+
+    The arguments have a value for each pair. A contributor is matched if any of their references
+    scores above the threshold. The mean of the result is the MMPMR.
+    """
+    tries, try_of = np.unique(np.c_[morphs, captures, contributors], axis=0, return_inverse=True)
+    missed = np.bincount(try_of, scores > threshold) == 0
+    attacks, attack_of = np.unique(tries[:, :2], axis=0, return_inverse=True)
+    morph_of = np.unique(attacks[:, 0], return_inverse=True)[1]
+    return np.bincount(morph_of, np.bincount(attack_of, missed) == 0) / np.bincount(morph_of)
+
+
+def error_against_discard(missed: Array, quality: Array, least_left: int) -> tuple[Array, Array]:
+    """Give the shares of pairs discarded, worst quality first, and the FNMR of those left.
+
+    Pairs of equal quality go together. The curve ends at half, or with `least_left` pairs left.
+    """
+    order, count = np.argsort(quality, kind="stable"), len(missed)
+    discarded = np.flatnonzero(np.diff(quality[order], prepend=-np.inf))
+    discarded = discarded[discarded <= min(count // 2, count - least_left)]
+    errors_left = np.cumsum(missed[order][::-1])[::-1]
+    return discarded / count, errors_left[discarded] / (count - discarded)
+
+
+def _or_bound(resampled: Interval, rate: float, subjects: int) -> Interval:
+    """Resampling knows only the errors that were seen, so an interval always reaches the share of
+    subjects who could have been missed altogether. Where every resample gives one rate, the
+    interval is Clopper and Pearson's, with each subject as one trial.
+    """
+    low, high = resampled
+    if not _if_wide(resampled) and 0 < rate < 1:
+        errors, rest = rate * subjects, (1 - rate) * subjects
+        low, high = betaincinv(errors, rest + 1, 0.025), betaincinv(errors + 1, rest, 0.975)
+    unseen = 1 - 0.05 ** (1 / subjects)
+    return float(min(low, rate, 1 - unseen)), float(max(high, rate, unseen))
+
+
+def _if_wide(interval: Interval) -> Interval | None:
+    return None if np.isclose(*interval, rtol=1e-9, atol=1e-12) else interval
+
+
+def _resampled_means(values: Array, subjects: Array, seed: int) -> Array:
     people, person = np.unique(subjects, return_inverse=True)
     draws = _draws(np.arange(len(people)), len(people), seed)
-    return _middle(np.bincount(person, happened) @ draws / (np.bincount(person) @ draws))
+    return np.bincount(person, values) @ draws / (np.bincount(person) @ draws)
 
 
 def _draws(subjects: Array, count: int, seed: int) -> Array:
     """How often each subject number is drawn: a row for each, and a column for each resample."""
     drawn = np.random.default_rng(seed).choice(subjects, (RESAMPLES, len(subjects)))
-    return np.stack([np.bincount(row, minlength=count) for row in drawn], axis=1).astype(np.float32)
+    slots = drawn * RESAMPLES + np.arange(RESAMPLES)[:, None]
+    return np.bincount(slots.ravel(), None, count * RESAMPLES).reshape(count, -1).astype(np.float32)
 
 
 def _cuts(genuine: Array, impostor: Array) -> Array:

@@ -1,11 +1,19 @@
 """What `evaluate` returns, and writes as `result.json`. Rates are fractions."""
 
-from pydantic import Field
+from typing import TypeAlias
+
+from pydantic import Field, computed_field
 
 from pcdata.docface.settings import DocFaceOptions
 from pcdata.model.base import Frozen
 
-FAR_TARGETS = ("0.001", "0.0001")
+Interval: TypeAlias = tuple[float, float]
+
+
+class Estimate(Frozen):
+    value: float
+    interval: Interval | None = None
+    """95%, from resampling."""
 
 
 class Figures(Frozen):
@@ -13,18 +21,21 @@ class Figures(Frozen):
     eer: float
     fnmr_at_fmr: dict[str, float | None]
     """Null with fewer than 1/FMR impostor pairs."""
+    d_prime: float | None
+    """The gap between the genuine and the impostor scores, in standard deviations."""
     genuine: int
     impostor: int
     subjects: int
     """Those with a genuine pair."""
-    intervals: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    """95%, from resampling subjects: for `auc`, `eer` and each key of `fnmr_at_fmr`."""
+    intervals: dict[str, Interval] = Field(default_factory=dict)
+    """95%, from resampling subjects: for `auc`, `eer`, `d_prime` and each key of `fnmr_at_fmr`.
+    Where no error was made, from 0 to the most that so many subjects could hide."""
     cautions: dict[str, str] = Field(default_factory=dict)
     """By the same keys: where the pairs or the subjects are too few to trust the rate."""
 
 
 class Group(Frozen):
-    """Some of the pairs. `fnmr` and `fmr` are at the threshold chosen on the train subjects."""
+    """Some of the pairs. `fnmr` and `fmr` are at their fold's threshold."""
 
     name: str
     subjects: int
@@ -32,8 +43,10 @@ class Group(Frozen):
     impostor: int
     eer: float | None
     fnmr: float | None
-    fnmr_interval: tuple[float, float] | None
+    fnmr_interval: Interval | None
     fmr: float | None
+    d_prime: Estimate | None
+    shift: Estimate | None
     failed: int = 0
     too_few: bool
 
@@ -56,12 +69,33 @@ class ForgeryResult(Frozen):
     kind: str
     cards: int
     captures: int
-    passes_verify: float
-    """The share of all captures whose signature holds and whose portrait passes `verify`."""
+    passes_verify: float | None
+    """The share of the captures whose signature holds and whose portrait passes `verify`.
+    Null where the cards have no signed code."""
     tested: int
-    """Captures that claim a test subject."""
+    """Captures that claim and show only test subjects."""
     passes_matcher: float | None
     """The share of those whose portrait passes the matcher under test, whatever the signature."""
+
+
+class MorphResult(Frozen):
+    """The MMPMR of some morphs, by FMR: the share that match every one of their contributors."""
+
+    by: str
+    """`kind`, or the condition or attribute that these morphs share."""
+    name: str
+    morphs: int
+    captures: int
+    digital: dict[str, Estimate | None]
+    printed: dict[str, Estimate | None]
+    """Null with fewer than 1/FMR impostor pairs."""
+
+
+class DiscardCurve(Frozen):
+    """The FNMR that is left as the captures of the worst quality are discarded."""
+
+    discarded: tuple[float, ...]
+    fnmr: tuple[float, ...]
 
 
 class Published(Frozen):
@@ -85,8 +119,14 @@ class SelfieRates(Frozen):
 
     auc: float
     eer: float
-    vr_at_far: dict[str, float | None]
-    """The verification rate, which is 1 - FNMR; null with fewer than 1/FAR impostor pairs."""
+    fnmr_at_fmr: dict[str, float | None]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def vr_at_far(self) -> dict[str, float | None]:
+        """The verification rate of DocFace's paper, which is 1 - FNMR."""
+        rates = {far: self.fnmr_at_fmr[far] for far in ("0.001", "0.0001")}
+        return {far: None if fnmr is None else 1 - fnmr for far, fnmr in rates.items()}
 
 
 class Validation(Frozen):
@@ -117,27 +157,88 @@ class DocFaceResult(SelfieRates):
     variants: tuple[Variant, ...] = ()
 
 
-class Evaluation(Figures):
-    dataset: str
+class MatcherResult(Figures):
+    """One matcher's figures on the captures."""
+
     matcher: str
+    digital: Figures | None = None
+    """Against selfies: the figures with each printed picture in place of its captures."""
+    shift: Estimate | None = None
+    """The mean of each genuine score less the score of the picture that was printed."""
+    failed: int
+    """Accepted test captures that could not be scored."""
+    failed_samples: tuple[str, ...] = ()
+    embedded: int = 0
+    """Pictures whose embeddings were not in the cache."""
+    folds: tuple[FoldResult, ...]
+    groups: dict[str, tuple[Group, ...]] = Field(default_factory=dict)
+    """By device, capture condition, and attribute of the subject or the picture."""
+    discard: dict[str, DiscardCurve] = Field(default_factory=dict)
+    """By quality measure."""
+    other_pictures: OtherPictures | None = None
+    forgeries: tuple[ForgeryResult, ...] = ()
+    mmpmr: tuple[MorphResult, ...] = ()
+    docface: DocFaceResult | None = None
+    warnings: tuple[str, ...] = ()
+    """Signs that the model is not set up rightly."""
+    notes: tuple[str, ...] = ()
+
+
+class Run(Frozen):
+    """What was evaluated, and where the results are."""
+
+    dataset: str
     protocol: str
     origin: str
     """Of the tested captures: `real` (with imported), `simulated`, or `all`."""
     seed: int
-    failed: int
-    """Accepted test captures that gave no template, or whose original gave none."""
-    failed_samples: tuple[str, ...] = ()
     not_accepted: int = 0
     """Captures in review or rejected, which are not scored."""
+    finding: str = ""
+    """The result in a sentence or two."""
+    report: str | None = None
+    """The HTML report."""
+    files: tuple[str, ...] = ()
+    """All that was written, within the report's folder."""
+
+
+class Evaluation(Run, MatcherResult):
+    """The top level repeats the first matcher, with the warnings and notes of all."""
+
+    against: str = "originals"
     template: str = "full"
     as_card: bool = False
-    folds: tuple[FoldResult, ...]
-    groups: dict[str, tuple[Group, ...]] = Field(default_factory=dict)
-    """By device, capture condition and subject attribute."""
-    other_pictures: OtherPictures | None = None
-    forgeries: tuple[ForgeryResult, ...] = ()
+    matchers: tuple[MatcherResult, ...]
     table_1: tuple[TableRow, ...] = ()
-    docface: DocFaceResult | None = None
+
+
+class DetectorRates(Frozen):
+    """A detector on some attacks (ISO/IEC 30107-3). A rate is null if it has no captures."""
+
+    name: str
+    attacks: int
+    bona_fide: int
+    apcer: float | None
+    """The share of the attacks that pass as bona fide, at the detector's own threshold."""
+    bpcer: float | None
+    """The share of the bona fide captures that are called attacks, at the same threshold."""
+    d_eer: float | None
+    bpcer_at_apcer: dict[str, float | None]
+    """Null with fewer than 1/APCER attacks."""
+    intervals: dict[str, Interval] = Field(default_factory=dict)
+    """95%, for `apcer`, `bpcer`, `d_eer` and each key of `bpcer_at_apcer`."""
+
+
+class Detection(Run, DetectorRates):
+    """APCER, and so BPCER at an APCER, is that of the worst kind of attack. D-EER pools them."""
+
+    detector: str
+    subjects: int
+    failed: int
+    """Test captures for which the detector gave no score."""
+    kinds: tuple[DetectorRates, ...]
+    pooled: DetectorRates
+    folds: tuple[DetectorRates, ...]
+    groups: dict[str, tuple[DetectorRates, ...]] = Field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    report: str | None = None
-    """The HTML report. The score files are beside it."""

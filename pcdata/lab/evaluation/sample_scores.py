@@ -7,17 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcdata.biometrics.default_matcher import CardMatcher
-from pcdata.lab.evaluation.dataset_corpus import (
-    CAPTURE_ROLES,
-    ORIGINS,
-    original_faces,
-    read_captures,
-)
+from pcdata.lab.evaluation.embeddings import EmbeddingCache
 from pcdata.lab.evaluation.metrics import ErrorCurve
 from pcdata.lab.evaluation.protocols.folds import MOST_TEST_PAIRS
+from pcdata.lab.evaluation.sources import CAPTURE_ROLES, ORIGINS, original_faces, read_samples
 from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Array
-from pcdata.model.progress import silent
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 
 _AT_ONCE = 1000
@@ -46,7 +42,7 @@ def sample_scores(
 ) -> dict[str, SampleScore]:
     """By sample id, for each sample of any status that has a label and a template."""
     scores = {}
-    with open_dataset(name, "stored", reading=True) as store:
+    with open_dataset(name, "stored", reading=True, or_release=True) as store:
         names = {key: subject.name for key, subject in store.subjects.all().items()}
         originals = [(o.original_id, names[o.subject_id]) for o in store.originals.all().values()]
         for ids, genuine, others in _score_rows(store, _only(sample_ids)):
@@ -58,11 +54,11 @@ def sample_scores(
 
 
 def det_points(name: str | Path, sample_ids: Collection[str] | None = None) -> DetPoints | None:
-    """Of the accepted captures of genuine cards, or those among `sample_ids`; None if too few.
+    """Give the curve of the accepted, bona fide captures among `sample_ids`; None if too few.
 
     Simulated captures count only where no real one is among them.
     """
-    with open_dataset(name, "stored", reading=True) as store:
+    with open_dataset(name, "stored", reading=True, or_release=True) as store:
         filters = {"status": "accepted", "kind": "genuine", "presentation": "direct"} | _only(
             sample_ids
         )
@@ -91,8 +87,9 @@ def _score_rows(store: Store, filters: dict[str, Any]) -> Iterator[tuple[Array, 
     matcher, originals = CardMatcher(), list(store.originals.all().values())
     column_of = {original.original_id: n for n, original in enumerate(originals)}
     _, owners = np.unique([original.subject_id for original in originals], return_inverse=True)
-    references = matcher.describe(original_faces(store, originals, None, silent))
-    captures = read_captures(store, original_id=list(column_of), **filters)
+    cache = EmbeddingCache(Derived.FEATURES.within(store.root))
+    references = matcher.describe(original_faces(store, cache))
+    captures = read_samples(store, role=CAPTURE_ROLES, original_id=list(column_of), **filters)
     usable = np.flatnonzero(captures.faces.has_template())
     for start in range(0, len(usable), _AT_ONCE):
         rows = usable[start : start + _AT_ONCE]

@@ -1,114 +1,269 @@
-"""An evaluation's results as rows of text, for the terminal and for the report alike."""
+"""A result as tables, for the terminal, the report, a spreadsheet and LaTeX alike."""
 
-from collections.abc import Sequence
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from pcdata.biometrics.template_layout import TEMPLATE_KINDS
 from pcdata.lab.evaluation.results import (
-    FAR_TARGETS,
-    DocFaceResult,
+    Detection,
+    DetectorRates,
+    Estimate,
     Evaluation,
     Figures,
     Group,
+    Interval,
+    MatcherResult,
     SelfieRates,
 )
+from pcdata.lab.evaluation.wording import facet_title, percent, rate_range
 
-_TITLES = {
-    "loss": "Each loss",
-    "sharing": "Shared against sibling networks",
-    "size": "Size of the training set",
+_FORMS = {"rate": percent, "auc": "{:.6f}".format, "gap": "{:.2f}".format}
+_FORMS |= {"score": "{:.3g}".format, "count": "{:,}".format}
+_COMPARISONS = {
+    "loss": "each loss",
+    "sharing": "shared against sibling networks",
+    "size": "size of the training set",
+}
+_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "\N{PRIME}": "$'$",
 }
 
 
-class ReportTable(NamedTuple):
+class Number(NamedTuple):
+    value: float | None
+    interval: Interval | None = None
+    form: Literal["rate", "auc", "gap", "score", "count"] = "rate"
+
+    @property
+    def text(self) -> str:
+        return "-" if self.value is None else _FORMS[self.form](self.value)
+
+    @property
+    def range(self) -> str:
+        if self.value is None or self.interval is None:
+            return ""
+        if self.form == "rate":
+            return rate_range(self.value, self.interval)
+        low, high = map(_FORMS[self.form], self.interval)
+        return f"at least {low}" if (self.form, self.value) == ("auc", 1) else f"{low} to {high}"
+
+
+Cell: TypeAlias = str | Number
+
+
+class Table(NamedTuple):
+    name: str
+    """Of its files."""
     title: str
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[Cell]]
+
+    def as_text(self) -> list[list[str]]:
+        return [[_text(cell) for cell in row] for row in self.rows]
+
+    def as_csv(self) -> str:
+        """Rates are fractions, and an interval has two columns of its own."""
+        columns: list[Sequence[object]] = []
+        for heading, *cells in zip(self.header, *self.rows, strict=True):
+            name = str(heading).replace("\N{PRIME}", " prime")
+            columns.append([name, *(_inert(c) if isinstance(c, str) else c.value for c in cells)])
+            ends = [getattr(cell, "interval", None) or (None, None) for cell in cells]
+            if any(low is not None for low, _ in ends):
+                columns += zip((f"{name} low", f"{name} high"), *ends, strict=True)
+        content = io.StringIO()
+        csv.writer(content, lineterminator="\n").writerows(zip(*columns, strict=True))
+        return content.getvalue()
+
+    def as_latex(self) -> str:
+        """A `tabular` in the style of booktabs, with each interval below its value."""
+        sides = "".join("l" if isinstance(cell, str) else "r" for cell in self.rows[0])
+        heads = [_stacked(heading, side) for heading, side in zip(self.header, sides, strict=True)]
+        lines = [heads]
+        for row in self.rows:
+            lines.append(
+                [_latex(cell) if isinstance(cell, str) else _signed(cell.text) for cell in row]
+            )
+            ranges = [getattr(cell, "range", "") for cell in row]
+            if any(ranges):
+                lines.append([text and f"{{\\scriptsize {_signed(text)}}}" for text in ranges])
+        head, *body = (" & ".join(line) + r" \\" for line in lines)
+        opening = (
+            f"% {' '.join(self.title.split())}. Needs booktabs.\n\\begin{{tabular}}{{{sides}}}"
+        )
+        return "\n".join(
+            [opening, r"\toprule", head, r"\midrule", *body, r"\bottomrule", "\\end{tabular}\n"]
+        )
 
 
-def percent(rate: float | None) -> str:
-    return "-" if rate is None else f"{100 * rate:.3g}%"
+def main_tables(result: Evaluation | Detection) -> list[Table]:
+    """Give the headline rates, and whatever else this result has anything for."""
+    if isinstance(result, Detection):
+        worst = [result.model_copy(update={"name": "worst kind", "d_eer": None})]
+        rows = [*result.kinds, *([*worst, result.pooled] if result.kinds[1:] else [])]
+        return [_detector_table("detection", "Error rates", "Attack", rows)]
+    tables = [_rates(result), _mmpmr(result), _forgeries(result), _other_pictures(result)]
+    return [table for table in (*tables, _table_1(result), *_docface(result)) if table.rows]
 
 
-def setting(result: Evaluation) -> str:
-    origin = "real and simulated" if result.origin == "all" else result.origin
-    form = "" if result.template == "full" else f", template {result.template}"
-    form += ", references as a card carries them" if result.as_card else ""
-    if result.docface:
-        form = ", ".join([" against selfies", *result.docface.options.changes()])
-    return f"Matcher {result.matcher}, protocol {result.protocol}, on {origin} captures{form}"
+def breakdowns(result: Evaluation | Detection) -> list[Table]:
+    """Give a table for each way of grouping the captures, and for the folds if they are several."""
+    if isinstance(result, Detection):
+        parts = result.groups | ({"fold": result.folds} if result.folds[1:] else {})
+        return [_detector_table(f"by-{f}", f"By {f}", f, groups) for f, groups in parts.items()]
+    facets: dict[str, list[tuple[str, Group]]] = {}
+    for each in result.matchers:
+        for facet, groups in (
+            each.groups | ({"fold": each.folds} if each.folds[1:] else {})
+        ).items():
+            facets.setdefault(facet, []).extend((each.matcher, group) for group in groups)
+    return [_groups(facet, groups) for facet, groups in facets.items()]
 
 
-def counts(result: Evaluation) -> str:
-    return (
-        f"Test subjects: {result.subjects:,}. Genuine pairs: {result.genuine:,}. Impostor pairs: "
-        f"{result.impostor:,}. Test captures with no template: {result.failed:,}. Captures of any "
-        f"subject in review or rejected, and so not used: {result.not_accepted:,}."
+def discard_table(result: Evaluation) -> Table:
+    rows = [
+        [each.matcher, measure, Number(discarded), Number(fnmr)]
+        for each in result.matchers
+        for measure, curve in each.discard.items()
+        for discarded, fnmr in zip(curve.discarded, curve.fnmr, strict=True)
+    ]
+    return Table(
+        "discard", "Error against discard", ["Matcher", "Measure", "Discarded", "FNMR"], rows
     )
 
 
-def rates_table(figures: Figures) -> ReportTable:
-    named: list[tuple[str, str, float | None]]
-    named = [("auc", "AUC", figures.auc), ("eer", "EER", figures.eer)]
-    named += [(t, f"FNMR at FMR {percent(float(t))}", r) for t, r in figures.fnmr_at_fmr.items()]
-    rows = []
-    for key, name, rate in named:
-        shown = "{:.6f}".format if key == "auc" else percent
-        interval = " to ".join(map(shown, figures.intervals.get(key, ())))
-        rows.append([name, shown(rate), interval or "-", figures.cautions.get(key, "")])
-    return ReportTable("Error rates", ["Rate", "Value", "95% interval", "Caution"], rows)
+def terminal_tables(result: Evaluation | Detection) -> Iterator[Table]:
+    """Give the main tables, with the widest turned on their side, and the folds."""
+    rates, *further = main_tables(result)
+    if isinstance(result, Detection):
+        turned = [("Error rates: " + str(row[0]), [row]) for row in rates.rows]
+    else:
+        turned = [(f"Error rates: {m}", [*rows]) for m, rows in groupby(rates.rows, lambda r: r[0])]
+    for title, rows in turned:
+        first = 1 if isinstance(result, Detection) else 2
+        header = ["", *(str(row[1]) if first == 2 else "" for row in rows)]
+        yield Table("", title, header, list(zip(rates.header, *rows, strict=True))[first:])
+    yield from (_without_intervals(table) for table in further)
+    yield from (_without_intervals(t) for t in breakdowns(result) if t.name == "by-fold")
 
 
-def groups_table(title: str, groups: Sequence[Group]) -> ReportTable:
-    header = ["Group", "Subjects", "Genuine", "Impostor", "No template", "EER", "FNMR"]
+def _rates(result: Evaluation) -> Table:
+    rows = [
+        [each.matcher, medium, *_figures(figures)]
+        for each in result.matchers
+        for medium, figures in (("digital", each.digital), ("printed", each))
+        if figures
+    ]
+    at_fmr = [f"FNMR at FMR {percent(float(target))}" for target in result.fnmr_at_fmr]
+    header = ["Matcher", "Picture", "EER", *at_fmr, "AUC", "d\N{PRIME}", "Shift"]
+    return Table("rates", "Error rates", header, rows)
+
+
+def _figures(figures: Figures) -> list[Cell]:
+    rates = {"eer": figures.eer, **figures.fnmr_at_fmr}
+    return [
+        *(Number(rate, figures.intervals.get(key)) for key, rate in rates.items()),
+        Number(figures.auc, figures.intervals.get("auc"), "auc"),
+        Number(figures.d_prime, figures.intervals.get("d_prime"), "gap"),
+        _estimate(figures.shift if isinstance(figures, MatcherResult) else None, "score"),
+    ]
+
+
+def _groups(facet: str, groups: Sequence[tuple[str, Group]]) -> Table:
     rows = [
         [
+            matcher,
             group.name,
-            *(f"{n:,}" for n in (group.subjects, group.genuine, group.impostor, group.failed)),
-            percent(group.eer),
-            percent(group.fnmr),
-            " to ".join(map(percent, group.fnmr_interval or ())) or "-",
-            percent(group.fmr),
-            "too few subjects" if group.too_few else "",
+            *_counts(group.subjects, group.genuine),
+            Number(group.eer),
+            Number(group.fnmr, group.fnmr_interval),
+            Number(group.fmr),
+            _estimate(group.d_prime, "gap"),
+            _estimate(group.shift, "score"),
         ]
-        for group in groups
+        for matcher, group in groups
     ]
-    return ReportTable(title, [*header, "95% interval", "FMR", "Caution"], rows)
+    header = [
+        "Matcher",
+        _heading(facet),
+        "Subjects",
+        "Genuine pairs",
+        "EER",
+        "FNMR",
+        "FMR",
+        "d\N{PRIME}",
+        "Shift",
+    ]
+    if any(group.failed for _, group in groups):
+        header.append("Not scored")
+        rows = [
+            [*row, *_counts(group.failed)] for row, (_, group) in zip(rows, groups, strict=True)
+        ]
+    return Table(f"by-{facet}", f"By {facet_title(facet)}", header, rows)
 
 
-def further_tables(result: Evaluation) -> list[ReportTable]:
-    """Those that this result has anything for."""
-    tables = [_other_pictures(result), _forgeries(result), _table_1(result)]
-    return [table for table in tables if table.rows] + _docface_tables(result.docface)
-
-
-def _other_pictures(result: Evaluation) -> ReportTable:
-    others = result.other_pictures
-    rows = (
-        [[f"{others.subjects:,}", f"{others.pairs:,}", percent(others.matched)]] if others else []
-    )
-    return ReportTable("Other pictures of the same person", ["Subjects", "Pairs", "Matched"], rows)
-
-
-def _forgeries(result: Evaluation) -> ReportTable:
-    header = ["Kind", "Cards", "Captures", "Pass verify", "Of test subjects", "Pass the matcher"]
+def _mmpmr(result: Evaluation) -> Table:
     rows = [
         [
-            each.kind,
-            f"{each.cards:,}",
-            f"{each.captures:,}",
-            percent(each.passes_verify),
-            f"{each.tested:,}",
-            percent(each.passes_matcher),
+            each.matcher,
+            f"{morphs.by.removeprefix('picture ')}: {morphs.name}",
+            *_counts(morphs.morphs, morphs.captures),
+            *(
+                _estimate(rates[t])
+                for t in morphs.printed
+                for rates in (morphs.digital, morphs.printed)
+            ),
         ]
-        for each in result.forgeries
+        for each in result.matchers
+        for morphs in each.mmpmr
     ]
-    return ReportTable("Forged cards", header, rows)
+    rates = [
+        f"{medium} at FMR {fmr}" for fmr in ("1%", "0.1%") for medium in ("Digital", "Printed")
+    ]
+    header = ["Matcher", "Group", "Morphs", "Captures", *rates]
+    return Table("mmpmr", "Morphs that match every contributor (MMPMR)", header, rows)
 
 
-def _table_1(result: Evaluation) -> ReportTable:
-    rows = []
+def _forgeries(result: Evaluation) -> Table:
+    header = ["Matcher", "Kind", "Cards", "Captures", "Pass verify", "Tested", "Pass the matcher"]
+    rows = [
+        [
+            each.matcher,
+            forged.kind,
+            *_counts(forged.cards, forged.captures),
+            Number(forged.passes_verify),
+            *_counts(forged.tested),
+            Number(forged.passes_matcher),
+        ]
+        for each in result.matchers
+        for forged in each.forgeries
+    ]
+    return Table("forgeries", "Forged cards", header, rows)
+
+
+def _other_pictures(result: Evaluation) -> Table:
+    rows = [
+        [each.matcher, *_counts(others.subjects, others.pairs), Number(others.matched)]
+        for each in result.matchers
+        if (others := each.other_pictures)
+    ]
+    header = ["Matcher", "Subjects", "Pairs", "Matched"]
+    return Table("other-pictures", "Other pictures of the same person", header, rows)
+
+
+def _table_1(result: Evaluation) -> Table:
+    rows: list[list[Cell]] = []
     for row in result.table_1:
         kind = TEMPLATE_KINDS[row.template]
         size = f"{kind.geometric} G + {kind.texture} T"
@@ -116,46 +271,94 @@ def _table_1(result: Evaluation) -> ReportTable:
         lines += [
             (f"paper, {n}", p.auc, p.fnmr_at_fmr_1_percent, p.eer) for n, p in row.paper.items()
         ]
-        for line, (source, auc, fnmr, eer) in enumerate(lines):
-            rows.append(["" if line else size, source, f"{auc:.6f}", percent(fnmr), percent(eer)])
-    header = ["Template", "Source", "AUC", "FNMR at FMR 1%", "EER"]
-    return ReportTable(
-        "Table 1 of Medvedev et al. (2021), with this dataset's figures", header, rows
-    )
+        for source, auc, fnmr, eer in lines:
+            rows.append([size, source, Number(auc, form="auc"), Number(fnmr), Number(eer)])
+    header = ["Geometry and texture values", "Source", "AUC", "FNMR at FMR 1%", "EER"]
+    title = "Table 1 of Medvedev et al. (2021), with this dataset's figures"
+    return Table("table-1", title, header, rows)
 
 
-def _docface_tables(result: DocFaceResult | None) -> list[ReportTable]:
-    if result is None:
-        return []
-    used = sum(validation.used for validation in result.validations)
-    name = f"DocFace, tuned in {used} of {len(result.validations)} folds"
-    tables = [_rates("Base against tuned", [("Base model", result.base), (name, result)])]
-    for comparison, variants in groupby(result.variants, lambda variant: variant.comparison):
-        title = f"{_TITLES[comparison]}, tuned in every fold"
-        tables.append(_rates(title, [(variant.name, variant) for variant in variants]))
-    return [*tables, _validations(result)]
-
-
-def _rates(title: str, models: list[tuple[str, SelfieRates]]) -> ReportTable:
-    header = ["Model", "EER", *(f"VR at FAR {percent(float(far))}" for far in FAR_TARGETS)]
-    rows = [
-        [name, percent(rates.eer), *map(percent, rates.vr_at_far.values())]
-        for name, rates in models
-    ]
-    return ReportTable(title, header, rows)
-
-
-def _validations(result: DocFaceResult) -> ReportTable:
-    rows = [
-        [
-            each.fold,
-            f"{each.subjects:,}",
-            percent(each.base.eer),
-            percent(each.tuned.eer) if each.tuned else "not needed",
-            f"{each.hint_weight:g}" if each.tuned else "-",
-            "tuned" if each.used else "base",
+def _docface(result: Evaluation) -> Iterator[Table]:
+    for docface in filter(None, (each.docface for each in result.matchers)):
+        used = sum(validation.used for validation in docface.validations)
+        name = f"DocFace, tuned in {used} of {len(docface.validations)} folds"
+        yield _models("base", "base against tuned", [("Base model", docface.base), (name, docface)])
+        for comparison, variants in groupby(docface.variants, lambda variant: variant.comparison):
+            title = f"{_COMPARISONS[comparison]}, tuned in every fold"
+            yield _models(comparison, title, [(variant.name, variant) for variant in variants])
+        rows = [
+            [
+                each.fold,
+                *_counts(each.subjects),
+                Number(each.base.eer),
+                Number(each.tuned.eer if each.tuned else None),
+                Number(each.hint_weight if each.tuned else None, form="score"),
+                "tuned" if each.used else "base",
+            ]
+            for each in docface.validations
         ]
-        for each in result.validations
-    ]
-    header = ["Fold", "Subjects", "Base EER", "Tuned EER", "Hint weight", "Model used"]
-    return ReportTable("On validation subjects", header, rows)
+        header = ["Fold", "Subjects", "Base EER", "Tuned EER", "Hint weight", "Model used"]
+        yield Table("docface-validation", "DocFace: on validation subjects", header, rows)
+
+
+def _models(name: str, title: str, models: Sequence[tuple[str, SelfieRates]]) -> Table:
+    at_fmr = [f"FNMR at FMR {percent(float(target))}" for target in models[0][1].fnmr_at_fmr]
+    rows = [[model, *map(Number, (r.eer, *r.fnmr_at_fmr.values()))] for model, r in models]
+    return Table(f"docface-{name}", f"DocFace: {title}", ["Model", "EER", *at_fmr], rows)
+
+
+def _detector_table(name: str, title: str, facet: str, parts: Sequence[DetectorRates]) -> Table:
+    rows: list[list[Cell]] = []
+    for part in parts:
+        rates = {
+            "apcer": part.apcer,
+            "bpcer": part.bpcer,
+            "d_eer": part.d_eer,
+        } | part.bpcer_at_apcer
+        numbers = [Number(rate, part.intervals.get(key)) for key, rate in rates.items()]
+        rows.append([part.name, *_counts(part.attacks, part.bona_fide), *numbers])
+    at_apcer = [f"BPCER at APCER {percent(float(target))}" for target in parts[0].bpcer_at_apcer]
+    header = [_heading(facet), "Attacks", "Bona fide", "APCER", "BPCER", "D-EER", *at_apcer]
+    return Table(name, title, header, rows)
+
+
+def _heading(facet: str) -> str:
+    title = facet_title(facet)
+    return title[0].upper() + title[1:]
+
+
+def _counts(*counts: int) -> list[Cell]:
+    return [Number(count, form="count") for count in counts]
+
+
+def _estimate(found: Estimate | None, form: Literal["rate", "gap", "score"] = "rate") -> Number:
+    return Number(found.value, found.interval, form) if found else Number(None)
+
+
+def _without_intervals(table: Table) -> Table:
+    return table._replace(rows=[[getattr(c, "text", c) for c in row] for row in table.rows])
+
+
+def _text(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return cell
+    return f"{cell.text} ({cell.range})" if cell.range else cell.text
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet takes text that starts with a sign for a formula."""
+    return text if not text or text[0].isalnum() else f"'{text}"
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(letter, letter) for letter in " ".join(text.split()))
+
+
+def _signed(number: str) -> str:
+    return "--" if number == "-" else re.sub(r"(?<!e)-", "$-$", _latex(number))
+
+
+def _stacked(heading: str, side: str) -> str:
+    """On two lines, if it is long."""
+    lines = _latex(heading).replace(" at ", r" at\\").replace(" pairs", r"\\pairs")
+    return f"\\shortstack[{side}]{{{lines}}}" if r"\\" in lines else lines

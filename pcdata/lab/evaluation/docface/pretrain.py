@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pcdata.biometrics.landmarks import CHIP_SIZES
+from pcdata.biometrics.embedding import Embedder
+from pcdata.biometrics.matcher import Faces
 from pcdata.docface.extra import require_extra
 from pcdata.docface.settings import Pretraining
-from pcdata.lab.evaluation.docface.inputs import face_table
+from pcdata.lab.evaluation.embeddings import EmbeddingCache
 from pcdata.lab.issuing.grouping import group_pictures
 from pcdata.model.arrays import Array
 from pcdata.model.base import Frozen
@@ -68,18 +69,18 @@ def pretrain(
     choose_device(chosen.accelerator)
     folder, work = Path(folder), _work_folder(Path(out))
     files, owners = _listing(folder)
-    blank = np.zeros((*CHIP_SIZES["paper"][::-1], 3), np.uint8)
-    pictures = [(folder / file, None) for file in files]
-    table = face_table(
-        work / "chips.npy", pictures, "paper", np.asarray, blank, jobs=jobs, progress=progress
-    )
-    rows = np.flatnonzero(table.found)
-    people, subjects = np.unique(owners[rows], return_inverse=True)
+    paths = np.array([str(folder / file) for file in files], object)
+    faces = Faces("probe", paths, paths, np.empty((len(paths), 0)))
+    cache = EmbeddingCache(work, jobs, progress, searches=True)
+    chips = cache.embed(faces, Embedder("chips", "paper", np.asarray)).embedded()
+    found = chips.rows >= 0
+    rows = chips.rows[found]
+    people, subjects = np.unique(owners[found], return_inverse=True)
     _check_enough(folder, len(people), len(rows))
     asked = chosen.model_dump_json(exclude={"accelerator"})
-    key = digest(table.keys.tobytes().hex(), subjects.tolist(), asked, seed)
+    key = digest(chips.keys[rows].tobytes().hex(), subjects.tolist(), asked, seed)
     trained = pretrain_face_resnet(
-        Inputs(table.values, rows, subjects),
+        Inputs(chips.table, rows, subjects),
         chosen,
         seed=seed,
         checkpoint=work / f"{key}.safetensors",
@@ -89,12 +90,12 @@ def pretrain(
         model=str(save_face_resnet(trained.backbone, Path(out))),
         subjects=len(people),
         faces=len(rows),
-        left_out=tuple(files[row] for row in np.flatnonzero(~table.found)),
+        left_out=tuple(files[row] for row in np.flatnonzero(~found)),
         steps=chosen.steps,
         loss=trained.loss,
         scale=trained.scale,
     )
-    del table  # Windows cannot delete a file that is mapped
+    del chips  # Windows cannot delete a file that is mapped
     shutil.rmtree(work)
     return result
 

@@ -1,66 +1,113 @@
 """The protocols. Each makes folds, whose train and test subjects never overlap."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from pcdata.lab.evaluation.protocols.pairs import Pairs, Population, all_pairs, balanced_pairs
 from pcdata.model.arrays import Array
 from pcdata.model.errors import PcdataError
 
-DEFAULT_PROTOCOL = "all-pairs"
+DEFAULT_PROTOCOL, EVERYONE = "all-pairs", "everyone"
+LEAVING_OUT = {f"leave-{what}-out": what for what in ("device", "printer", "instrument")}
+PROTOCOLS = (DEFAULT_PROTOCOL, "paper", "k-fold", EVERYONE, *LEAVING_OUT)
 MOST_TEST_PAIRS = 2_000_000
-_MOST_TRAIN_PAIRS = 20_000
+MOST_TRAIN_PAIRS = 20_000
+NO_LIMIT = 2**62
+
+_HOW_TO_NAME = {
+    "device": "Name each batch's device with `pcdata ingest --device`",
+    "printer": "Name each run's printer with `pcdata cards --printer`",
+    "instrument": "Name each recapture's instrument with `pcdata ingest --instrument`",
+}
+
+
+class Division(NamedTuple):
+    """The subjects and the probes on each side of a fold."""
+
+    name: str
+    train_subjects: Array
+    train_probes: Array
+    test_subjects: Array
+    test_probes: Array
 
 
 @dataclass(frozen=True)
 class Fold:
-    name: str
+    division: Division
     train: Pairs
     test: Pairs
     is_sampled: bool
     """Whether impostor pairs were left out to stay within the limit."""
+    train_subjects: int
 
-
-class _Division(NamedTuple):
-    name: str
-    is_test: Array  # for each subject
-    may_train: Array  # for each probe
-    may_test: Array
+    @property
+    def name(self) -> str:
+        return self.division.name
 
 
 def make_folds(
     protocol: str,
     people: Population,
+    teachers: Population | None = None,
     *,
     folds: int = 5,
     seed: int = 0,
     most_pairs: int = MOST_TEST_PAIRS,
-    most_train_pairs: int = _MOST_TRAIN_PAIRS,
+    most_train_pairs: int = MOST_TRAIN_PAIRS,
 ) -> list[Fold]:
-    if protocol not in PROTOCOLS:
-        raise PcdataError(f"There is no protocol '{protocol}'. Use: {', '.join(PROTOCOLS)}.")
-    divide, pair_up = PROTOCOLS[protocol]
-    divisions = list(divide(people, folds, np.random.default_rng(seed)))
+    """Pair the faces of each fold. Train pairs are of `teachers`, if that is another dataset."""
+    teachers = teachers or people
+    divisions = divide(protocol, people, teachers, folds=folds, seed=seed)
+    pair_up = balanced_pairs if protocol == "paper" else all_pairs
+    most = most_pairs // len(divisions) if pair_up is all_pairs else NO_LIMIT
     made = []
-    for number, division in enumerate(divisions):
-        rng = np.random.default_rng([seed, number])
-        learning = _rows(people, ~division.is_test, division.may_train, "train", division.name)
-        testing = _rows(people, division.is_test, division.may_test, "test", division.name)
-        most = most_pairs // len(divisions) if pair_up is all_pairs else 2**62
-        train = balanced_pairs(people, *learning, most_train_pairs, rng)
+    for number, each in enumerate(divisions):
+        rng, train = np.random.default_rng([seed, number]), Pairs(*np.empty((3, 0), np.int32))
+        if protocol != EVERYONE:
+            allowed = each.train_probes & teachers.may_train
+            learning = _rows(teachers, each.train_subjects, allowed, "train", each.name)
+            train = balanced_pairs(teachers, *learning, most_train_pairs, rng)
+        testing = _rows(
+            people, each.test_subjects, each.test_probes & people.may_test, "test", each.name
+        )
         test = pair_up(people, *testing, most, rng)
-        made.append(Fold(division.name, train, test, len(testing[0]) * len(testing[1]) > most))
+        taught = len(np.unique(teachers.probe_subjects[train.probes]))
+        made.append(Fold(each, train, test, len(testing[0]) * len(testing[1]) > most, taught))
     return made
 
 
-def _own_split(people: Population, folds: int, rng: np.random.Generator) -> Iterator[_Division]:
-    yield _Division("split", people.is_test, people.may_train, people.may_test)
+def divide(
+    protocol: str, people: Population, teachers: Population, *, folds: int, seed: int
+) -> list[Division]:
+    """Say who is trained on and who is tested. A picture of people on both sides is on neither."""
+
+    def division(name: str, train: Array, test: Array) -> Division:
+        return Division(name, train, teachers.within(train), test, people.within(test))
+
+    check_protocol(protocol)
+    if protocol == "k-fold":
+        fold_of = _fold_numbers(people, folds, np.random.default_rng(seed))
+        return [division(f"fold {n + 1}", fold_of != n, fold_of == n) for n in range(folds)]
+    if protocol == EVERYONE:
+        return [division(EVERYONE, np.zeros_like(teachers.is_test), np.ones_like(people.is_test))]
+    split = division("split", ~teachers.is_test, people.is_test)
+    if protocol in LEAVING_OUT:
+        return list(_leaving_out(LEAVING_OUT[protocol], split, people, teachers))
+    return [split]
 
 
-def _k_folds(people: Population, folds: int, rng: np.random.Generator) -> Iterator[_Division]:
+def check_protocol(protocol: str) -> None:
+    if protocol not in PROTOCOLS:
+        raise PcdataError(f"There is no protocol '{protocol}'. Use: {', '.join(PROTOCOLS)}.")
+
+
+def _fold_numbers(people: Population, folds: int, rng: np.random.Generator) -> Array:
+    """For each subject. People who share a picture stay together, as far as even folds allow."""
     captured = np.unique(people.probe_subjects[people.may_test])
     if folds < 2:
         raise PcdataError("k-fold needs at least 2 folds. Raise --folds.")
@@ -69,26 +116,35 @@ def _k_folds(people: Population, folds: int, rng: np.random.Generator) -> Iterat
             f"{folds} folds need {2 * folds} subjects with accepted captures, and there are "
             f"{len(captured)}. Lower --folds, or capture more subjects."
         )
-    rest = np.setdiff1d(np.arange(len(people.is_test)), captured)
+    count = len(people.is_test)
+    rest = np.setdiff1d(np.arange(count), captured)
     place = np.argsort(np.concatenate([rng.permutation(captured), rng.permutation(rest)]))
-    for fold in range(folds):
-        is_test = place % folds == fold
-        yield _Division(f"fold {fold + 1}", is_test, people.may_train, people.may_test)
+    if not len(people.pictured):
+        return place % folds
+    probes, shown = people.pictured.T
+    ends = place[people.probe_subjects[probes]], place[shown]
+    order = reverse_cuthill_mckee(csr_array((np.ones(len(shown)), ends), shape=(count, count)))
+    captured_so_far = np.cumsum(order < len(captured))
+    fold_of = np.maximum(captured_so_far - 1, 0) * folds // len(captured)
+    return fold_of[np.argsort(order)][place]
 
 
-def _each_device(people: Population, folds: int, rng: np.random.Generator) -> Iterator[_Division]:
+def _leaving_out(
+    what: str, split: Division, people: Population, teachers: Population
+) -> Iterator[Division]:
     """An unknown device may be the one left out, so its captures are not used."""
-    known = people.devices != ""
-    tested = people.may_test & known & people.is_test[people.probe_subjects]
-    if len(set(people.devices[known & (people.may_train | people.may_test)])) < 2:
-        fix = "Name each batch's device with `pcdata ingest --device`"
-        raise PcdataError(f"Leaving a device out needs captures from two named devices. {fix}.")
-    if not tested.any():
-        raise PcdataError("No test subject was captured with a named device. Capture their cards.")
-    for device in sorted(set(people.devices[tested])):
-        its_own = people.devices == device
-        may_train = people.may_train & known & ~its_own
-        yield _Division(f"without {device}", people.is_test, may_train, tested & its_own)
+    tested = set(people.devices[split.test_probes & people.may_test]) - {""}
+    if len({*people.devices[people.may_test], *teachers.devices[teachers.may_train]} - {""}) < 2:
+        fix = _HOW_TO_NAME[what]
+        raise PcdataError(f"Leaving one {what} out needs captures from two named {what}s. {fix}.")
+    if not tested:
+        raise PcdataError(f"No test subject was captured with a named {what}. Capture their cards.")
+    for name in sorted(tested):
+        yield split._replace(
+            name=f"without {name}",
+            train_probes=split.train_probes & ~np.isin(teachers.devices, ["", name]),
+            test_probes=split.test_probes & (people.devices == name),
+        )
 
 
 def _rows(
@@ -98,19 +154,11 @@ def _rows(
     references = np.flatnonzero(np.isin(people.reference_subjects, np.flatnonzero(subjects)))
     owners = np.unique(people.reference_subjects[references])
     probes = np.flatnonzero(np.isin(people.probe_subjects, owners) & allowed)
-    where = "" if fold == "split" else f" ({fold})"
+    where = "" if fold in ("split", EVERYONE) else f" ({fold})"
     if len(owners) < 2:
-        fix = "Add subjects, change `split` in the recipe, or use --protocol k-fold"
+        fix = "Add subjects, change `split` in the recipe, or use --protocol k-fold or everyone"
         raise PcdataError(f"Evaluation needs 2 {side} subjects, not {len(owners)}{where}. {fix}.")
     if not len(probes):
         fix = "Photograph their cards, then run `pcdata ingest` and `pcdata build`"
         raise PcdataError(f"No {side} subject has an accepted capture{where}. {fix}.")
     return references, probes
-
-
-PROTOCOLS: dict[str, tuple[Callable[..., Iterator[_Division]], Callable[..., Pairs]]] = {
-    "all-pairs": (_own_split, all_pairs),
-    "paper": (_own_split, balanced_pairs),
-    "k-fold": (_k_folds, all_pairs),
-    "leave-device-out": (_each_device, all_pairs),
-}

@@ -1,7 +1,7 @@
 """Lists of (reference, probe) pairs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -27,7 +27,16 @@ class Population:
     may_train: Array
     may_test: Array
     devices: Array
-    """For each probe; "" where unknown."""
+    """For each probe, the device or printer that a protocol may leave out; "" where unknown."""
+    pictured: Array = field(default_factory=lambda: np.empty((0, 2), int))
+    """A row of (probe, subject) for each face in a forged picture."""
+
+    def within(self, subjects: Array) -> Array:
+        """For each probe: whether all whom it claims or shows are among the marked subjects."""
+        inside = subjects[self.probe_subjects]
+        probes, shown = self.pictured.T
+        inside[probes[~subjects[shown]]] = False
+        return inside
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         return type(self)(**{name: column[rows] for name, column in vars(self).items()})
 
     @classmethod
