@@ -1,24 +1,34 @@
-"""FiftyOne at scale, on generated rows: first sync, plain `add_samples`, reopening, decisions."""
+"""FiftyOne at scale, on generated rows: first sync, plain `add_samples`, reopening, reviewing."""
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from statistics import median
 
 import psutil
-import requests
+from playwright.sync_api import sync_playwright
 
 from benchmarks.measure import command
 from benchmarks.scale import generate
 from benchmarks.workspace import scratch
 from pcdata.fiftyone_app.connection import fiftyone_database
 from pcdata.fiftyone_app.copies import Place, own_folder
-from pcdata.fiftyone_app.sync import object_id
 from pcdata.store.store import Store
 
-DECISIONS = 10
+DECISIONS, PACE_MS = 30, 500
+ONLY_ACCEPTED = """__foo__.executeOperator("set_view", {view: [
+    {_cls: "fiftyone.core.stages.Match", kwargs: [["filter", {status: "accepted"}]]}]})"""
+# From the key until the frame that shows another sample has been drawn.
+TIME_NEXT_KEY = """void (window.drawn = new Promise((resolve) => {
+    const heading = () => document.querySelector(".pcdata-review h2").textContent, old = heading();
+    const look = () => heading() === old ? requestAnimationFrame(look)
+        : setTimeout(() => resolve(performance.now() - window.pressed));
+    requestAnimationFrame(look);
+}))"""
 
 
 def family(process):
@@ -75,35 +85,39 @@ def sync_both_ways(lab):
         plain.delete()
 
 
-def decide_over_http(url, sample_id):
-    """As the App does: run the operator, then fetch the first page of the grid."""
-    server, _, name = url.partition("/datasets/")
-    call = {"operator_uri": "@pcdata/curation/reject", "dataset_name": name}
-    call |= {"selected": [str(object_id(sample_id, "photo"))], "params": {"reason": "creased"}}
-    page = f'samples(dataset: "{name}", view: [], filter: {{group: {{slice: "photo"}}}})'
-    with requests.Session() as web:
-        web.trust_env = False
-        assert "Saved" in web.post(f"{server}/operators/execute", json=call).text
-        answer = web.post(f"{server}/graphql", json={"query": f"{{{page} {{__typename}}}}"})
-        assert "errors" not in answer.json()
-
-
-def reopen_and_decide(lab, chosen):
-    words = [sys.executable, "-m", "pcdata", "view", lab, "--no-browser", "--port", "0", "--json"]
+def reopen_and_review(lab):
+    """Rejects accepted samples in the Review panel, at a key every half second."""
+    words = [sys.executable, "-m", "pcdata", "view", lab, "--review", "--no-browser", "--json"]
     with ExitStack() as running:
         with timed("reopening"):
-            view = running.enter_context(subprocess.Popen(words, stdout=subprocess.PIPE))
+            view = subprocess.Popen([*words, "--port", "0"], stdout=subprocess.PIPE)
+            running.enter_context(view)
             running.callback(view.terminate)
             url = json.loads(view.stdout.readline())["url"]
-        with timed("a decision, through the server", len(chosen)):
-            for sample_id in chosen:
-                decide_over_http(url, sample_id)
+        chromium = running.enter_context(sync_playwright()).chromium
+        browser = chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page.set_default_timeout(300_000)
+        page.add_init_script("addEventListener('keydown', (e) => (pressed = e.timeStamp), true)")
+        page.goto(url)
+        page.wait_for_selector(".pcdata-review h2")
+        page.evaluate(ONLY_ACCEPTED)
+        page.wait_for_selector(".pcdata-review .chip.accepted")
+        print(page.inner_text(".pcdata-review .count"))
+        waits_ms = []
+        with timed("a decision, until it is saved", DECISIONS):
+            for _ in range(DECISIONS):
+                page.wait_for_timeout(PACE_MS)
+                page.evaluate(TIME_NEXT_KEY)
+                page.keyboard.press("r")
+                waits_ms.append(page.evaluate("window.drawn"))
+            page.wait_for_selector(".pcdata-review .message:has-text('Saved')")
+        print(f"key to next sample: median {median(waits_ms):.0f} ms, most {max(waits_ms):.0f} ms")
 
 
 if __name__ == "__main__":
     lab = generate(int(sys.argv[1]) if sys.argv[1:] else 15_000)
     command("build", lab)
     sync_both_ways(lab)
-    rows = Store(lab).index.rows(origin="real")
-    reopen_and_decide(lab, [row.sample_id for row in rows][:DECISIONS])
+    reopen_and_review(lab)
     scratch("scale")

@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,7 +37,7 @@ def review(name: Name, as_json: Json = False) -> None:
         count, verbs = counted(len(queue.samples), "sample"), "`accept`, `reject` or `relabel`"
         lines = [
             *_table(queue.samples),
-            f"{count} to review. Next: `pcdata view {quoted(name)}`, or {verbs}.",
+            f"{count} to review. Next: `pcdata view {quoted(name)} --review`, or {verbs}.",
         ]
     finish(queue, as_json, lines)
 
@@ -99,11 +100,12 @@ def corners(
         str,
         typer.Option(
             metavar="'X,Y X,Y X,Y X,Y'",
-            help="The card's top left, top right, bottom right and bottom left in the photo.",
+            help="The card's corners in the photo, in order around it from any of them.",
         ),
     ],
     exact: Annotated[
-        bool, typer.Option("--exact", help="Do not refine them against the artwork.")
+        bool,
+        typer.Option("--exact", help="Neither turn nor refine them: the first is the top left."),
     ] = False,
     who: Who = None,
     as_json: Json = False,
@@ -149,7 +151,7 @@ def undo(
     """Take back the last decision on these samples or, with none, the last of all."""
     from pcdata.lab.curation.history import undo
 
-    _report(name, undo(name, samples or (), who=who), as_json)
+    _report(name, undo(name, samples or (), who=who), as_json, "Undid the last step on")
 
 
 @app.command(rich_help_panel=CURATE, epilog="Example: pcdata history lab 3f9c0a1e5b7d2c48")
@@ -158,15 +160,23 @@ def history(name: Name, sample: Sample, as_json: Json = False) -> None:
     from pcdata.lab.curation.history import describe, history
 
     past = history(name, sample)
-    rows = table(("when", "who", "what"), [(s.when, s.who, describe(s)) for s in past.steps])
+    said = [
+        (
+            f"{datetime.fromisoformat(s.when).astimezone():%Y-%m-%d %H:%M}",
+            s.who,
+            describe(s, past.titles),
+        )
+        for s in past.steps
+    ]
+    rows = table(("when", "who", "what"), said)
     lines = [*rows, f"To take back the last: `pcdata undo {quoted(name)} {quoted(sample)}`."]
     finish(past, as_json, lines if past.steps else ["Nobody has decided on this sample."])
 
 
-def _report(name: Path, outcome: "Outcome", as_json: bool) -> None:
+def _report(name: Path, outcome: "Outcome", as_json: bool, did: str = "Changed") -> None:
     from pcdata.lab.curation.decisions import WHEN_BUSY
 
-    done = f"Changed {counted(outcome.changed, 'sample')}. Next: `pcdata review {quoted(name)}`."
+    done = f"{did} {counted(outcome.changed, 'sample')}. Next: `pcdata review {quoted(name)}`."
     busy = f"{WHEN_BUSY} Next: `pcdata build {quoted(name)}`."
     finish(outcome, as_json, [*_table(outcome.samples), done] if outcome.applied else [busy])
 
@@ -178,9 +188,12 @@ def _table(samples: list["SampleState"]) -> list[str]:
     return table(("sample", "source", "card", "subject", "status"), rows)
 
 
-@app.command(rich_help_panel=CURATE, epilog="Example: pcdata view demo")
+@app.command(rich_help_panel=CURATE, epilog="Example: pcdata view demo --review")
 def view(
     name: Name,
+    review: Annotated[
+        bool, typer.Option("--review", help="Open on the Review panel, ready for keys.")
+    ] = False,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="By default 5151, or any that is free.")
     ] = None,
@@ -206,6 +219,7 @@ def view(
         progress = starting.enter_context(progress_bars())
         view(
             name,
+            review=review,
             port=port,
             browser=browser,
             who=who,

@@ -1,6 +1,7 @@
 """Every use of FiftyOne's private names, to check before its version's cap is raised.
 
 Each function imports FiftyOne itself, since that must wait until its settings are in place.
+The browser's side of this is `plugin/web/entry.js` and `fiftyone.js`.
 """
 
 import atexit
@@ -9,6 +10,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from pcdata.model.ids import digest
 
 
 @contextmanager
@@ -65,8 +68,8 @@ def keep_launch_app_on_loopback() -> None:
     utils.is_container = lambda: False
 
 
-def web_app(dataset: Any, port: int, *, counts_on_request: bool) -> Any:
-    """Return FiftyOne's ASGI application, showing this dataset."""
+def web_app(view: Any, spaces: Any, port: int, *, counts_on_request: bool) -> Any:
+    """Return FiftyOne's ASGI application, opening on this view and these panels."""
     os.environ["FIFTYONE_EXECUTION_STORE_NOTIFICATION_SERVICE_DISABLED"] = "true"
     logging.getLogger("fiftyone.server.app").setLevel(logging.WARNING)
     from fiftyone.core.state import StateDescription, build_color_scheme
@@ -74,7 +77,36 @@ def web_app(dataset: Any, port: int, *, counts_on_request: bool) -> Any:
     from fiftyone.server.events.state import set_port, set_state
 
     set_port(port)
-    state = StateDescription(dataset=dataset, color_scheme=build_color_scheme(dataset=dataset))
+    _keep_filters()
+    dataset = view._dataset
+    state = StateDescription(
+        dataset=dataset, spaces=spaces, color_scheme=build_color_scheme(dataset=dataset)
+    )
+    if view is not dataset:
+        state.view, state.view_name = view, view.name
     state.config.default_query_performance = counts_on_request
     set_state(state)
     return app
+
+
+def _keep_filters() -> None:
+    """Give a view the same id each time that the App asks for it.
+
+    FiftyOne makes one up for each answer, and the App drops its filters and its place in the grid
+    whenever the id changes: at every change of slice or panel.
+    """
+    from fiftyone.server import query
+
+    describe = query.serialize_dataset
+
+    async def with_steady_id(**asked: Any) -> Any:
+        if data := await describe(**asked):
+            shown = (
+                asked["dataset_name"],
+                asked.get("serialized_view"),
+                asked.get("saved_view_slug"),
+            )
+            data.id = digest(str(shown), length=24)
+        return data
+
+    query.serialize_dataset = with_steady_id

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from bson import ObjectId
 
 from pcdata.fiftyone_app.copies import INFO_KEY, Place, copies_in, is_of_this_folder, remember
 from pcdata.fiftyone_app.internals import collection_of, connection, id_of
-from pcdata.fiftyone_app.saved_views import save_views
+from pcdata.fiftyone_app.saved_views import save_views, save_workspaces
 from pcdata.fiftyone_app.sync import sync
 from pcdata.fiftyone_app.unsaved import save_marks
 from pcdata.lab.curation.decisions import Outcome, curator
@@ -35,6 +36,7 @@ class Mirror:
         self.dataset, self.collection = dataset, collection_of(dataset)
         self.folder = Path(dataset.info[INFO_KEY]["folder"])
         self.who: str = dataset.info[INFO_KEY]["who"]
+        self.is_read_only = Store(self.folder).is_stand_in
         self._lock = threading.RLock()
         self._synced: object = None
 
@@ -57,7 +59,8 @@ class Mirror:
     ) -> "Mirror":
         """Find or make the copy in the database that FiftyOne is connected to, and fill it."""
         remember(store, place)
-        _adopt(store, place)
+        if not store.is_stand_in:  # whose copy is its own, and passes with it
+            _adopt(store, place)
         dataset = fo.load_dataset(_name(store), create_if_necessary=True)
         dataset.persistent = True
         dataset.info[INFO_KEY] = {
@@ -73,7 +76,7 @@ class Mirror:
         mirror.refresh(progress)
         for field in ("sample_id", "status", "reason", "subject"):
             mirror.collection.create_index(field)
-        save_views(dataset)
+        save_workspaces(dataset)
         dataset.reload()
         return mirror
 
@@ -88,8 +91,12 @@ class Mirror:
             self.refresh()
 
     def sample_ids(self, document_ids: Collection[str]) -> list[str]:
+        """Name the samples that these documents belong to, in the order of their files."""
         chosen = {"_id": {"$in": list(map(ObjectId, document_ids))}}
-        return list(self.collection.distinct("sample_id", chosen))
+        found = sorted(
+            self.collection.find(chosen, ["sample_id", "source"]), key=itemgetter("source")
+        )
+        return list(dict.fromkeys(document["sample_id"] for document in found))
 
     def documents(self, sample_ids: list[str], fields: list[str] | None = None) -> list[Any]:
         """Of every slice."""
@@ -118,6 +125,7 @@ class Mirror:
             with open_dataset(self.folder, "indexed") as store:
                 state = self._state() if rows_are_current(store) else None
                 sync(store, self.dataset, with_no_card=self.with_no_card, progress=progress)
+            save_views(self.dataset)
             self._synced = state
 
     @contextmanager

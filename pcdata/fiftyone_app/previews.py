@@ -1,6 +1,6 @@
 """Small upright JPEGs of sources and originals: a browser shows neither HEIC nor 48 MP quickly.
 
-A name starts with the source's hash or the original's id, by which erasure finds the file.
+A name starts with the hash or id of its source, original or card, by which erasure finds the file.
 """
 
 import re
@@ -12,7 +12,8 @@ from threading import Lock
 
 import numpy as np
 
-from pcdata.imaging.decode import read_frames, read_preview
+from pcdata.card.design.drawing import region
+from pcdata.imaging.decode import read_frames, read_image, read_preview
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Image
@@ -25,6 +26,7 @@ from pcdata.workers import map_tasks, workers_for
 
 _LONGEST_PX = 1600
 _QUALITY = 85
+_PRINTED = ".printed.jpg"
 _FRAMES_AHEAD = 15
 _MAKING: dict[str, Lock] = defaultdict(Lock)  # by source
 _NAME = re.compile(r"(?P<key>\w+)(?:-(?P<frame>\d+))?\.jpg")
@@ -38,8 +40,15 @@ def preview_name(key: str, frame: int | None = None) -> str:
     return f"{key}.jpg" if frame is None else f"{key}-{frame}.jpg"
 
 
+def printed_path(root: Path, card_id: str) -> Path:
+    """Name the preview of the portrait that a card was printed with."""
+    return Derived.PRINTED.within(root) / f"{card_id}{_PRINTED}"
+
+
 def make_preview(path: Path) -> None:
     """Make the preview that this path names, unless it exists or the dataset has no such file."""
+    if path.name.endswith(_PRINTED) and not path.exists():
+        _make_printed(path)
     if path.exists() or not (name := _NAME.fullmatch(path.name)):
         return
     with _MAKING[name["key"]], open_dataset(path.parents[2], "stored") as store:
@@ -54,9 +63,12 @@ def make_preview(path: Path) -> None:
             _save(path, np.full((300, 400, 3), 96, np.uint8))  # its row says what is wrong with it
 
 
-def make_previews(root: Path, names: Iterable[str], progress: Progress) -> None:
+def make_previews(root: Path, names: Iterable[str | Path], progress: Progress) -> None:
+    """Make the missing ones of these previews, each given by its name or its whole path."""
     folder = preview_folder(root)
-    missing = [folder / name for name in sorted(set(names)) if not (folder / name).exists()]
+    missing = [
+        folder / name for name in sorted(set(map(str, names))) if not (folder / name).exists()
+    ]
     made = map_tasks(make_preview, missing, jobs=workers_for(len(missing) // 4, None))
     for _ in track(made, "Making previews", len(missing), progress):
         pass
@@ -66,6 +78,14 @@ def _picture(store: Store, key: str) -> Path | None:
     if key in store.sources:
         return store.source_path(store.sources[key])
     return store.original_path(store.originals[key]) if key in store.originals else None
+
+
+def _make_printed(path: Path) -> None:
+    card_id = path.name.removesuffix(_PRINTED)
+    with open_dataset(path.parents[2], "stored") as store:
+        if card_id in store.cards:
+            layout = store.layouts[store.cards[card_id].layout_id]
+            _save(path, region(read_image(store.artwork_path(card_id)), layout.portrait_mm))
 
 
 def _make_frames(store: Store, source: Path, key: str, first: int) -> None:

@@ -21,10 +21,11 @@ GROUPS: dict[str, dict[str, Any]] = {
         "status": Text, "reason": Text, "advice": Text, "decided": Flag, "decided_by": Text,
         "note": Text,
     },
-    "subject": {"subject": Text, "split": Text, "card_number": Whole, "kind": Text},
+    "subject": {"subject": Text, "split": Text, "card_number": Whole, "kind": Text, "attack": Text},
     "capture": {
         "device": Text, "rig": Text, "origin": Text, "lighting": Text, "operator": Text,
-        "printer": Text, "batch": Whole, "role": Text, "mirrored": Flag,
+        "printer": Text, "batch": Whole, "role": Text, "mirrored": Flag, "presentation": Text,
+        "instrument": Text,
     },
     "quality": dict.fromkeys(Measures.model_fields, Number)
     | {"qr_read": Flag, "graphic_code_read": Flag},
@@ -36,10 +37,15 @@ GROUPS: dict[str, dict[str, Any]] = {
 }  # fmt: skip
 SCALARS = {name: kind for fields in GROUPS.values() for name, kind in fields.items()}
 _OVERLAYS = {"outline": fo.Polyline, "landmarks": fo.Keypoint}
-_BOOKKEEPING = {"fingerprint": Text, "saved_note": Text, "saved_tags": fo.ListField}
+# `score` is empty, but for the views that put a caption on each tile.
+_BOOKKEEPING = {"score": Text, "fingerprint": Text, "saved_note": Text, "saved_tags": fo.ListField}
 _EDITABLE = ("note",)
-_ON_TILES = ["outline", "landmarks", "tags", "status", "reason", "subject"]
-_STATUS_COLOURS = {"accepted": "#1a7f37", "review": "#b35900", "rejected": "#cf222e"}
+_ON_TILES = ["outline", "tags", "status", "reason", "subject", "attack", "score"]
+# Middle tones, since each is text on a dark sidebar, text on a light one, and a ground for white.
+COLOURS = ["#3f8ae0", "#a871e0", "#1f9898", "#d4609f", "#8f8a30", "#7c86c8", "#b87a50", "#6a8f9f"]
+_STATUS_COLOURS = {
+    "accepted": "#2e9a4c", "review": "#cc7014", "rejected": "#e8524f", "waiting": "#858585",
+}  # fmt: skip
 _OVERLAY_COLOUR = "#00c8ff"
 
 
@@ -54,10 +60,10 @@ def attribute_fields(attributes: Iterable[str]) -> dict[str, str]:
     }
 
 
-def declare(dataset: Any, attributes: dict[str, str], slices: Iterable[str]) -> None:
+def declare(dataset: Any, attributes: dict[str, str], slices: list[str]) -> None:
     """Add what is missing, and drop the attributes that have left the subject table."""
     if dataset.group_field is None:
-        dataset.add_group_field("group", default=PHOTO)
+        dataset.add_group_field("group", default=slices[0])
     for name in slices:
         if name not in dataset.group_media_types:
             dataset.add_group_slice(name, "image")
@@ -110,5 +116,5 @@ def _app_config(attributes: list[str]) -> Any:
             for name, paths in groups.items()
         ],
         active_fields=fo.ActiveFields(paths=_ON_TILES, exclude=False),
-        color_scheme=fo.ColorScheme(color_by="value", fields=colours),
+        color_scheme=fo.ColorScheme(color_by="value", color_pool=COLOURS, fields=colours),
     )

@@ -1,6 +1,7 @@
 """FiftyOne's own web application, served from this process on loopback."""
 
 import asyncio
+import logging
 import os
 import socket
 import threading
@@ -8,10 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
-from hypercorn.asyncio import serve
-from hypercorn.config import Config
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
@@ -21,8 +19,10 @@ from pcdata.fiftyone_app.database import LOOPBACK
 from pcdata.fiftyone_app.internals import web_app
 from pcdata.fiftyone_app.mirror import Mirror
 from pcdata.fiftyone_app.previews import make_preview, preview_folder
+from pcdata.fiftyone_app.saved_views import CAPTURES, REVIEW, tabs
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
-from pcdata.token_guard import TokenGuard
+from pcdata.token_guard import TokenGuard, served
 
 _LOCAL_NAMES = (LOOPBACK, "localhost")
 # The App would fetch fonts from a third party.
@@ -36,7 +36,9 @@ class _Gate:
 
     def __init__(self, app: ASGIApp, mirror: Mirror) -> None:
         self._app, self._mirror = app, mirror
-        self._pictures = Store(mirror.folder).crops, preview_folder(mirror.folder)
+        self._previews = preview_folder(mirror.folder), Derived.PRINTED.within(mirror.folder)
+        store = Store(mirror.folder)
+        self._pictures = store.root if store.is_release else store.crops, *self._previews
         self._decoding = asyncio.Semaphore(_PREVIEWS_AT_ONCE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,7 +48,7 @@ class _Gate:
         if not _is_from_the_app(request):
             refusal = PlainTextResponse(f"Open the App at {LOOPBACK} or localhost.", 403)
             return await refusal(scope, receive, send)
-        if is_media := request.url.path == "/media":
+        if request.url.path == "/media":
             path = Path(os.path.normpath(request.query_params.get("filepath", "")))
             if not any(map(path.is_relative_to, self._pictures)):
                 return await PlainTextResponse("Not found", 404)(scope, receive, send)
@@ -56,43 +58,31 @@ class _Gate:
             if message["type"] == "http.response.start":
                 if request.url.path == "/tag" or request.method == "PATCH":
                     await run_in_threadpool(self._mirror.save_marks, began)
-                message["headers"] = [*message["headers"], *_headers(is_media)]
+                message["headers"] = [*message["headers"], *_headers(request.url.path)]
             await send(message)
 
         await self._app(scope, receive, answer)
 
     async def _make_preview(self, path: Path) -> None:
-        if path.parent == preview_folder(self._mirror.folder) and not path.exists():
+        if path.parent in self._previews and not path.exists():
             async with self._decoding:
                 await run_in_threadpool(make_preview, path)
 
 
 @contextmanager
-def serving(mirror: Mirror, listener: socket.socket) -> Iterator[tuple[str, threading.Thread]]:
+def serving(
+    mirror: Mirror, listener: socket.socket, *, review: bool = False
+) -> Iterator[tuple[str, threading.Thread]]:
     """Answer on this socket until the block ends. Yields the App's address, and its thread."""
-    port, stop = listener.getsockname()[1], threading.Event()
-    is_large = len(mirror.dataset) > _MOST_SAMPLES_COUNTED
-    app = TokenGuard(_Gate(web_app(mirror.dataset, port, counts_on_request=is_large), mirror))
-    thread = threading.Thread(target=asyncio.run, args=[_serve(app, listener, stop)], daemon=True)
-    thread.start()
-    try:
-        yield f"http://{LOOPBACK}:{port}/datasets/{mirror.dataset.name}{app.query}", thread
-    finally:
-        stop.set()
-        thread.join(timeout=10)
-
-
-async def _serve(app: Any, listener: socket.socket, stop: threading.Event) -> None:
-    async def stopped() -> None:
-        while not stop.is_set():
-            await asyncio.sleep(0.1)
-        # An open page never closes its stream of events, and cutting it is no error.
-        asyncio.get_running_loop().set_exception_handler(lambda loop, trouble: None)
-
-    config = Config()
-    config.bind = [f"fd://{listener.detach()}"]
-    config.loglevel, config.graceful_timeout = "ERROR", 0
-    await serve(app, config, shutdown_trigger=stopped)
+    logging.getLogger("asyncio").setLevel(logging.ERROR)  # it warns of each ping to a closed page
+    port, dataset = listener.getsockname()[1], mirror.dataset
+    has_selfies = mirror.collection.find_one({"role": "selfie"})
+    view = dataset.load_saved_view(CAPTURES) if has_selfies else dataset
+    is_large = len(dataset) > _MOST_SAMPLES_COUNTED
+    app = TokenGuard(_Gate(web_app(view, tabs(), port, counts_on_request=is_large), mirror))
+    query = app.query + (f"&workspace={REVIEW}" if review else "")
+    with served(app, listener) as thread:
+        yield f"http://{LOOPBACK}:{port}/datasets/{dataset.name}{query}", thread
 
 
 def _is_from_the_app(request: Request) -> bool:
@@ -105,7 +95,7 @@ def _is_from_the_app(request: Request) -> bool:
     return not is_embedded and request.headers.get("origin") in (None, f"http://{host}")
 
 
-def _headers(is_media: bool) -> list[tuple[bytes, bytes]]:
-    """Pictures in a browser's cache would outlast a withdrawal."""
-    fresh = [(b"cache-control", b"no-store")] if is_media else []
+def _headers(path: str) -> list[tuple[bytes, bytes]]:
+    """In a browser's cache, pictures would outlast a withdrawal, and our scripts an upgrade."""
+    fresh = [(b"cache-control", b"no-store")] if path.startswith(("/media", "/plugins")) else []
     return [(b"content-security-policy", _ONLY_FROM_HERE), *fresh]

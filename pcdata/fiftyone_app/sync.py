@@ -17,7 +17,7 @@ from bson import ObjectId
 from pymongo import DeleteOne, InsertOne, UpdateOne
 
 from pcdata.fiftyone_app.internals import collection_of, id_of
-from pcdata.fiftyone_app.previews import make_previews, preview_folder, preview_name
+from pcdata.fiftyone_app.previews import make_previews, preview_folder, preview_name, printed_path
 from pcdata.fiftyone_app.schema import (
     CARD,
     FACE,
@@ -28,16 +28,20 @@ from pcdata.fiftyone_app.schema import (
     attribute_fields,
     declare,
 )
+from pcdata.fiftyone_app.screens import attack_of, waiting_for
 from pcdata.fiftyone_app.unsaved import ALL_SAVED
+from pcdata.lab.curation.decisions import is_waiting
 from pcdata.lab.evaluation.sample_scores import SampleScore, sample_scores
+from pcdata.model.events import Curation
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
+from pcdata.model.sample import Sample
 from pcdata.store.files import write_atomic
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 
 Document: TypeAlias = dict[str, Any]
-_DOCUMENTS_VERSION = 1  # raise it when the same row would give other documents
+_DOCUMENTS_VERSION = 2  # raise it when the same row would give other documents
 _NO_SCORE = (None,) * len(SampleScore._fields)
 Held = dict[Any, str | None]  # a group's documents: the fingerprint of each, by its id
 _GROUPS_AT_ONCE = 500
@@ -102,11 +106,11 @@ def _write(
             fingerprint = maker.fingerprint(sample_id, line.subject, line.json)
             documents = maker.documents(row, scores.get(sample_id), fingerprint)
             writes += _writes(documents, held.get(sample_id, {}), stamp)
-            originals.add(maker.original_of(row))
+            originals.add(maker.printed(row))
         if writes:
             collection_of(dataset).bulk_write(writes)
     # The App asks for their shapes before it asks for the pictures.
-    make_previews(store.root, map(preview_name, filter(None, originals)), progress)
+    make_previews(store.root, filter(None, originals), progress)
 
 
 def _writes(documents: list[Document], held: Held, stamp: Document) -> Iterator[Any]:
@@ -136,28 +140,43 @@ def object_id(sample_id: str, part: str) -> ObjectId:
 class _GroupMaker:
     def __init__(self, store: Store) -> None:
         self._root, self._previews = store.root, preview_folder(store.root)
-        self._decisions = store.journal.ledger().decisions
+        self._history = store.journal.ledger().history
         facts = subject_facts(store).values()
         self.attributes = attribute_fields({name for each in facts for name in each.attributes})
         selfies = list(store.index.rows(role="selfie", status="accepted"))
         self._selfies = {row.subject: str(row.face) for row in reversed(selfies)}
         self._originals = _first_originals(store) if self._selfies else {}
-        self.slices = [PHOTO, CARD, FACE, ORIGINAL, *([SELFIE] if self._selfies else [])]
+        self._held_originals, self._cards = set(store.originals.keys()), set(store.cards.keys())
+        self.slices = [FACE, CARD, ORIGINAL] if store.is_release else [PHOTO, CARD, FACE, ORIGINAL]
+        self.slices += [SELFIE] if self._selfies else []
         self._key = digest(_DOCUMENTS_VERSION, store.root, self.attributes, store.originals.keys())
 
     def fingerprint(self, sample_id: str, subject: str | None, row: str) -> str:
         """Of all that a group's documents are made from."""
-        return digest(self._key, row, self._marks(sample_id), self._selfies.get(subject))
+        return digest(self._key, row, self._said(sample_id), self._selfies.get(subject))
 
-    def original_of(self, row: Mapping[str, Any]) -> str | None:
-        return row["original_id"] or self._originals.get(row["subject"])
+    def printed(self, row: Mapping[str, Any]) -> Path | None:
+        """The preview of what was printed, which on a forged card is not the subject's original."""
+        if row["card_id"] in self._cards and (row["kind"] != "genuine" or row["picture_id"]):
+            return printed_path(self._root, row["card_id"])
+        original = row["original_id"] or self._originals.get(row["subject"])
+        is_it = row["kind"] == "genuine" and not row["picture_id"]
+        return (
+            self._previews / preview_name(original)
+            if is_it and original in self._held_originals
+            else None
+        )
 
     def documents(
         self, row: Document, score: SampleScore | None, fingerprint: str
     ) -> list[Document]:
         sample_id = row["sample_id"]
-        tags, note = self._marks(sample_id) or (row["tags"], row["note"])
+        said = self._said(sample_id)
+        tags, note = (list(said.tags), said.note) if said else (row["tags"], row["note"])
         values = row | row["measures"] | {"note": note}
+        values["attack"] = attack_of(row["kind"], row["presentation"])
+        if said and is_waiting(Sample.model_validate(row), said):
+            values |= {"status": "waiting", "reason": waiting_for(said)}
         values["match_score"], values["impostor_score"], _, values["impostor_subject"] = (
             score or _NO_SCORE
         )
@@ -173,27 +192,28 @@ class _GroupMaker:
             for name, own in self._slices(row)
         ]
 
-    def _marks(self, sample_id: str) -> tuple[list[str], str | None] | None:
+    def _said(self, sample_id: str) -> Curation | None:
         """From the journal, which is ahead of the rows while a build holds the dataset."""
-        decision = self._decisions.get(sample_id)
-        return (list(decision.after.tags), decision.after.note) if decision else None
+        decision = self._history.latest(sample_id)
+        return decision.after if decision else None
 
     def _slices(self, row: Document) -> Iterator[tuple[str, Document]]:
-        yield PHOTO, self._photo(row)
+        if PHOTO in self.slices:
+            yield PHOTO, self._photo(row)
         if row["card"]:
             yield CARD, {"filepath": str(self._crop(row, "card"))}
         if row["face"]:
             yield FACE, self._face(row)
-        if original := self.original_of(row):
-            yield ORIGINAL, {"filepath": str(self._previews / preview_name(original))}
+        if printed := self.printed(row):
+            yield ORIGINAL, {"filepath": str(printed)}
         if selfie := self._selfies.get(row["subject"]):
             own = row["face"] if row["role"] == "selfie" and row["face"] else selfie
             yield SELFIE, {"filepath": str(self._root / own)}
 
     def _crop(self, row: Document, kind: str) -> Path:
         """A corrected crop gets a new name, or an open page would keep the old picture."""
-        path, decision = self._root / str(row[kind]), self._decisions.get(row["sample_id"])
-        if not (decision and decision.after.corners and path.exists()):
+        path, said = self._root / str(row[kind]), self._said(row["sample_id"])
+        if not (said and said.corners and path.exists()):
             return path
         copy = (
             self._previews / f"{row['source_sha256']}-{digest(row['corners'])}-{kind}{path.suffix}"

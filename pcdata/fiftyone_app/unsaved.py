@@ -43,9 +43,14 @@ def save_marks(
         return []
     with open_dataset(folder, "indexed") as store:
         samples = list(store.index.samples(sample_id=list(marks)))
-        changed = record(store, samples, lambda t: marks[t.sample.sample_id](t), who, new_step())
+        step = new_step()
+        changed = (
+            0
+            if store.is_stand_in
+            else record(store, samples, lambda t: marks[t.sample.sample_id](t), who, step)
+        )
         collection.bulk_write([UpdateOne({"_id": d["_id"]}, {"$set": _saved(d)}) for d in edited])
-        apply(store, samples, changed)
+        apply(store, samples, changed, step)
     return list(marks)
 
 

@@ -1,7 +1,5 @@
 """`view`: the FiftyOne App on a dataset, until it is interrupted."""
 
-import os
-import socket
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,9 +10,8 @@ from pcdata.fiftyone_app.database import LOOPBACK, users_uri, without_password
 from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.run import pending_sources
 from pcdata.model.base import Frozen
-from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
-from pcdata.token_guard import opened_in_browser
+from pcdata.token_guard import listen, opened_in_browser
 
 USUAL_PORT = 5151
 
@@ -33,6 +30,7 @@ class RunningApp(Frozen):
 def view(
     name: str | Path,
     *,
+    review: bool = False,
     port: int | None = None,
     browser: bool = True,
     who: str | None = None,
@@ -43,7 +41,8 @@ def view(
     """Serve the FiftyOne App on a dataset, and block until Ctrl-C.
 
     Args:
-        name: The dataset's folder.
+        name: The folder of a dataset, or of a release, which takes no decisions.
+        review: Open on the Review panel.
         port: On 127.0.0.1. By default 5151, or else any that is free.
         browser: Open the App in the web browser.
         who: Who decides; by default the system's user.
@@ -52,12 +51,14 @@ def view(
         on_ready: Called once the App answers. By default it prints the address.
 
     Example:
-        >>> pcdata.view("demo", who="Ann")
+        >>> pcdata.view("demo", review=True, who="Ann")
     """
     with ExitStack() as started:
-        store = started.enter_context(open_dataset(name, "indexed", progress=progress))
+        store = started.enter_context(
+            open_dataset(name, "indexed", reading=True, or_release=True, progress=progress)
+        )
         started.enter_context(sole_viewer(store, "Use the App that is open, or stop it first"))
-        listener = started.enter_context(_listen(port))
+        listener = started.enter_context(listen(LOOPBACK, port, USUAL_PORT))
         progress("Starting FiftyOne", 0, 0)
         uri = users_uri()
         fiftyone = started.enter_context(fiftyone_database(own_folder(store)))
@@ -67,8 +68,10 @@ def view(
         where = {"address": without_password(uri)} if uri else {"folder": own_folder(store)}
         place = Place(**where, database=fiftyone.config.database_name)
         mirror = Mirror.open(store, place, who=who, with_no_card=with_no_card, progress=progress)
+        if mirror.is_read_only:  # no erasure could find this copy again
+            started.callback(mirror.dataset.delete)
         started.enter_context(mirror.watched())
-        url, server = started.enter_context(serving(mirror, listener))
+        url, server = started.enter_context(serving(mirror, listener, review=review))
         by_status, shown = store.index.count_by("status"), len(mirror.dataset)
         running = RunningApp(
             url=url,
@@ -76,7 +79,7 @@ def view(
             samples=shown,
             review=by_status["review"],
             hidden=sum(by_status.values()) - shown,
-            unbuilt_sources=pending_sources(store),
+            unbuilt_sources=0 if mirror.is_read_only else pending_sources(store),
         )
         with suppress(KeyboardInterrupt):
             on_ready(running)
@@ -85,13 +88,3 @@ def view(
             while server.is_alive():
                 server.join(0.2)  # an endless wait is deaf to Ctrl-C on Windows
         return running
-
-
-def _listen(port: int | None) -> socket.socket:
-    try:
-        return socket.create_server((LOOPBACK, USUAL_PORT if port is None else port))
-    except OSError as error:
-        if port is None:
-            return socket.create_server((LOOPBACK, 0))
-        cause = os.strerror(error.errno or 0)
-        raise PcdataError(f"Port {port} cannot be used ({cause}). Choose another.") from None

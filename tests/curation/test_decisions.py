@@ -14,7 +14,7 @@ from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.lab.curation.corners import correct_corners
 from pcdata.lab.curation.decisions import accept, annotate, reject, review
-from pcdata.lab.curation.history import history, undo
+from pcdata.lab.curation.history import history, undo, undo_own
 from pcdata.lab.curation.labels import labels, relabel
 from pcdata.lab.curation.overview import overview
 from pcdata.lab.importing import import_portraits
@@ -186,6 +186,38 @@ def test_corners_that_outline_no_card_are_refused(built, corners):
         correct_corners(built, key(built, "card-3-a"), corners)
 
 
+@pytest.mark.parametrize(("turns", "way"), [(1, 1), (2, 1), (3, -1)])
+def test_corners_may_start_anywhere_and_run_either_way(built, turns, way):
+    sample, truth = says(built, "codeless", "sample_id", "corners")
+    correct_corners(built, sample, np.roll(truth, turns, axis=0)[::way] + 4)
+    assert np.abs(np.subtract(row(built, "codeless")["corners"], truth)).max() < 5
+
+
+def test_an_acceptance_does_not_outlive_the_crop_that_it_judged(built):
+    sample, truth = says(built, "codeless", "sample_id", "corners")
+    relabel(built, sample, 4)
+    correct_corners(built, sample, np.roll(truth, 2, axis=0), exact=True)
+    assert row(built, "codeless")["status"] != "accepted"
+    undo(built)
+    assert says(built, "codeless", "status", "corners") == ("accepted", truth)
+    with held_by_a_build(built):
+        correct_corners(built, sample, np.roll(truth, 2, axis=0), exact=True)
+        with pytest.raises(PcdataError, match=r"codeless\.jpg is not applied yet"):
+            accept(built, sample)
+
+
+def test_undoing_my_step_spares_a_colleagues_note_and_verdict(built):
+    sample = key(built, "swapped")
+    accept(built, sample, who="me")
+    annotate(built, sample, note="odd", who="colleague")
+    undo_own(built, who="me")
+    assert says(built, "swapped", "status", "note") == ("review", "odd")
+    step = accept(built, sample, who="me").step
+    reject(built, sample, "forged", who="colleague")
+    with pytest.raises(PcdataError, match="colleague has decided"):
+        undo_own(built, step, who="me")
+
+
 def test_corners_give_a_sample_where_no_card_was_found(built):
     sample = key(built, "nothing")
     correct_corners(built, sample, [[400, 300], [1400, 300], [1400, 930], [400, 930]])
@@ -223,7 +255,7 @@ def test_an_imported_portrait_is_relabelled_by_its_original(tmp_path, faces):
 def test_the_overview_counts_progress_and_coverage(built):
     accept(built, key(built, "swapped"))
     now = overview(Store(built))
-    assert (now.accepted, now.review, now.rejected, now.decided) == (24, 1, 2, 1)
+    assert (now.counts, now.decided, now.wanted) == (pcdata.status(built).counts, 1, [10] * 10)
     assert now.by_device == {"phone": [3, 3, 3, 2, 3, 2, 2, 2, 2, 2]}
 
 

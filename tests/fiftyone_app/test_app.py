@@ -1,18 +1,12 @@
-"""`pcdata view` as a curator uses it: a process of its own, and a browser."""
+"""`pcdata view` as a process of its own: its server, and whom that lets in."""
 
 import json
-import shutil
-import subprocess
-import sys
 import time
-from contextlib import contextmanager
-from unittest.mock import patch
 from urllib.parse import urljoin, urlsplit
 
 import psutil
 import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
 
 import pcdata
 from pcdata.fiftyone_app.copies import own_folder
@@ -21,7 +15,6 @@ from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.lab.curation.decisions import reject
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
-from pcdata.token_guard import opened_in_browser
 from pcdata.workers import IN_PROCESS
 
 PATIENCE_S = 120
@@ -29,96 +22,12 @@ GUARDED = [("GET", path) for path in ("/", "/?token=old", "/media?filepath=x", "
 GUARDED += [("POST", path) for path in ("/graphql", "/events", "/tag", "/operators/execute")]
 
 
-@contextmanager
-def viewing(dataset):
-    words = ["view", str(dataset), "--port", "0", "--no-browser", "--who", "curator", "--json"]
-    with psutil.Popen([sys.executable, "-m", "pcdata", *words], stdout=subprocess.PIPE) as view:
-        try:
-            url = json.loads(view.stdout.readline())["url"]
-            started = view.children(recursive=True)
-            yield url, [view, *started]
-        finally:
-            view.terminate()
-    assert view.returncode == 0 or sys.platform == "win32"
-    assert not psutil.wait_procs(started, timeout=10)[1]
-
-
-@contextmanager
-def browsing(chromium, url, folder):
-    """Enters as `view` has a browser do."""
-    nothing_else = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[nothing_else])
-        page = browser.new_page(viewport={"width": 1920, "height": 1080})
-        page.set_default_timeout(1000 * PATIENCE_S)
-        expect.set_options(timeout=1000 * PATIENCE_S)
-        page.add_locator_handler(page.get_by_role("button", name="Dismiss"), lambda it: it.click())
-        refused = []
-        page.on("response", lambda answer: answer.status == 403 and refused.append(answer.url))
-        with patch("webbrowser.open", page.goto), opened_in_browser(url, folder):
-            page.wait_for_selector("[data-cy=looker] canvas")
-        yield page
-        assert not refused
-
-
 def row(dataset, source):
     rows = map(json.loads, (dataset / "manifest.jsonl").read_text().splitlines())
     return next(row for row in rows if row["source"] == source)
 
 
-def test_a_curator_clears_the_review_and_the_decisions_outlast_the_database(
-    built, mongod, chromium
-):
-    with viewing(built) as (url, _), browsing(chromium, url, built / "cache") as page:
-        tiles = page.locator("[data-cy=fo-grid] [data-cy=looker]")
-        opened, form = (page.locator(f"[data-cy={n}]") for n in ("modal", "operators-prompt-modal"))
-        page.click("[data-cy=saved-views-selection]")
-        page.get_by_text("needs review").click()
-        expect(tiles).to_have_count(2)
-
-        tiles.filter(has_text="portrait-differs").click()
-        opened.get_by_text("Note", exact=True).click()
-        form.locator("input").first.fill("the print is right")
-        form.get_by_role("button", name="Note").click()
-        expect(opened.locator("[data-cy=sidebar-entry-note]")).to_have_text("the print is right")
-        opened.get_by_text("Accept", exact=True).click()
-
-        expect(opened.get_by_text("codes-unreadable").first).to_be_visible()  # the next one opens
-        opened.get_by_text("Undo", exact=True).click()
-        expect(form.get_by_text("On swapped.jpg, by curator")).to_be_visible()
-        form.get_by_role("button", name="Cancel").click()
-        opened.get_by_text("Relabel", exact=True).click()
-        form.get_by_text("004 subject-d").click()
-        form.get_by_role("button", name="Relabel").click()
-        expect(opened).to_have_count(0)
-        expect(tiles).to_have_count(0)
-
-        actions = page.locator("[data-cy=fo-grid-actions]")
-        actions.get_by_text("Undo", exact=True).click()
-        form.get_by_role("button", name="Undo").click()
-        expect(tiles).to_have_count(1)
-        tiles.hover()
-        tiles.locator("[data-cy=looker-checkbox-]").click()
-        actions.get_by_text("Relabel", exact=True).click()
-        form.get_by_text("004 subject-d").click()
-        form.get_by_role("button", name="Relabel").click()
-        expect(tiles).to_have_count(0)
-
-        page.click("[data-cy=new-panel-btn]")
-        page.get_by_text("Overview").click()
-        expect(page.get_by_text("0 to review")).to_be_visible()
-        expect(page.get_by_text("false non-match rate")).to_be_visible()
-
-    shutil.rmtree(built / "cache")
-    (built / "manifest.jsonl").unlink()
-    pcdata.build(built, jobs=IN_PROCESS)
-    for source, number in (("swapped.jpg", 5), ("codeless.jpg", 4)):
-        decided = [row(built, source)[name] for name in ("status", "card_number", "decided_by")]
-        assert decided == ["accepted", number, "curator"]
-    assert row(built, "swapped.jpg")["note"] == "the print is right"
-
-
-def test_a_subject_can_withdraw_once_the_app_has_stopped(built, mongod):
+def test_a_subject_can_withdraw_once_the_app_has_stopped(built, viewing):
     with viewing(built):
         pass
     assert pcdata.withdraw(built, "subject-b", jobs=IN_PROCESS).erased
@@ -126,7 +35,7 @@ def test_a_subject_can_withdraw_once_the_app_has_stopped(built, mongod):
     assert not [path for path in files if b"subject-b" in path.read_bytes()]
 
 
-def test_the_server_keeps_to_loopback_and_in_step_with_the_folder(built, mongod):
+def test_the_server_keeps_to_loopback_and_in_step_with_the_folder(built, viewing):
     store, web = Store(built), requests.Session()
     web.trust_env = False
     with viewing(built) as (url, started), client_of(running_in(own_folder(store))) as client:
@@ -165,7 +74,7 @@ def test_the_server_keeps_to_loopback_and_in_step_with_the_folder(built, mongod)
             time.sleep(0.2)
 
 
-def test_the_app_opens_on_a_dataset_with_no_samples(issued, mongod):
+def test_the_app_opens_on_a_dataset_with_no_samples(issued, viewing):
     with viewing(issued) as (url, _), requests.Session() as web:
         web.trust_env = False
         web.get(url).raise_for_status()
@@ -174,3 +83,24 @@ def test_the_app_opens_on_a_dataset_with_no_samples(issued, mongod):
         panel["params"] = {"panel_id": "overview", "__method__": "on_load"}
         answer = web.post(urljoin(url, "/operators/execute"), json=panel)
         assert "It needs accepted captures" in answer.text
+
+
+def test_a_release_is_shown_and_takes_no_decision(built, tmp_path, viewing):
+    pcdata.export(built, tmp_path / "release")
+    with viewing(tmp_path / "release") as (url, _), requests.Session() as web:
+        web.trust_env = False
+        web.get(url).raise_for_status()
+
+        def ask(what, **params):
+            call = {"operator_uri": "@pcdata/curation/review_request"}
+            call |= {"dataset_name": urlsplit(url).path.rpartition("/")[2]}
+            call |= {"params": {"ask": what, **params}}
+            return web.post(urljoin(url, "/operators/execute"), json=call).json()["result"]
+
+        sample = next(pcdata.open(tmp_path / "release").samples()).sample_id
+        (screen,) = ask("screens", samples=[sample])["answer"]
+        face = web.get(urljoin(url, "/media"), params={"filepath": screen["face"]["path"]})
+        assert face.headers["content-type"] == "image/png"
+        assert "takes no decisions" in screen["refusals"]["accept"]
+        refused = ask("reject", sample=sample, seen=screen["seen"], reason="creased")
+        assert "takes no decisions" in refused["refusal"]

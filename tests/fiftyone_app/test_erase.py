@@ -1,10 +1,7 @@
 """Withdrawn and forgotten people leave every FiftyOne database."""
 
 import shutil
-import subprocess
 import sys
-import time
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -17,22 +14,6 @@ from pcdata.fiftyone_app.erase import erase_from_fiftyone
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS
-
-
-@contextmanager
-def with_no_password(mongod, folder):
-    """A server such as users run, and as earlier versions of pcdata did."""
-    folder.mkdir(parents=True, exist_ok=True)
-    command = [mongod, "--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", "0"]
-    command += [] if sys.platform == "win32" else ["--nounixsocket"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-        try:
-            while not (uri := running_in(folder)):
-                assert server.poll() is None
-                time.sleep(0.05)
-            yield uri
-        finally:
-            server.terminate()
 
 
 def index_faces(dataset):
@@ -59,8 +40,10 @@ def test_erasing_saves_tags_and_removes_the_own_database(built, mirrored):
     assert not own_folder(store).exists()
 
 
-def test_an_own_database_that_had_no_password_opens_with_its_tags(built, mirrored, mongod):
-    with with_no_password(mongod, own_folder(Store(built))), mirrored(built) as mirror:
+def test_an_own_database_that_had_no_password_opens_with_its_tags(
+    built, mirrored, with_no_password
+):
+    with with_no_password(own_folder(Store(built))), mirrored(built) as mirror:
         mirror.dataset.match({"source": "swapped.jpg"}).tag_samples("forged")
     assert tags(built, "swapped.jpg") == []
     with mirrored(built):
@@ -68,9 +51,9 @@ def test_an_own_database_that_had_no_password_opens_with_its_tags(built, mirrore
 
 
 def test_withdraw_takes_this_dataset_alone_from_the_users_database_embeddings_and_all(
-    built, mirrored, mongod, tmp_path, monkeypatch
+    built, mirrored, with_no_password, tmp_path, monkeypatch
 ):
-    with with_no_password(mongod, tmp_path / "theirs") as uri, client_of(uri) as client:
+    with with_no_password(tmp_path / "theirs") as uri, client_of(uri) as client:
         monkeypatch.setenv(URI_VARIABLE, uri)
         with mirrored(built) as mirror:
             theirs = sys.modules["fiftyone"].Dataset("lab")  # not persistent, and yet it stays

@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from pcdata.imaging.geometry import homography_between, outline_of
 from pcdata.lab.curation.corners import correct_corners
 from pcdata.lab.curation.decisions import annotate
 from pcdata.lab.curation.labels import relabel
+from pcdata.lab.curation.overview import overview
 from pcdata.lab.ingestion.sources import open_batch
 from pcdata.removal import forget
 from pcdata.store.store import Store
@@ -78,6 +80,29 @@ def test_groups_slices_and_saved_views(built, mirrored):
         written = mirror.dataset.values("last_modified_at")
         mirror.refresh()
         assert mirror.dataset.values("last_modified_at") == written
+
+
+def test_a_views_limit_counts_captures_and_a_forgery_shows_its_print(
+    doubtful_once, tmp_path, mirrored, monkeypatch
+):
+    lab = shutil.copytree(doubtful_once, tmp_path / "lab")
+    with mirrored(lab) as mirror:
+        monkeypatch.setattr("pcdata.fiftyone_app.saved_views._AUDITED", 20)
+        monkeypatch.setattr("pcdata.fiftyone_app.saved_views._EXTREMES", 20)
+        mirror.refresh()
+        for name in ("random audit", "worst genuine scores", "closest impostors"):
+            stages = mirror.dataset.load_saved_view(name)
+            every_slice = stages.select_group_slices(["photo", "face"]).count_values("role")
+            assert every_slice == {"capture": 2 * 20}
+
+        forged = group_of(mirror, "forged.jpg")
+        face, printed = (read_image(Path(forged[name].filepath)) for name in ("face", "original"))
+        small = [cv2.resize(p, (35, 45), interpolation=cv2.INTER_AREA) for p in (face, printed)]
+        assert (
+            forged["photo"].attack == "swap"
+            and np.corrcoef(np.reshape(small, (2, -1)))[0, 1] > 0.97
+        )
+    assert sum(map(sum, overview(Store(lab)).by_device.values())) == 23
 
 
 def test_outlines_sit_on_the_cards_of_turned_jpeg_and_heic(issued, artwork, photograph, mirrored):

@@ -1,7 +1,6 @@
 """What the operators share: which samples are meant, refusals, and showing the result."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ from fiftyone.operators import Operator, OperatorConfig, types
 
 from pcdata.fiftyone_app.copies import INFO_KEY
 from pcdata.fiftyone_app.mirror import Mirror
-from pcdata.fiftyone_app.schema import PHOTO
 from pcdata.fiftyone_app.sync import object_id
 from pcdata.lab.curation.decisions import WHEN_BUSY, Outcome
 from pcdata.model.errors import PcdataError
@@ -66,6 +64,7 @@ class Action(Operator):
     title: str
     position = 100
     has_button = True
+    when_done = "Saved"
 
     def ask(self, form: Any, call: Call) -> None:
         """Add the form's fields. With none, the operator runs at a click."""
@@ -78,7 +77,7 @@ class Action(Operator):
         return OperatorConfig(name=self.key, label=self.title, dynamic=True, view_target=False)
 
     def resolve_placement(self, ctx: Any) -> Any:
-        if not self.has_button or not is_ours(ctx):
+        if not self.has_button or not is_ours(ctx) or Mirror.of(ctx.dataset).is_read_only:
             return None
         places = types.Places
         place = places.SAMPLES_VIEWER_ACTIONS if ctx.current_sample else places.SAMPLES_GRID_ACTIONS
@@ -98,57 +97,50 @@ class Action(Operator):
         )
 
     def execute(self, ctx: Any) -> Any:
-        carry_out(ctx, self.run)
+        try:
+            call = Call.of(ctx)
+            outcome = call.mirror.decide(lambda: self.run(call))
+        except PcdataError as error:
+            ctx.ops.notify(str(error), variant="error")
+            return
+        ctx.trigger(
+            "@pcdata/curation/show_changes", {"documents": changed_documents(call, outcome)}
+        )
+        if not ctx.current_sample:
+            ctx.ops.clear_selected_samples()
+        elif outcome.samples and call.sample not in [each.sample_id for each in outcome.samples]:
+            own, group = (
+                str(object_id(outcome.samples[0].sample_id, part))
+                for part in (ctx.dataset.group_slice, "group")
+            )
+            ctx.ops.open_sample(id=own, group_id=group)
+        variant = "success" if outcome.applied else "warning"
+        ctx.ops.notify(summary(outcome, self.when_done), variant=variant)
 
 
 def is_ours(ctx: Any) -> bool:
+    """Tell whether pcdata made the dataset that the App shows."""
     return ctx.dataset is not None and INFO_KEY in ctx.dataset.info
 
 
-def carry_out(ctx: Any, run: Callable[[Call], Outcome]) -> None:
-    """Decide, then say in the App what came of it."""
-    try:
-        call = Call.of(ctx)
-        queue = _samples_in_view(ctx)
-        outcome = call.mirror.decide(lambda: run(call))
-    except PcdataError as error:
-        ctx.ops.notify(str(error), variant="error")
-        return
-    if queue:
-        _move_on(ctx, call.sample, queue)
-    _show_result(ctx, call, outcome)
-    ctx.ops.notify(_summary(outcome), variant="success" if outcome.applied else "warning")
-
-
-def _samples_in_view(ctx: Any) -> list[str]:
-    """Only where a decision can take the open sample out of the view."""
-    return list(ctx.view.values("sample_id")) if ctx.current_sample and ctx.has_custom_view else []
-
-
-def _show_result(ctx: Any, call: Call, outcome: Outcome) -> None:
+def changed_documents(call: Call, outcome: Outcome) -> Any:
+    """Return the samples' new documents, since the App never fetches an opened one again."""
     changed = [sample.sample_id for sample in outcome.samples[:_MOST_REFRESHED]]
-    documents = call.mirror.documents(changed)
-    ctx.trigger("@pcdata/curation/refresh_samples", {"samples": stringify(documents)})
-    if not ctx.current_sample:
-        ctx.ops.clear_selected_samples()
-    ctx.ops.reload_dataset()
+    return stringify(call.mirror.documents(changed))
 
 
-def _move_on(ctx: Any, sample_id: str, queue: list[str]) -> None:
-    """An open sample that has left the view gives way to the next one."""
-    left = set(_samples_in_view(ctx))
-    if sample_id in left or sample_id not in queue:
-        return
-    at = queue.index(sample_id)
-    ctx.ops.close_sample()
-    if following := next(filter(left.__contains__, queue[at:] + queue[:at]), None):
-        own, group = (str(object_id(following, p)) for p in (ctx.group_slice or PHOTO, "group"))
-        ctx.ops.open_sample(id=own, group_id=group)
-
-
-def _summary(outcome: Outcome) -> str:
+def summary(outcome: Outcome, done: str) -> str:
+    """Say what came of a decision, such as `Saved: IMG_7.jpg (004 Ann) is accepted.`"""
     if not outcome.applied:
         return WHEN_BUSY
-    results = Counter(sample.verdict for sample in outcome.samples)
-    words = "; ".join(f"{count:,} {result}" for result, count in results.most_common(3))
-    return f"Saved. {words}" if outcome.changed else "Nothing needed changing."
+    if not outcome.changed:
+        return "Nothing needed changing."
+    if len(outcome.samples) != 1:
+        results = Counter(sample.verdict for sample in outcome.samples).most_common(3)
+        return f"{done}: {'; '.join(f'{count:,} {result}' for result, count in results)}."
+    (sample,) = outcome.samples
+    number = f"{sample.card_number:03d} " if sample.card_number else ""
+    label = f" ({number}{sample.subject})" if sample.subject else ""
+    return (
+        f"{done}: {sample.source}{label} is {'in ' * (sample.status == 'review')}{sample.verdict}."
+    )

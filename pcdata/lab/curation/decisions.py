@@ -5,7 +5,6 @@ It goes into the journal first, and from there into the manifest.
 
 import getpass
 import secrets
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from pcdata.store.store import Busy, Store
 
 SampleIds: TypeAlias = str | Iterable[str]
 WHEN_BUSY = "Saved in the journal. It shows once the build that is running has ended."
+READ_ONLY = "This is a release or a read-only folder, so it takes no decisions."
 USUAL_REASONS = (
     "portrait-blurred", "portrait-covered", "portrait-cut-off", "portrait-differs",
     "portrait-glare", "poor-alignment", "too-small",
@@ -60,6 +60,8 @@ class Outcome(Frozen):
     applied: bool
     """False if another command holds the dataset: the journal has it, the manifest not yet."""
     samples: list[SampleState]
+    step: str | None = None
+    """Names the change in the journal, if there was one."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,8 @@ Change: TypeAlias = Callable[[Target], Curation]
 def decide(name: str | Path, sample_ids: SampleIds, change: Change, who: str | None) -> Outcome:
     """Change the curation of all these samples, or of none if `change` refuses one."""
     with open_dataset(name, "indexed") as store:
-        samples = find_samples(store, sample_ids)
-        return apply(store, samples, record(store, samples, change, who, new_step()))
+        samples, step = find_samples(store, sample_ids), new_step()
+        return apply(store, samples, record(store, samples, change, who, step), step)
 
 
 def find_samples(store: Store, sample_ids: SampleIds) -> list[Sample]:
@@ -108,6 +110,8 @@ def record(
     store: Store, samples: Sequence[Sample], change: Change, who: str | None, step: str
 ) -> int:
     """Write one journal entry for the samples that `change` changes, and count them."""
+    if store.is_stand_in:
+        raise PcdataError(READ_ONLY)
     with store.journal.lock:
         decisions = [
             Decision(
@@ -128,23 +132,25 @@ def record(
     return len(decisions)
 
 
-def apply(store: Store, samples: Sequence[Sample], changed: int) -> Outcome:
+def apply(store: Store, samples: Sequence[Sample], changed: int, step: str) -> Outcome:
+    """Make the rows follow the journal, unless another command holds the dataset."""
     applied = False
     with suppress(Busy):
         refresh(store, only=(), wait=False)
         applied = True
     now = store.index.samples(sample_id=[sample.sample_id for sample in samples])
-    return Outcome(changed=changed, applied=applied, samples=list(map(SampleState.of, now)))
+    states = list(map(SampleState.of, now))
+    return Outcome(changed=changed, applied=applied, samples=states, step=step if changed else None)
 
 
 def _targets(store: Store, samples: Sequence[Sample]) -> Iterable[Target]:
-    ledger, made = store.journal.ledger(), defaultdict(list)
-    for decision in ledger.decisions.values():
-        made[decision.source].append(decision)
+    ledger = store.journal.ledger()
     for sample in samples:
         identity = ledger.identity(sample.source_sha256)
         findings = store.index.analysis(sample.source_sha256).findings
-        attached = attach(made[identity], [(each.frame, each.outline) for each in findings])
+        attached = attach(
+            ledger.history.latest_on(identity), [(f.frame, f.outline) for f in findings]
+        )
         ids = [(attached.get(at) or each).sample_id for at, each in enumerate(findings)]
         if sample.sample_id not in ids:
             raise PcdataError(f"{sample.source} is being read again. Try again after the build.")
@@ -164,7 +170,7 @@ def accept(name: str | Path, sample_ids: SampleIds, *, who: str | None = None) -
     Example:
         >>> pcdata.accept("lab", "3f9c0a1e5b7d2c48")
     """
-    return decide(name, sample_ids, _accepted, who)
+    return decide(name, sample_ids, accepted, who)
 
 
 def reject(
@@ -191,21 +197,39 @@ def reject(
 def check_open_to_decision(sample: Sample) -> None:
     """Refuse what is not a curator's to overrule: consent, and a picture's origin."""
     if sample.reason in _CLOSED_REASONS and sample.advice:
-        raise PcdataError(f"Sample {sample.sample_id} must stay rejected. {sample.advice}")
+        raise PcdataError(f"{sample.source} must stay rejected. {sample.advice}")
 
 
-def _accepted(target: Target) -> Curation:
-    sample, said = target.sample, target.curation
+def check_can_accept(sample: Sample, said: Curation) -> None:
+    """Refuse to accept what has no face or no label, or is about to get another of either."""
     check_open_to_decision(sample)
     if not sample.face:
         fix = "Correct its corners first" if sample.role == "capture" else "Take the picture again"
-        raise PcdataError(f"Sample {sample.sample_id} shows no portrait to accept. {fix}.")
-    if not sample.subject:
-        fix = "Relabel it, which also accepts it"
-        raise PcdataError(f"Sample {sample.sample_id} has no label to accept. {fix}.")
-    if (said.card_id or said.original_id) not in (None, sample.card_id, sample.original_id):
+        raise PcdataError(f"{sample.source} shows no portrait to accept. {fix}.")
+    if _correction_waits(sample, said):
         fix = "Let `pcdata build` finish, then accept it"
-        raise PcdataError(f"The new label of {sample.sample_id} is not applied yet. {fix}.")
+        raise PcdataError(f"The correction of {sample.source} is not applied yet. {fix}.")
+    if not sample.subject:
+        raise PcdataError(f"{sample.source} has no label to accept. Relabel it, which accepts it.")
+
+
+def is_waiting(sample: Sample, said: Curation) -> bool:
+    """Tell whether the journal has a decision that the sample's row does not show yet."""
+    if sample.reason in _CLOSED_REASONS and sample.advice:
+        return False
+    is_possible = said.status != "accepted" or bool(sample.face and sample.subject)
+    status_waits = is_possible and said.status not in (None, sample.status)
+    return status_waits or said.is_verdict != sample.decided or _correction_waits(sample, said)
+
+
+def _correction_waits(sample: Sample, said: Curation) -> bool:
+    is_named = (said.card_id or said.original_id) in (None, sample.card_id, sample.original_id)
+    return not is_named or said.corners not in (None, sample.corners)
+
+
+def accepted(target: Target) -> Curation:
+    """Return the target's curation with an acceptance, if it may have one."""
+    check_can_accept(target.sample, target.curation)
     return target.but(status="accepted", reason=None)
 
 

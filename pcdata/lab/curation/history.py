@@ -1,20 +1,22 @@
 """`history` and `undo`. Nothing leaves the journal: an undo is one more decision."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from pcdata.lab.curation.decisions import Outcome, SampleIds, apply, curator, find_samples, new_step
+from pcdata.lab.curation.labels import labels_for
 from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import Curation, Decision
+from pcdata.model.events import Decision
 from pcdata.store.ledger import Ledger
-from pcdata.store.store import Store
 
 
 class History(Frozen):
     steps: list[Decision]
     """Oldest first."""
+    titles: dict[str, str]
+    """For each card or original that they name: its number and subject."""
 
 
 def history(name: str | Path, sample_id: str) -> History:
@@ -29,9 +31,14 @@ def history(name: str | Path, sample_id: str) -> History:
     """
     with open_dataset(name, "indexed", reading=True) as store:
         steps = [step for step in _steps(store.journal.ledger()) if step.sample_id == sample_id]
-        if not steps:
-            find_samples(store, sample_id)
-        return History(steps=steps)
+        samples = (
+            store.index.samples(sample_id=sample_id) if steps else find_samples(store, sample_id)
+        )
+        named = {step.after.card_id or step.after.original_id for step in steps} - {None}
+        known = [label for s in samples if named for label in labels_for(store, s).values()]
+        return History(
+            steps=steps, titles={k.label_id: k.title for k in known if k.label_id in named}
+        )
 
 
 def undo(name: str | Path, sample_ids: SampleIds = (), *, who: str | None = None) -> Outcome:
@@ -45,36 +52,31 @@ def undo(name: str | Path, sample_ids: SampleIds = (), *, who: str | None = None
     Example:
         >>> pcdata.undo("lab")
     """
-    with open_dataset(name, "indexed") as store:
-        with store.journal.lock:
-            steps, stamp = last_steps(store, sample_ids), {"step": new_step(), "who": curator(who)}
-            store.journal.append(*(_reversal(step, stamp) for step in steps))
-        ledger, identities = store.journal.ledger(), {step.source for step in steps}
-        sources = [source for source in ledger.sources if ledger.identity(source) in identities]
-        outcome = apply(store, list(store.index.samples(source_sha256=sources)), len(steps))
-    undone = {step.sample_id for step in steps}
-    samples = [sample for sample in outcome.samples if sample.sample_id in undone]
-    return outcome.model_copy(update={"samples": samples})
+    wanted = {sample_ids} if isinstance(sample_ids, str) else set(sample_ids)
+    if not wanted:
+        return _take_back(name, _last_of, who)
+    return _take_back(
+        name,
+        lambda steps: list({s.sample_id: s for s in steps if s.sample_id in wanted}.values()),
+        who,
+    )
 
 
-def last_steps(store: Store, sample_ids: SampleIds = ()) -> list[Decision]:
-    """What `undo` would take back."""
-    standing = standing_steps(store.journal.ledger())
-    if wanted := {sample_ids} if isinstance(sample_ids, str) else set(sample_ids):
-        last = list({s.sample_id: s for s in standing if s.sample_id in wanted}.values())
-    else:
-        last = [step for step in standing if step.step == standing[-1].step]
-    if not last:
-        raise PcdataError("There is no decision to undo. `pcdata history` lists a sample's.")
-    return last
+def undo_own(name: str | Path, step: str | None = None, *, who: str | None = None) -> Outcome:
+    """Take back this curator's last step, or the one named, and keep what others did since."""
+
+    def own(steps: list[Decision]) -> list[Decision]:
+        return _last_of([s for s in steps if s.who == curator(who) and step in (None, s.step)])
+
+    return _take_back(name, own, who)
 
 
-def describe(step: Decision) -> str:
-    """Such as `status: rejected; reason: creased`."""
+def describe(step: Decision, titles: Mapping[str, str]) -> str:
+    """Say what a step changed, such as `status: rejected; reason: creased`."""
     changes = [
-        f"{field}: {_words(getattr(step.after, field))}"
-        for field in Curation.model_fields
-        if getattr(step.after, field) != getattr(step.before, field)
+        f"{field.removesuffix('_id')}: {_words(titles.get(new, new))}"
+        for field, new in step.after
+        if new != getattr(step.before, field)
     ]
     return ("undo, to " if step.undoes else "") + ("; ".join(changes) or "no change")
 
@@ -83,6 +85,36 @@ def _words(value: str | Collection[object] | None) -> str:
     if not value:
         return "unset"
     return value if isinstance(value, str) else ", ".join(map(str, value))
+
+
+def _last_of(steps: list[Decision]) -> list[Decision]:
+    return [each for each in steps if each.step == steps[-1].step]
+
+
+def _take_back(
+    name: str | Path, choose: Callable[[list[Decision]], list[Decision]], who: str | None
+) -> Outcome:
+    with open_dataset(name, "indexed") as store:
+        with store.journal.lock:
+            ledger, stamp = store.journal.ledger(), {"step": new_step(), "who": curator(who)}
+            if not (steps := choose(_not_undone(ledger))):
+                raise PcdataError(
+                    "There is no decision to undo. `pcdata history` lists a sample's."
+                )
+            for step in steps:
+                _check_not_overruled(step, ledger.history.latest(step.sample_id) or step)
+            store.journal.append(*(_reversal(step, stamp) for step in steps))
+        samples = list(store.index.samples(sample_id=[step.sample_id for step in steps]))
+        return apply(store, samples, len(steps), stamp["step"])
+
+
+def _check_not_overruled(step: Decision, latest: Decision) -> None:
+    before, after, now = (
+        said.model_dump(exclude={"tags", "note"})
+        for said in (step.before, step.after, latest.after)
+    )
+    if before != after != now:
+        raise PcdataError(f"{latest.who} has decided on that sample since. Decide on it again.")
 
 
 def _reversal(step: Decision, stamp: dict[str, str]) -> Decision:
@@ -94,14 +126,14 @@ def _steps(ledger: Ledger) -> list[Decision]:
     """One decision for each sample of each step; a relabel writes two."""
     merged: dict[tuple[str, str], Decision] = {}
     for decision in ledger.history:
-        first = merged.pop((decision.step, decision.sample_id), decision)
-        whole = decision.model_copy(update={"before": first.before})
+        first = merged.pop((decision.step, decision.sample_id), None)
+        whole = decision.model_copy(update={"before": first.before}) if first else decision
         merged[decision.step, decision.sample_id] = whole
     return list(merged.values())
 
 
-def standing_steps(ledger: Ledger) -> list[Decision]:
-    """Those that have not been undone, oldest first."""
+def _not_undone(ledger: Ledger) -> list[Decision]:
+    """List the steps that could be undone, oldest first."""
     undone = {(decision.undoes, decision.sample_id) for decision in ledger.history}
     live = set(map(ledger.identity, ledger.sources))
     return [

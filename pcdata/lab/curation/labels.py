@@ -6,6 +6,7 @@ from pcdata.lab.curation.decisions import (
     Outcome,
     SampleIds,
     Target,
+    accepted,
     apply,
     check_open_to_decision,
     find_samples,
@@ -36,14 +37,22 @@ class Labels(Frozen):
 
 def labels(name: str | Path, sample_id: str) -> Labels:
     """What a sample can be relabelled as, the likeliest first."""
-    from pcdata.lab.pipeline.analysis import likeliest_cards
-
     with open_dataset(name, "indexed", reading=True) as store:
         (sample,) = find_samples(store, sample_id)
-        rest = _labels(store, sample)
-        best = likeliest_cards(store, sample) if sample.role == "capture" else sample.candidates
-        likeliest = [rest.pop(key) for key in best if key in rest]
+        rest = labels_for(store, sample)
+        likeliest = [rest.pop(key) for key in likeliest_labels(store, sample) if key in rest]
         return Labels(likeliest=likeliest, others=list(rest.values()))
+
+
+def likeliest_labels(store: Store, sample: Sample) -> tuple[str, ...]:
+    """List label ids, best first, by what the codes say and how the portrait looks."""
+    if sample.candidates or not sample.face or sample.role != "capture":
+        return sample.candidates
+    from pcdata.imaging.decode import read_image  # OpenCV, which the other verbs do without
+    from pcdata.imaging.geometry import grey
+    from pcdata.lab.pipeline.catalogue import catalogue_for
+
+    return catalogue_for(store).likeliest(grey(read_image(store.root / sample.face)))
 
 
 def relabel(
@@ -66,17 +75,19 @@ def relabel(
     with open_dataset(name, "indexed") as store:
         samples, step = find_samples(store, sample_ids), new_step()
         by_role = {sample.role: sample for sample in samples}
-        chosen = {role: _choose(store, sample, str(to)) for role, sample in by_role.items()}
+        chosen = {
+            role: find_label(store, sample, str(to)).label_id for role, sample in by_role.items()
+        }
 
         def named(target: Target) -> Curation:
-            _check_can_relabel(target.sample)
+            check_can_relabel(target.sample)
             field = "card_id" if target.sample.role == "capture" else "original_id"
             wanted = target.but(status=None, reason=None, **{field: chosen[target.sample.role]})
             is_done = target.curation == wanted.model_copy(update={"status": "accepted"})
             return target.curation if is_done else wanted
 
         # Accepted only once the new label is applied, so that the old one is never accepted.
-        outcome = apply(store, samples, record(store, samples, named, who, step))
+        outcome = apply(store, samples, record(store, samples, named, who, step), step)
         usable = [
             s.sample_id
             for s in outcome.samples
@@ -85,19 +96,21 @@ def relabel(
         if not outcome.applied or not usable:
             return outcome
         renamed = find_samples(store, usable)
-        accepted = record(store, renamed, lambda target: target.but(status="accepted"), who, step)
-        return apply(store, samples, max(outcome.changed, accepted))
+        count = record(store, renamed, accepted, who, step)
+        return apply(store, samples, max(outcome.changed, count), step)
 
 
-def _check_can_relabel(sample: Sample) -> None:
+def check_can_relabel(sample: Sample) -> None:
+    """Refuse to name a card where there is no crop to judge it by."""
     check_open_to_decision(sample)
     if not sample.face:
         fix = "Correct its corners first"
-        raise PcdataError(f"Sample {sample.sample_id} shows no card to relabel. {fix}.")
+        raise PcdataError(f"{sample.source} shows no card to relabel. {fix}.")
 
 
-def _choose(store: Store, sample: Sample, words: str) -> str:
-    known, key = _labels(store, sample).values(), subject_key(words)
+def find_label(store: Store, sample: Sample, words: str) -> Label:
+    """Find the one label that a number, an id or a subject means for this sample."""
+    known, key = labels_for(store, sample).values(), subject_key(words)
     number = int(key) if key.isdecimal() else -1
     found = [
         label
@@ -111,13 +124,14 @@ def _choose(store: Store, sample: Sample, words: str) -> str:
     if len(found) > 1:
         choices = ", ".join(f"{label.label_id} ({label.title})" for label in found)
         raise PcdataError(f"'{words}' fits several labels. Give one of these ids: {choices}.")
-    return found[0].label_id
+    return found[0]
 
 
-def _labels(store: Store, sample: Sample) -> dict[str, Label]:
+def labels_for(store: Store, sample: Sample) -> dict[str, Label]:
+    """List, by id, all that this sample could be labelled as."""
     if sample.role == "selfie":
         fix = "Forget it, and ingest it from the right subject's folder"
-        raise PcdataError(f"Sample {sample.sample_id} is a selfie, which has no card. {fix}.")
+        raise PcdataError(f"{sample.source} is a selfie, which has no card. {fix}.")
     names = {key: subject.name for key, subject in store.subjects.all().items()}
     if sample.role == "portrait":
         originals = sorted(store.originals.all().items(), key=lambda item: item[1].name)

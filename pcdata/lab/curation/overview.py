@@ -1,40 +1,56 @@
-"""How far curation has come, and who has been captured with what."""
+"""How far capturing and curation have come, and who has been captured with what."""
 
 from collections import Counter
 
+from pcdata.lab.pipeline.coverage import Coverage, coverage
+from pcdata.lab.status import Counts, count_samples
 from pcdata.model.base import Frozen
 from pcdata.store.store import Store
 
 
 class Overview(Frozen):
-    accepted: int
-    review: int
-    rejected: int
+    counts: Counts
+    plan: Coverage
+    """Both as `status` gives them."""
     decided: int
+    attacks: int
+    """Accepted forgeries and recaptures, which are nobody's coverage."""
     subjects: list[str]
     by_device: dict[str, list[int]]
-    """For each of the subjects: accepted captures that are not near duplicates."""
+    """For each of the subjects: accepted, genuine captures that are not near duplicates."""
+    wanted: list[int]
+    """For each of the subjects: how many of those the recipe asks for."""
     is_simulated: bool
     """Simulated captures count only where there are no others."""
 
 
 def overview(store: Store) -> Overview:
+    """Count a dataset's samples as `status` does, and each subject's captures by device."""
     index, decisions = store.index, store.journal.ledger().decisions
     decided = [key for key, decision in decisions.items() if decision.after.is_verdict]
-    by_status = index.count_by("status")
-    counting = index.groups(status="accepted", near_duplicate_of=None, role=["capture", "portrait"])
+    accepted = index.groups(status="accepted", role=["capture", "portrait"])
+    genuine = [
+        group for group in accepted if (group.kind, group.presentation) == ("genuine", "direct")
+    ]
+    counting = [group for group in genuine if not group.is_duplicate]
     real = [group for group in counting if group.origin != "simulated"]
     counts: Counter[tuple[str | None, str]] = Counter()
     for group in real or counting:
         counts[group.subject, group.device or group.rig or "unknown"] += group.samples
-    subjects = sorted(subject.name for subject in store.subjects.all().values())
+    plan, _ = coverage(store)
+    cards = [card for card in store.cards.all().values() if card.number in plan.by_card]
+    owned = Counter(card.subject_id for card in cards if card.kind == "genuine")
+    subjects = sorted(store.subjects.all().values(), key=lambda subject: subject.name)
     return Overview(
-        **{state: by_status[state] for state in ("accepted", "review", "rejected")},
+        counts=count_samples(store),
+        plan=plan,
         decided=index.count(sample_id=decided),
-        subjects=subjects,
+        attacks=sum(g.samples for g in accepted) - sum(g.samples for g in genuine),
+        subjects=[subject.name for subject in subjects],
         by_device={
-            device: [counts[subject, device] for subject in subjects]
+            device: [counts[subject.name, device] for subject in subjects]
             for device in sorted({device for _, device in counts})
         },
+        wanted=[owned[s.subject_id] * plan.wanted // max(1, len(cards)) for s in subjects],
         is_simulated=bool(counts) and not real,
     )

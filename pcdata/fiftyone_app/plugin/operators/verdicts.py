@@ -1,4 +1,4 @@
-"""Accept, and reject with a reason."""
+"""Accept, reject and undo, for a whole selection or the open sample."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from fiftyone.operators import types
 
 from pcdata.fiftyone_app.plugin.action import Action, Call
 from pcdata.lab.curation.decisions import USUAL_REASONS, Outcome, accept, reject
+from pcdata.lab.curation.history import undo_own
 
 
 class Accept(Action):
@@ -34,3 +35,12 @@ class Reject(Action):
 
     def run(self, call: Call) -> Outcome:
         return reject(call.folder, call.samples, call.params["reason"], who=call.who)
+
+
+class Undo(Action):
+    """Takes back this curator's last step, whichever sample is open or selected."""
+
+    key, title, position, when_done = "undo", "Undo", 6, "Undone"
+
+    def run(self, call: Call) -> Outcome:
+        return undo_own(call.folder, who=call.who)

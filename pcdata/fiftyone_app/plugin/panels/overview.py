@@ -7,11 +7,13 @@ from typing import Any
 from fiftyone.operators import Panel, PanelConfig, types
 
 from pcdata.fiftyone_app.plugin.action import Call, is_ours
+from pcdata.fiftyone_app.schema import COLOURS
 from pcdata.lab.curation.overview import Overview, overview
 from pcdata.lab.evaluation.sample_scores import DetPoints, det_points
 from pcdata.lab.opening import open_dataset
 
 _TICKS = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5)
+_LONGEST_NAME, _MOST_NAMES = 14, 50
 _STILL = {"displayModeBar": False}
 
 
@@ -26,7 +28,7 @@ class OverviewPanel(Panel):
     def toggle_no_card(self, ctx: Any) -> None:
         mirror = Call.of(ctx).mirror
         mirror.show_no_card(not mirror.with_no_card)
-        ctx.ops.reload_dataset()
+        ctx.ops.reload_samples()
 
     def render(self, ctx: Any) -> Any:
         panel = types.Object()
@@ -47,28 +49,53 @@ class OverviewPanel(Panel):
 
 
 def _progress(now: Overview) -> str:
-    return (
-        f"#### {now.review:,} to review\n\n{now.accepted:,} accepted, {now.rejected:,} rejected; "
-        f"{now.decided:,} decided by a person."
-    )
+    counts, plan = now.counts, now.plan
+    lines = [
+        f"#### {counts.review:,} to review",
+        f"{counts.samples:,} samples: {counts.accepted:,} accepted, {counts.review:,} to review, "
+        f"{counts.rejected:,} rejected. Decided by a person: {now.decided:,}. "
+        f"Selfies, counted apart: {sum(counts.selfies.values()):,}.",
+    ]
+    if plan.wanted:
+        done = plan.wanted - plan.missing
+        lines.append(
+            f"**{done:,} of {plan.wanted:,} planned captures** ({done * 100 // plan.wanted}%), "
+            "counting real ones that are accepted and no near duplicates."
+        )
+    return "\n\n".join(lines)
 
 
 def _plot_coverage(panel: Any, now: Overview) -> None:
     kind = "simulated" if now.is_simulated else "real"
-    panel.md(f"#### Coverage\n\nAccepted {kind} captures, less near duplicates.", name="coverage")
-    subjects = [escape(name, quote=False) for name in now.subjects]  # Plotly reads markup
-    bars = [
-        {"type": "bar", "name": escape(device, quote=False), "x": subjects, "y": counts}
+    words = f"#### Coverage\n\nAccepted {kind} captures of genuine cards, less near duplicates."
+    words += f" Attacks, which count for nobody: {now.attacks:,}." if now.attacks else ""
+    panel.md(words, name="coverage")
+    places = list(range(len(now.subjects)))  # since two short names may be the same
+    names = {"x": places, "hovertext": [escape(name, quote=False) for name in now.subjects]}
+    traces = [
+        {"type": "bar", "name": _short(device), "y": counts, "hoverinfo": "text+y+name", **names}
         for device, counts in now.by_device.items()
     ]
+    if any(now.wanted):
+        marker = {"symbol": "line-ew-open", "color": "#ff6d04", "size": 12, "line": {"width": 3}}
+        plan = {"type": "scatter", "mode": "markers", "marker": marker, "hoverinfo": "text+y+name"}
+        traces.append({"name": "plan", "y": now.wanted, **plan, **names})
+    named = places[:: len(places) // _MOST_NAMES + 1]
+    ticks = {"tickvals": named, "ticktext": [_short(now.subjects[at]) for at in named]}
     layout = {
         "barmode": "stack",
         "showlegend": True,
+        "colorway": COLOURS,
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
-        "xaxis": {"type": "category", "automargin": True},
-        "yaxis": {"title": {"text": "captures"}, "automargin": True},
+        "xaxis": {**ticks, "automargin": True, "showgrid": False, "zeroline": False},
+        "yaxis": {"title": {"text": "captures"}, "automargin": True, "rangemode": "tozero"},
     }
-    panel.plot("coverage_plot", data=bars, layout=layout, config=_STILL, height="260px")
+    panel.plot("coverage_plot", data=traces, layout=layout, config=_STILL, height="300px")
+
+
+def _short(name: str) -> str:
+    """Plotly reads markup, and gives a long name all the room that it asks for."""
+    return escape(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…", False)
 
 
 def _plot_det(panel: Any, det: DetPoints | None) -> None:

@@ -1,0 +1,347 @@
+"""What a curator sees and does, in Chromium at 1280 × 800, on a MongoDB of the user's own.
+
+The App is slow to start, so the tests share one page, and each decides on samples of its own.
+"""
+
+import re
+import shutil
+import threading
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+import PIL.Image
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import pcdata
+from pcdata.fiftyone_app.database import URI_VARIABLE
+from pcdata.fiftyone_app.sync import object_id
+from pcdata.imaging.decode import read_image
+from pcdata.store.store import Store
+from pcdata.token_guard import opened_in_browser
+from pcdata.workers import IN_PROCESS
+
+PATIENCE_MS = 120_000
+MIDDLE_OF_OPEN_SAMPLE = """() => {
+    const canvas = document.querySelector("[data-cy=group-sample-wrapper] canvas");
+    const pixels = canvas?.getContext("2d").getImageData(canvas.width / 2, canvas.height / 2, 4, 1);
+    return pixels?.data.some(Boolean) ? `${pixels.data}` : undefined;
+}"""
+
+
+class App:
+    def __init__(self, page, lab):
+        self.page, self.lab = page, lab
+        self.panel = page.locator(".pcdata-review")
+        self.message = self.panel.locator(".message")
+        self.tiles = page.locator("[data-cy=fo-grid] [data-cy=looker]")
+        self.modal = page.locator("[data-cy=modal]")
+        self.form = page.locator("[data-cy=operators-prompt-modal]")
+
+    def row(self, source):
+        (sample,) = pcdata.open(self.lab).samples(source=source)
+        return sample
+
+    def operator(self, name, **params):
+        self.page.evaluate("([name, p]) => __foo__.executeOperator(name, p)", [name, params])
+
+    def tab(self, name):
+        self.page.locator("[data-cy^=panel-tab]").filter(has_text=name).click()
+
+    def view(self, name, count):
+        self.page.click("[data-cy=saved-views-selection]")
+        self.page.get_by_role("option").filter(has_text=name).first.click()
+        self.counts(count)
+
+    def slice(self, name):
+        self.operator("set_group_slice", slice=name)
+        expect(self.page.locator("[data-cy=selector-slice]")).to_have_value(name)
+
+    def counts(self, count):
+        shown = self.page.locator("[data-cy=entry-counts]")
+        expect(shown).to_have_text(re.compile(rf"^{count} (groups? with slice|samples?)"))
+
+    def select(self, *sources):
+        ids = [str(object_id(self.row(source).sample_id, "photo")) for source in sources]
+        self.operator("set_selected_samples", samples=ids)
+        expect(self.page.locator("[data-cy^=panel-tab]").first).to_contain_text(f"{len(ids)}")
+
+    def press(self, key, then):
+        """Press a key, and wait for the screen that is headed so."""
+        self.page.keyboard.press(key)
+        self.shows(then)
+
+    def shows(self, heading):
+        expect(self.panel.locator(".body")).to_have_attribute("aria-busy", "false")
+        expect(self.panel.locator("h2")).to_have_text(heading)
+
+    def is_open(self, source):
+        sample_id = str(object_id(self.row(source).sample_id, "group"))
+        self.page.wait_for_url(re.compile(f"groupId={sample_id}"))
+        expect(self.modal.get_by_text("Accept", exact=True)).to_be_visible()
+
+    def says(self, field, words):
+        expect(self.modal.locator(f"[data-cy=sidebar-entry-{field}]")).to_have_text(words)
+
+    def button(self, name):
+        self.modal.get_by_text(name, exact=True).first.click()
+
+
+@pytest.fixture(scope="module")
+def running(doubtful_once, tmp_path_factory, viewing, with_no_password, chromium):
+    folder = tmp_path_factory.mktemp("browser")
+    lab = shutil.copytree(doubtful_once, folder / "lab")
+    nothing_else = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with (
+        with_no_password(folder / "theirs") as uri,
+        patch.dict("os.environ", {URI_VARIABLE: uri}),
+        viewing(lab, "--review") as (url, _),
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(executable_path=chromium, args=[nothing_else])
+        page, troubles = browser.new_page(viewport={"width": 1280, "height": 800}), []
+        page.set_default_timeout(PATIENCE_MS)
+        expect.set_options(timeout=PATIENCE_MS)
+        page.on("response", lambda answer: answer.status == 403 and troubles.append(answer.url))
+        page.on("pageerror", lambda error: "/web/" in error.stack and troubles.append(error))
+        with patch("webbrowser.open", page.goto), opened_in_browser(url, folder):
+            expect(page.locator(".pcdata-review h2")).to_have_text("codeless-2.jpg")
+        yield App(page, lab)
+        assert not troubles and not (lab / "cache/fiftyone").exists()
+
+
+@pytest.fixture
+def app(running):
+    """The grid of all captures, whatever the last test left."""
+    if running.modal.count():
+        running.operator("close_sample")
+    running.operator("clear_selected_samples")
+    running.operator("clear_sidebar_filters")
+    running.tab("Samples")
+    running.slice("photo")
+    if "view=captures" not in running.page.url:
+        running.view("captures", 29)
+    return running
+
+
+@contextmanager
+def held_by_a_build(lab):
+    holding, release = threading.Event(), threading.Event()
+
+    def hold():
+        with Store(lab).exclusive():
+            holding.set()
+            release.wait()
+
+    threading.Thread(target=hold, daemon=True).start()
+    holding.wait()
+    try:
+        yield
+    finally:
+        release.set()
+
+
+def test_one_key_decides_each_sample_and_undo_takes_back_only_my_own(app):
+    page, panel = app.page, app.panel
+    app.tab("Review")
+    app.shows("codeless-2.jpg")
+    expect(panel.locator(".count")).to_have_text("3 left of 3 · needs review")
+    expect(panel.locator(".about")).to_contain_text("Neither code could be read. Name the card")
+    expect(panel.locator(".pick")).to_have_count(5)
+    expect(panel.locator(".pick").first).to_have_text("1002 subject-b")
+    app.press("f", "codeless-2.jpg")
+    expect(panel.locator(".captured")).to_contain_text("002 subject-b")
+    app.press("a", "codeless-2.jpg")
+    expect(app.message).to_contain_text("has no label to accept")
+
+    app.press("1", "codeless.jpg")
+    expect(app.message).to_have_text("Saved: codeless-2.jpg (002 subject-b) is accepted.")
+    pcdata.annotate(app.lab, app.row("codeless.jpg").sample_id, note="mine", who="colleague")
+    app.press("u", "codeless-2.jpg")
+    expect(app.message).to_contain_text("Undone: codeless-2.jpg is in review")
+    assert (app.row("codeless-2.jpg").status, app.row("codeless.jpg").note) == ("review", "mine")
+    app.press("r", "codeless.jpg")
+
+    page.keyboard.type("009")  # a slip: the face is not that card's
+    expect(panel.locator(".beside")).to_contain_text("009 subject-i")
+    app.press("Enter", "swapped.jpg")
+    expect(app.message).to_contain_text("(portrait-differs). Look at it again.")
+    app.press("ArrowLeft", "codeless.jpg")
+    page.keyboard.type("n4")
+    app.press("Enter", "swapped.jpg")
+    expect(app.message).to_have_text("Saved: codeless.jpg (004 subject-d) is accepted.")
+
+    page.reload()
+    app.shows("swapped.jpg")
+    expect(panel.locator(".count")).to_contain_text("1 left of 3")
+    page.keyboard.type("oforgd")
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.type("e")
+    app.press("Enter", "All done")
+    expect(panel).to_contain_text("1 accepted, 2 rejected. Among them: 1 relabelled.")
+
+    shutil.copytree(app.lab, moved := app.lab.with_name("moved"))
+    shutil.rmtree(moved / "cache")
+    decided = pcdata.open(moved).samples(source=["codeless-2.jpg", "codeless.jpg", "swapped.jpg"])
+    assert [(s.reason, s.card_number, s.decided_by) for s in decided] == [
+        ("codes-unreadable", None, "curator"),
+        (None, 4, "curator"),
+        ("forged", 5, "curator"),
+    ]
+    app.tab("Samples")
+    app.view("needs review", 0)
+    hint = "getComputedStyle(document.querySelector('[data-cy=fo-grid]'), '::after').content"
+    page.wait_for_function(f"{hint}.includes('No sample fits')")
+
+
+def test_dragged_corners_turn_a_card_upright_and_every_screen_shows_the_new_pictures(app):
+    page, sample = app.page, app.row("card-8-a.jpg")
+    upright = read_image(app.lab / sample.face)
+    upside_down = np.add(np.roll(sample.corners, 2, axis=0), [25, 0])
+    pcdata.correct_corners(app.lab, sample.sample_id, upside_down, exact=True)
+
+    def shown_face_is_upright():
+        address = app.panel.locator(".face img").get_attribute("src")
+        pixels = """async (src) => {
+            const canvas = new OffscreenCanvas(8, 8).getContext("2d");
+            canvas.imageSmoothingQuality = "high";
+            canvas.drawImage(document.querySelector(`img[src="${src}"]`), 0, 0, 8, 8);
+            return [...canvas.getImageData(0, 0, 8, 8).data.filter((_, at) => at % 4 < 3)];
+        }"""
+        small = np.ravel(PIL.Image.fromarray(upright).resize((8, 8)))
+        return np.corrcoef(page.evaluate(pixels, address), small)[0, 1] > 0.9
+
+    app.select("card-8-a.jpg")
+    app.tab("Review")
+    app.shows("card-8-a.jpg")
+    assert not shown_face_is_upright()
+    page.keyboard.press("c")
+    ring, result = app.panel.locator("circle").first, app.panel.locator(".result img")
+    ring.hover()
+    box, before = ring.bounding_box(), result.get_attribute("style")
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2 - 8, box["y"] + box["height"] / 2)
+    assert result.get_attribute("style") != before
+    page.mouse.up()
+    page.keyboard.press("Enter")
+    expect(app.message).to_have_text("Saved: card-8-a.jpg (008 subject-h) is accepted.")
+    app.shows("card-8-a.jpg")
+    assert shown_face_is_upright()
+    assert np.abs(np.subtract(app.row("card-8-a.jpg").corners, sample.corners)).max() < 1
+
+    app.operator("clear_selected_samples")
+    app.tab("Samples")
+    app.slice("face")
+    own, group = (str(object_id(sample.sample_id, part)) for part in ("face", "group"))
+    app.operator("open_sample", id=own, group_id=group)
+    app.says("status", "accepted")
+    before = page.wait_for_function(MIDDLE_OF_OPEN_SAMPLE).json_value()
+    app.button("Undo")
+    page.wait_for_function(f"![undefined, {before!r}].includes(({MIDDLE_OF_OPEN_SAMPLE})())")
+    expect(page.locator("[data-cy=group-carousel]")).to_contain_text("portrait-differs")
+    pcdata.undo(app.lab, sample.sample_id)
+
+
+def test_an_open_sample_keeps_its_arrows_its_form_and_its_buttons(app):
+    page = app.page
+    app.view("random audit", 25)
+    app.tiles.first.click()
+    page.wait_for_url(re.compile("groupId"))
+    samples = sorted(pcdata.open(app.lab).samples(), key=lambda sample: sample.source)
+    first = next(s for s in samples if str(object_id(s.sample_id, "group")) in page.url)
+    second = samples[samples.index(first) + 1]
+
+    app.button("Reject")
+    app.form.locator("input").fill("creased")
+    app.form.get_by_text("Reason", exact=True).click()
+    page.evaluate("document.activeElement.blur()")
+    page.keyboard.press("ArrowRight")
+    app.form.get_by_role("button", name="Reject").click()
+    app.says("reason", "creased")
+    assert [app.row(each.source).status for each in (first, second)] == ["rejected", "accepted"]
+
+    pcdata.annotate(app.lab, second.sample_id, note="mine", who="colleague")
+    expect(app.form).to_have_count(0)
+    page.keyboard.press("ArrowRight")
+    app.is_open(second.source)
+    app.button("Undo")
+    app.is_open(first.source)
+    app.says("status", "accepted")
+    expect(page.get_by_text(f"Undone: {first.source}")).to_be_visible()
+    assert app.row(second.source).note == "mine"
+
+    page.reload()
+    app.is_open(first.source)
+    app.button("Review")
+    app.shows(first.source)
+    expect(app.panel.locator(".count")).to_contain_text("of 25 · random audit")
+
+
+def test_a_filter_outlasts_a_decision_a_slice_and_the_overview(app):
+    page = app.page
+    page.click("[data-cy=sidebar-field-arrow-enabled-subject]")
+    page.click("[data-cy=checkbox-subject-i]")
+    app.counts("2 of 29")
+    app.tab("Review")
+    app.shows("card-9-a.jpg")
+    app.press("a", "card-9-b.jpg")
+    app.tab("Overview")
+    expect(page.get_by_text("planned captures")).to_be_visible()
+    app.tab("Samples")
+    app.slice("card")
+    app.counts("2 of 29")
+    expect(app.tiles).to_have_count(2)
+
+
+def test_a_selection_gets_a_clear_form_and_a_waiting_decision_shows_as_such(app):
+    page, sources = app.page, [f"card-{number}-b.jpg" for number in (1, 2, 4, 5, 6)]
+    app.select(*sources)
+    page.locator("[data-cy=fo-grid-actions] [data-testid=ExpandMoreIcon]").click()
+    page.get_by_text("Reject", exact=True).click()
+    expect(app.form).to_contain_text("Reject: 5 samples")
+    app.form.locator("input").click()  # fails if anything lies over it
+    page.keyboard.type("creased")
+    app.form.get_by_text("Reason", exact=True).click()
+    with held_by_a_build(app.lab):
+        app.form.get_by_role("button", name="Reject").click()
+        expect(app.tiles.filter(has_text="waiting").first).to_contain_text("to be rejected")
+        app.select(sources[0])
+        app.tab("Review")
+        expect(app.panel.locator(".chip")).to_have_text("waiting: to be rejected")
+    pcdata.build(app.lab, jobs=IN_PROCESS)
+    assert {app.row(source).reason for source in sources} == {"creased"}
+    pcdata.undo(app.lab)
+
+
+def test_the_views_show_scores_twins_and_what_a_forged_card_is(app):
+    page = app.page
+    app.view("closest impostors", r"\d+")
+    expect(app.tiles.first).to_contain_text(re.compile(r"0\.\d+ like subject-"))
+    app.view("near duplicates", 1)
+    app.tab("Review")
+    expect(app.panel.locator(".beside")).to_contain_text(
+        re.compile("Near duplicate of ?(copy|card-3)")
+    )
+    expect(app.panel.get_by_role("button", name="Reject: near-duplicate")).to_be_visible()
+    app.tab("Samples")
+    app.view("attacks", 1)
+    expect(app.tiles).to_contain_text(["swap"])
+    app.tab("Review")
+    app.shows("forged.jpg")
+    expect(app.panel.locator(".about")).to_contain_text("attack: swap")
+    printed, claimed = app.panel.locator(".beside figure").all()[:2]
+    expect(printed).to_contain_text(re.compile(r"011 .* \(swap\)"))
+    assert ".printed.jpg" in printed.locator("img").get_attribute("src")
+    expect(claimed).to_contain_text("Claims to be")
+
+    app.tab("Overview")
+    status = pcdata.status(app.lab)
+    counts, plan = status.counts, status.coverage
+    figures = f"{counts.samples} samples: {counts.accepted} accepted, {counts.review} to review"
+    expect(page.get_by_text(figures)).to_be_visible()
+    expect(
+        page.get_by_text(f"{plan.wanted - plan.missing} of {plan.wanted} planned")
+    ).to_be_visible()
+    expect(page.get_by_text("<b>Maximilian…")).to_be_visible()
+    assert page.locator(".nsewdrag").first.bounding_box()["height"] > 120
