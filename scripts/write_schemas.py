@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from pcdata.card.design.design import Design
 from pcdata.fiftyone_app.copies import Place
-from pcdata.lab.evaluation.results import Evaluation
+from pcdata.lab.evaluation.results import Detection, Evaluation
 from pcdata.lab.release.pair_lists import ReleasedOriginal
 from pcdata.lab.release.rows import ReleaseRow
 from pcdata.model import records
@@ -36,6 +36,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "store-journal": JournalFile,
     "store-fiftyone": Place,
     "evaluation-result": Evaluation,
+    "detection-result": Detection,
     "release-metadata": ReleaseRow,
     "release-originals": ReleasedOriginal,
 }
