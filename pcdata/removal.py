@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from pcdata.lab.demo import update_contact_sheet
 from pcdata.lab.erasure.finish import (
     carry_out_withdrawal,
     evaluations,
@@ -64,6 +65,7 @@ def withdraw(
                 f"{store.root.name} has changed since the list was made. Run it again."
             )
         carry_out_withdrawal(store, subject_id, jobs=jobs, progress=progress)
+        update_contact_sheet(store, is_stale=False)
     return plan.model_copy(update={"erased": True})
 
 

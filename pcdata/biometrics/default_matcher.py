@@ -8,6 +8,9 @@ from pcdata.biometrics.matchers.learned import LearnedMatcher
 from pcdata.model.arrays import Array
 
 CARD_THRESHOLD = float(fitted_arrays("card_matcher")["threshold"])
+# Between what morphs and genuine portraits retain: docs/verify.md has the figures.
+LEAST_RETAINED = 0.47
+_DISTANCE_WEIGHT = 0.02
 
 
 class CardMatcher(LearnedMatcher):
@@ -38,6 +41,20 @@ class CardMatcher(LearnedMatcher):
     def score_each(self, references: Array, probes: Array) -> Array:
         """Of projected templates, row by row."""
         return self._score((probes * references).sum(axis=1), _length(probes) * _length(references))
+
+    def retained(self, references: Array, probes: Array) -> Array:
+        """Say how much of what sets each reference apart its probe has, less what else it has.
+
+        A morph lies half way to another face. That leaves its cosine near 0.7, but it retains only
+        half. The templates are projected ones, row by row.
+        """
+        share = (probes * references).sum(axis=1) / (_length(references) ** 2 + 1e-9)
+        return np.minimum(share, 1) - _DISTANCE_WEIGHT * _length(probes - references)
+
+    def passes(self, references: Array, probes: Array) -> Array:
+        """Say, row by row, whether `verify` takes a projected probe for its reference's picture."""
+        is_alike = self.score_each(references, probes) >= CARD_THRESHOLD
+        return is_alike & (self.retained(references, probes) >= LEAST_RETAINED)
 
     def _score(self, products: Array, lengths: Array) -> Array:
         scale = np.clip(lengths, 1e-9, float(self.fitted()["usual_length"]) ** 2)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from pcdata.biometrics.dlib_models import face_detector, landmark_predictor
 from pcdata.capture_app.replies import Outline, Reply, Setup
 from pcdata.capture_app.server import Upload
 from pcdata.card.reading.photo import Photo
 from pcdata.card.verify import CardVerifier, SeenCard
+from pcdata.model.ids import card_number
 
 _LEAST_FRAMES, _MOST_FRAMES = 2, 8
 _RECENT_S = 3
@@ -20,6 +22,8 @@ class Checking:
 
     def __init__(self, verifier: str | Path) -> None:
         self._verifier = CardVerifier.load(verifier)
+        for load in (face_detector, landmark_predictor):  # or the first card would wait for them
+            load()
 
     def setup(self) -> Setup:
         return Setup(mode="verify")
@@ -57,9 +61,10 @@ class _Phone:
         fused = verifier.judge(same)
         if len(same) < _LEAST_FRAMES or fused.verdict != alone.verdict:
             return Reply(say="Hold still.", outlines=[Outline(corners=corners, state="seen")])
+        which = f"Card {card_number(fused.card_id)}: " if fused.card_id else ""
         is_genuine = fused.verdict == "genuine"
         return Reply(
-            say=fused.reason or "The portrait matches the signed code.",
+            say=which + (fused.reason or "The portrait matches the signed code."),
             outlines=[Outline(corners=corners, state="kept" if is_genuine else "poor")],
             verdict=fused.verdict,
             text=fused.text,

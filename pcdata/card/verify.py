@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
-from pcdata.biometrics.default_matcher import CARD_THRESHOLD, card_score
+from pcdata.biometrics.default_matcher import CARD_THRESHOLD, LEAST_RETAINED, CardMatcher
 from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.biometrics.template import TEMPLATE_VERSION, extract_template
 from pcdata.biometrics.template_codec import unpack_template
@@ -23,15 +23,21 @@ from pcdata.card.reading.photo import Photo, Reading
 from pcdata.card.reading.portrait_check import BURNT, in_view, pose_measures
 from pcdata.card.reading.reader import CardReader
 from pcdata.imaging.decode import is_video, read_frames, sweep
-from pcdata.imaging.geometry import grey, project, rectangle
-from pcdata.model.arrays import Array
+from pcdata.imaging.filters import blur, log_brightness
+from pcdata.imaging.geometry import grey, rectangle, size_at
+from pcdata.model.arrays import Array, Image, Points
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError, UnreadableFile
+from pcdata.model.layout import Layout
 from pcdata.model.print_files import Verifier
 from pcdata.model.recipe import OutputSettings, Thresholds
+from pcdata.rectification.align import steady_part
 
 _MOST_FRAMES = 20  # of one clip or document
 _CODE_PX_PER_MM = 5  # below this, the Graphic Code's dots run together
+_SURELY_ANOTHER = 0.6  # clear photos of genuine cards have scored no less than 0.66
+_FLAT_MM, _EVEN_LIGHT, _LEAST_CONTRAST = 0.5, 1.3, 0.08  # past these, nobody is accused
+_SCREEN_PX, _LIGHT_PX_PER_MM = 2, 5
 _ADVICE = {
     "no-card": "No card was found. Show all of it, close and in focus.",
     "no-code": "This design has no signed code, so there is nothing to verify.",
@@ -40,6 +46,10 @@ _ADVICE = {
     "bent": "The card is bent or creased. Hold it flat.",
     "code-unread": "The Graphic Code could not be read. Uncover it, focus, and hold still.",
     "no-face": "No face was found. Uncover the portrait, and keep glare off it.",
+    "shadow": "The portrait is partly shaded or covered. Show all of it in even light.",
+    "faint": "The portrait shows too little detail: the print is dark, or the light is poor.",
+    "doubtful": "The portrait is like the signed one, but not enough. Try again, close and in even "
+    "light. If that does not help, it may be a morph.",
     "glare": "The face is burnt out. Tilt the card from the light.",
 }
 
@@ -49,6 +59,8 @@ class Verification(Frozen):
     score: float | None = None
     """Higher is more alike; null unless a portrait was compared."""
     threshold: float = CARD_THRESHOLD
+    retained: float | None = None
+    """How much of the template's own character the portrait has. A morph has too little."""
     reason: str | None = None
     card_id: str | None = None
     text: str | None = None
@@ -122,19 +134,29 @@ class CardVerifier:
 
 
 def _compare(message: Message, cards: list[SeenCard]) -> Verification:
-    probes = [card.template for card in cards if card.template is not None]
-    known = {"card_id": message.card_id, "text": message.text or None, "frames": len(probes)}
+    described = [card for card in cards if card.template is not None]
+    known: dict[str, Any] = {"card_id": message.card_id, "text": message.text or None}
     kinds = {(kind.code, kind.length): name for name, kind in TEMPLATE_KINDS.items()}
     kind = kinds.get((message.template_kind, len(message.template)))
     if kind is None or message.template_version != TEMPLATE_VERSION:
         raise PcdataError("This card's template is of a newer kind. Upgrade pcdata.")
-    if not probes:
+    if not described:
         return Verification(verdict="unreadable", reason=_advice(cards), **known)
-    score = card_score(unpack_template(message.template, kind), np.array(probes))
-    if score >= CARD_THRESHOLD:
-        return Verification(verdict="genuine", score=score, **known)
-    reason = "The portrait is not the one that the code describes."
-    return Verification(verdict="mismatch", score=score, reason=reason, **known)
+    clear = [card for card in described if not card.fault]
+    matcher = CardMatcher()
+    probes = matcher.project(np.array([card.template for card in clear or described]))
+    reference = matcher.project(unpack_template(message.template, kind))[None]
+    # Frames are fused as means, so that more of them give a forgery no more chances.
+    score = float(matcher.score_each(reference, probes).mean())
+    retained = float(matcher.retained(reference, probes).mean())
+    known |= {"score": score, "retained": retained, "frames": len(probes)}
+    if score >= CARD_THRESHOLD and retained >= LEAST_RETAINED:
+        return Verification(verdict="genuine", **known)
+    if clear and score < _SURELY_ANOTHER:
+        reason = "The portrait is not the one that the code describes."
+        return Verification(verdict="mismatch", reason=reason, **known)
+    reason = _ADVICE["doubtful"] if clear else _advice(described)
+    return Verification(verdict="unreadable", reason=reason, **known)
 
 
 def _advice(cards: Sequence[SeenCard]) -> str:
@@ -145,7 +167,7 @@ def _advice(cards: Sequence[SeenCard]) -> str:
 def _why_no_code(photo: Photo, reading: Reading) -> str:
     if not (code := reading.layout.code):
         return "no-code"
-    if not photo.warper.holds(project(reading.card_to_photo, rectangle(*code.rect_mm))).all():
+    if not photo.warper.holds(reading.to_photo(rectangle(*code.rect_mm))).all():
         return "cut-off"
     if (pose_measures(reading).px_per_mm or 0) < _CODE_PX_PER_MM:
         return "too-small"
@@ -157,7 +179,7 @@ def _described(photo: Photo, reading: Reading) -> SeenCard:
         reading, reading.layout.portrait_mm, OutputSettings().face_dpi, cubic=True
     )
     outside = ~in_view(reading, photo.frame.size)
-    if (landmarks := portrait_landmarks(face)) is None:
+    if (landmarks := _landmarks(grey(face))) is None:
         return SeenCard(reading, fault="cut-off" if outside.any() else "no-face")
     hull = cv2.convexHull(landmarks.round().astype(np.int32))
     mask = cv2.fillConvexPoly(np.zeros(face.shape[:2], np.uint8), hull, 1)
@@ -169,7 +191,50 @@ def _described(photo: Photo, reading: Reading) -> SeenCard:
     }
     if fault := next((name for name, is_there in faults.items() if is_there), None):
         return SeenCard(reading, fault=fault)
-    return SeenCard(reading, extract_template(face, landmarks))
+    doubts = {
+        "bent": reading.bend_mm > _FLAT_MM,
+        "shadow": _unevenness(photo, reading) > _EVEN_LIGHT,
+        "faint": log_brightness(blur(grey(face), _SCREEN_PX))[mask > 0].std() < _LEAST_CONTRAST,
+    }
+    doubt = next((name for name, is_there in doubts.items() if is_there), None)
+    return SeenCard(reading, extract_template(face, landmarks), doubt)
+
+
+def _landmarks(face: Image) -> Points | None:
+    """The detector misses dark faces on a dark print, and any under a coarse screen or noise."""
+    if (landmarks := portrait_landmarks(face)) is not None:
+        return landmarks
+    soft, (height, width) = blur(face, _SCREEN_PX), face.shape
+    middle = soft[height // 3 : 3 * height // 4, width // 3 : 2 * width // 3]
+    darkest, lightest = np.percentile(middle, [1, 99])
+    curve = np.interp(np.arange(256), [-1, darkest, lightest + 1, 257], [0, 20, 200, 255])
+    return portrait_landmarks(cv2.LUT(soft, curve.astype(np.uint8)))
+
+
+def _unevenness(photo: Photo, reading: Reading) -> float:
+    """The ratio of most to least light around the portrait, which a shadow or a thumb crosses."""
+    blank, ring = _surround(reading.layout)
+    if not ring.any():
+        return 1
+    seen = grey(reading.warp(photo.warper, reading.layout.rect_mm, blank.shape[::-1]))
+    least, most = np.percentile(cv2.blur(seen, (3, 3))[ring] / blank[ring], [3, 97])
+    return float(most / max(least, 1e-3))
+
+
+@lru_cache(maxsize=8)
+def _surround(layout: Layout) -> tuple[Image, Array]:
+    """A design's small, grey artwork, and a mask of its light parts within 2 mm of the portrait."""
+    size, card = size_at(layout.rect_mm, _LIGHT_PX_PER_MM), layout.rect_mm
+    blank = cv2.imdecode(np.frombuffer(layout.blank_png, np.uint8), cv2.IMREAD_GRAYSCALE)
+    blank = cv2.resize(blank, size, interpolation=cv2.INTER_AREA)
+    changing = [layout.portrait_mm, layout.qr_mm, layout.number_mm, *layout.texts_mm]
+    changing += [layout.code.rect_mm] if layout.code else []
+    x, y, width, height = np.multiply(layout.portrait_mm, _LIGHT_PX_PER_MM).round().astype(int)
+    reach, near = 2 * _LIGHT_PX_PER_MM, np.zeros(blank.shape, bool)
+    near[max(0, y - reach) : y + height + reach, max(0, x - reach) : x + width + reach] = True
+    is_light = cv2.erode(blank, np.ones((5, 5), np.uint8)) > 170
+    ring = near & is_light & (steady_part(size, card, changing, 0.6) > 0)
+    return cv2.blur(blank, (3, 3)), ring
 
 
 def _cards_in(path: Path, checker: CardVerifier) -> Iterator[SeenCard]:

@@ -89,8 +89,10 @@ def verify(
     if result.score is not None:
         lines.append(
             f"Card {result.card_id} scored {result.score:.2f} on "
-            f"{counted(result.frames, 'photo')}; {result.threshold:.2f} passes."
+            f"{counted(result.frames, 'photo')}, and needs {result.threshold:.2f}."
         )
+        if result.score >= result.threshold and result.verdict != "genuine":
+            lines.append("But it lacks too much of what sets the signed face apart.")
     finish(result, as_json, lines + ([f"Signed text: {result.text!r}"] if result.text else []))
     if result.verdict != "genuine":
         raise typer.Exit(1)

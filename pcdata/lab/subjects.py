@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pcdata.lab.demo import update_contact_sheet
 from pcdata.lab.erasure.finish import carry_out_withdrawal
 from pcdata.lab.erasure.listing import find_subject, list_withdrawal
 from pcdata.lab.issuing.print_folder import update_print_folder
@@ -419,6 +420,7 @@ class _Correction:
         refresh(self.store, jobs=self._jobs, progress=self._progress)
         gone = list_withdrawal(self.store, subject_id, [], self._jobs, self._progress)
         carry_out_withdrawal(self.store, subject_id, jobs=self._jobs, progress=self._progress)
+        update_contact_sheet(self.store, is_stale=False)
         if gone.cards:
             self.notes.append(f"Destroy the paper cards {', '.join(map(str, gone.cards))}.")
         self.notes += [f"Recall and replace the release {each.folder}." for each in gone.releases]

@@ -2,9 +2,11 @@ import json
 import shutil
 
 import cv2
+import numpy as np
 import pytest
 
 import pcdata
+from pcdata.biometrics.default_matcher import CARD_THRESHOLD, CardMatcher
 from pcdata.imaging.encode import jpeg_bytes
 
 FORGERIES = {"swap": 2, "warp": 1, "morph": 1, "foreign-signature": 1}
@@ -42,7 +44,9 @@ def test_genuine_cards_pass_and_their_photos_are_fused(check):
 
 
 def test_forgeries_fail(check):
-    assert [check(n).verdict for n in (11, 12, 15)] == ["mismatch", "mismatch", "bad-signature"]
+    assert [check(n).verdict for n in (11, 15)] == ["mismatch", "bad-signature"]
+    lookalike = check(12)  # drawn faces are much alike
+    assert lookalike.verdict == "unreadable" and "like the signed one" in lookalike.reason
 
 
 def test_forged_cards_are_labelled_as_such(lab, tmp_path, artwork, photograph, add_photos):
@@ -78,3 +82,29 @@ def test_mistakes_are_named(check, lab, tmp_path):
         check(1, verifier=tmp_path / "cut.json")
     with pytest.raises(pcdata.PcdataError, match="2 different cards"):
         check(1, 2)
+
+
+def test_half_way_to_another_face_is_alike_but_does_not_pass():
+    matcher, (own, other, noise) = CardMatcher(), np.eye(3)[:, None] * [[[28]], [[28]], [[12]]]
+    morph = 0.55 * own + 0.45 * other
+    assert matcher.score_each(own, morph) > CARD_THRESHOLD
+    assert matcher.passes(own, 0.9 * own + noise) and not matcher.passes(own, morph)
+
+
+def test_nobody_is_accused_on_a_shadowed_portrait(check, lab, artwork):
+    swapped = artwork(lab, 11)
+    swapped[:, :330] //= 2
+    result = check(swapped)
+    assert result.verdict == "unreadable" and "even light" in result.reason
+
+
+def test_a_passport_photo_has_nothing_to_verify(faces, tmp_path, artwork, photograph):
+    root = tmp_path / "passports"
+    (tmp_path / "one").mkdir()
+    shutil.copy(faces / "subject-a.jpg", tmp_path / "one")
+    pcdata.init(root, tmp_path / "one", layout="passport")
+    pcdata.cards(root)
+    photo = photograph([artwork(root, 1)], size=(1200, 1600))[0]
+    (tmp_path / "photo.jpg").write_bytes(jpeg_bytes(photo))
+    result = pcdata.verify(tmp_path / "photo.jpg", root / "print/verifier.json")
+    assert result.verdict == "unreadable" and "no signed code" in result.reason

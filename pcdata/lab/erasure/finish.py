@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pcdata.lab.demo import update_contact_sheet
 from pcdata.lab.erasure.holders import erase_from_holders, owed
 from pcdata.lab.erasure.search import ERASED, AffectedSource, PersonalRecords
 from pcdata.lab.issuing.grouping import group_pictures
@@ -43,7 +42,6 @@ def carry_out_withdrawal(
         cards = [key for key in PersonalRecords(store, [subject_id]).card_ids if key in store.cards]
         store.journal.append(Withdrawal(subject_id=subject_id, card_ids=sorted(cards)))
         finish_erasures(store, jobs=jobs, progress=progress)
-    update_contact_sheet(store, is_stale=False)
 
 
 def has_unfinished_erasures(store: Store) -> bool:
