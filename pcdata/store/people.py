@@ -145,8 +145,10 @@ class SubjectShelf(Shelf[SubjectRecord]):
 
     def names_of(self, key: str) -> list[str]:
         """Every name that a subject has had, the present one first."""
-        first = (record.name for record in self._records(key))
-        later = (self.later_names[each].name for each in self._name_ids(key))
+        first = [record.name for record in self._records(key)]
+        later = [self.later_names[each].name for each in self._name_ids(key)]
+        if len(first) == 1 and not later and key not in self._people().merged:
+            return first
         return list(dict.fromkeys([self[key].name, *first, *later]))
 
     def next_position(self) -> int:
@@ -162,7 +164,7 @@ class SubjectShelf(Shelf[SubjectRecord]):
 
     def _records(self, key: str) -> list[SubjectRecord]:
         ids = [key, *self._people().former_ids(key)]
-        return list(map(super().__getitem__, filter(super().__contains__, ids)))
+        return [self._read(each, found[0]) for each in ids if (found := self._versions(each))]
 
     def _first(self, key: str) -> SubjectRecord:
         """Their own record, or a former one if a withdrawal in another copy has erased that."""

@@ -10,7 +10,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.recipe import Recipe
 from pcdata.store.store import subject_key
 
-PICTURE_SUFFIXES = {
+_PICTURE_SUFFIXES = {
     ".jpg", ".jpeg", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".tif", ".tiff", ".bmp",
     ".ppm", ".pgm", ".raw", ".mpo",
 }  # fmt: skip
@@ -58,7 +58,7 @@ def _files(folder: Path, but: set[Path]) -> tuple[list[PurePosixPath], list[str]
         is_entered = path.is_dir() and (len(within.parts) == 1 or not path.is_symlink())
         if is_litter or is_entered or (but and path.resolve() in but):
             continue
-        if path.is_file() and (path.suffix.lower() in PICTURE_SUFFIXES or _is_picture(path)):
+        if path.is_file() and (path.suffix.lower() in _PICTURE_SUFFIXES or _is_picture(path)):
             pictures.append(within)
         else:
             rest.append(str(within))

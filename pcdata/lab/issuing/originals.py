@@ -91,6 +91,8 @@ def _store_new(
     progress: Progress,
 ) -> dict[str, str]:
     """Add the usable pictures to the store and to `known`; return what is wrong with the rest."""
+    if not new:
+        return {}
     faces = face_in_each(store, {key: picture.path for key, picture in new.items()}, jobs, progress)
     usable = {key: face for key, face in faces.items() if not isinstance(face, str)}
     subjects = store.add_subjects(shared_splits(store, {new[key].subject for key in usable}))
