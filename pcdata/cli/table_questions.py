@@ -1,4 +1,4 @@
-"""Asking what a subject table means, and saying whom it lets be printed and published."""
+"""Asking what the lab's tables mean, and saying who may be printed and published."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -8,6 +8,7 @@ import typer
 from pcdata.cli.common import choose, counted, on_terminal
 
 if TYPE_CHECKING:
+    from pcdata.store.store import Store
     from pcdata.store.subject_table import Permissions
     from pcdata.store.tables import Question
 
@@ -25,23 +26,36 @@ def settle_subject_table(name: Path) -> None:
     """On a terminal, ask what is in doubt, and write each answer into the recipe."""
     from pcdata.lab.issuing.new_dataset import write_table_answer
     from pcdata.store.store import Store
-    from pcdata.store.subject_table import subject_table
 
-    asked: set[tuple[str, str]] = set()
+    asked: set[tuple[str, str, str]] = set()
     while on_terminal() and Store.exists(name):
         store = Store(name)  # an answer may bring up the next question
-        waiting = [q for q in subject_table(store).questions if q.about != "fault"]
-        question = next((q for q in waiting if (q.about, q.name) not in asked), None)
-        if question is None:
+        waiting = [(t, q) for t, q in _questions(store) if (t, q.about, q.name) not in asked]
+        if not waiting:
             return
+        table, question = waiting[0]
         typer.echo(f"\n{question.text}", err=True)
-        if question.about == "role" and all(about != "role" for about, _ in asked):
+        if question.about == "role" and all(about != "role" for _, about, _ in asked):
             typer.echo(_ROLES_EXPLAINED, err=True)
-        asked.add((question.about, question.name))
+        asked.add((table, question.about, question.name))
         if answer := _ask(question):
             part = "sheets" if question.about in ("sheet", "rows") else "columns"
-            write_table_answer(store.root / "recipe.yaml", part, question.name, answer)
+            write_table_answer(store.root / "recipe.yaml", table, part, question.name, answer)
             typer.echo(f"Noted in {name / 'recipe.yaml'}.", err=True)
+
+
+def _questions(store: "Store") -> list[tuple[str, "Question"]]:
+    """Each open question, after the recipe's key for its answer."""
+    from pcdata.lab.issuing.picture_table import SeveralTables
+    from pcdata.lab.issuing.pictures import picture_rows
+    from pcdata.store.subject_table import subject_table
+
+    found = [("subject_table", q) for q in subject_table(store).questions if q.about != "fault"]
+    try:
+        picture_rows(store)
+    except SeveralTables as error:
+        found += [("picture_table", question) for question in error.questions]
+    return found
 
 
 def _ask(question: "Question") -> Any:

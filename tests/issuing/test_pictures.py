@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pcdata
+from pcdata.cli import table_questions
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.lab.issuing import pictures
@@ -195,3 +196,14 @@ def test_init_checks_the_table_and_takes_no_morph_for_a_subject(lab):
     with pytest.raises(pcdata.PcdataError, match="needs one column headed 'pictured'"):
         pcdata.init(lab.parent / "newer", faces, pictures=faces / "t.csv")
     assert not (lab.parent / "newer").exists()
+
+
+def test_cards_asks_which_of_two_tables_lists_the_pictures(lab, monkeypatch):
+    second = "file,subject,kind,pictured\nthree.jpg,subject-d,retouched,subject-d"
+    write_table(lab, MORPHS + second)
+    with pytest.raises(pcdata.PcdataError, match=r"row 1 .* row 4 .*picture_table"):
+        pcdata.cards(lab, jobs=0)
+    monkeypatch.setattr(table_questions, "on_terminal", lambda: True)
+    monkeypatch.setattr(table_questions, "choose", lambda *_: "all")
+    table_questions.settle_subject_table(lab)
+    assert pcdata.cards(lab, jobs=0).new == [7]

@@ -8,6 +8,7 @@ from pathlib import Path
 from pcdata.model.errors import UnreadableFile
 from pcdata.model.progress import Progress, track
 from pcdata.model.terms import Point
+from pcdata.model.version import __version__
 from pcdata.store.files import sha256_of, write_atomic
 from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
@@ -33,14 +34,14 @@ def face_in_each(
 
     Each answer is kept at once, so that an interrupted search goes on where it stopped.
     """
-    kept = {key: Derived.LOOKS.within(store.root) / "faces" / f"{key}.json" for key in files}
+    folder = Derived.LOOKS.within(store.root) / f"faces-{__version__}"  # a later one may read more
+    kept = {key: folder / f"{key}.json" for key in files}
     found = {key: json.loads(path.read_bytes()) for key, path in kept.items() if path.exists()}
     new = {path: key for key, path in files.items() if key not in found}
     work = map_tasks(_one_face, new, jobs=workers_for(len(new), jobs))
-    for path, (face, is_final) in track(work, "Finding faces", len(new), progress):
+    for path, face in track(work, "Finding faces", len(new), progress):
         found[new[path]] = face
-        if is_final:
-            write_atomic(kept[new[path]], json.dumps(face).encode())
+        write_atomic(kept[new[path]], json.dumps(face).encode())
     return found
 
 
@@ -50,8 +51,7 @@ def _stamp(path: Path) -> str:
     return hashlib.sha256(parts.encode(errors="replace")).hexdigest()[:24]
 
 
-def _one_face(path: Path) -> tuple[Landmarks | str, bool]:
-    """Also says whether the answer holds for good: another decoder may yet read a file."""
+def _one_face(path: Path) -> Landmarks | str:
     import numpy as np
 
     from pcdata.biometrics.landmarks import find_faces
@@ -61,15 +61,15 @@ def _one_face(path: Path) -> tuple[Landmarks | str, bool]:
     try:
         pixels = grey(read_image(path))
     except UnreadableFile as error:
-        return f"cannot be read ({error.reason})", False
+        return f"cannot be read ({error.reason})"
     for turns in (0, 1, 3, 2):  # a scan or an edited photo has nothing that says which way is up
         turned = np.ascontiguousarray(np.rot90(pixels, turns))
         if faces := find_faces(turned):
             break
     if len(faces) != 1:
-        return f"shows {len(faces)} faces; crop it to one" if faces else "no face was found", True
+        return f"shows {len(faces)} faces; crop it to one" if faces else "no face was found"
     points, height = faces[0], turned.shape[0]
     for back in range(turns):
         points = np.c_[height - 1 - points[:, 1], points[:, 0]]
         height = turned.shape[1 - back % 2]
-    return tuple((round(x, 2), round(y, 2)) for x, y in points.tolist()), True
+    return tuple((round(x, 2), round(y, 2)) for x, y in points.tolist())

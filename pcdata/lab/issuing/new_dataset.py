@@ -11,7 +11,12 @@ from typing import Any
 import yaml
 
 from pcdata.lab.issuing.grouping import group_pictures
-from pcdata.lab.issuing.picture_table import PictureRow, no_originals, read_picture_table
+from pcdata.lab.issuing.picture_table import (
+    PictureRow,
+    SeveralTables,
+    no_originals,
+    read_picture_table,
+)
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.recipe import Provenance, Recipe
@@ -236,7 +241,10 @@ def init(
         if not settings.pictures:
             return []
         people = {who: [who] for who in names}
-        return read_picture_table(Path(settings.pictures), settings.picture_table, people)
+        try:
+            return read_picture_table(Path(settings.pictures), settings.picture_table, people)
+        except SeveralTables:  # the answer goes into the recipe, so `cards` asks
+            return []
 
     grouping = group_pictures(folder, settings, but=no_originals(rows()))
     listed = rows(grouping.files)
@@ -273,8 +281,8 @@ def recipe_text(recipe: Recipe) -> str:
     return re.sub(r"(?<=: )<([a-z_.]+)>", fill, _TEMPLATE)
 
 
-def write_table_answer(path: Path, part: str, name: str, answer: Any) -> None:
-    """Set one of the subject table's `sheets` or `columns` in a recipe, keeping its comments."""
+def write_table_answer(path: Path, table: str, part: str, name: str, answer: Any) -> None:
+    """Set one of a table's `sheets` or `columns` in a recipe, keeping its comments."""
     from ruamel.yaml import YAML, YAMLError
 
     editor, text = YAML(), io.BytesIO()
@@ -285,9 +293,9 @@ def write_table_answer(path: Path, part: str, name: str, answer: Any) -> None:
     try:
         recipe = editor.load(path.read_bytes())
     except YAMLError as error:
-        raise PcdataError(f"{path} has a key twice, such as 'subject_table'. Keep one.") from error
+        raise PcdataError(f"{path} has a key twice, such as '{table}'. Keep one.") from error
     # By way of JSON, so that a heading or an answer such as No is quoted, and stays text.
     entry = editor.load(json.dumps({name: answer}, ensure_ascii=False))
-    recipe.setdefault("subject_table", {}).setdefault(part, {}).update(entry)
+    recipe.setdefault(table, {}).setdefault(part, {}).update(entry)
     editor.dump(recipe, text)
     write_atomic(path, text.getvalue())

@@ -12,19 +12,32 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.recipe import TableSettings
 from pcdata.store.store import subject_key
 from pcdata.store.subject_table import IDENTIFYING_HEADINGS
-from pcdata.store.tables import Table, as_number, attribute_name, find_tables
+from pcdata.store.tables import Question, Table, as_number, attribute_name, find_tables
 
 _HEADINGS = {
     "file": ("file", "file name", "filename", "path"),
-    "subject": ("subject", "claimed", "claimed subject", "subject id"),
+    "subject": ("subject",),
     "kind": ("kind",),
-    "pictured": ("pictured", "contributors"),
+    "pictured": ("pictured",),
     "ignored": IDENTIFYING_HEADINGS,
 }
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
 _NEEDED = ("subject", "kind", "pictured")
+_COLUMNS = "Its columns are file, subject, kind and pictured, and then any attributes."
 _KIND = re.compile(r"[^\W_][\w-]{0,39}")
 _GENUINE = ("bona-fide", "bonafide", "bona_fide")
+
+
+class SeveralTables(PcdataError):
+    """The file has several sheets or rows of headings, and nobody has said which to read."""
+
+    def __init__(self, path: Path, questions: list[Question]) -> None:
+        self.questions = questions
+        super().__init__(
+            f"No card is issued until {path} is settled. {' '.join(q.text for q in questions[:10])}"
+            " Run `pcdata cards` on a terminal to be asked, or say in the recipe what to read, as "
+            "in `picture_table: {sheets: {Morphs: read, Drafts: ignored, Others: [3]}}`."
+        )
 
 
 @dataclass(frozen=True)
@@ -83,14 +96,10 @@ def read_picture_table(
         fix = "Restore it, or correct the recipe's 'pictures'"
         raise PcdataError(f"The table of pictures {path} is missing. {fix}.")
     found = find_tables(path, settings, _ROLES, "file")
-    if doubts := [question.text for question in found.questions if question.about != "role"]:
-        fix = "Correct that"
-        if any(question.about in ("sheet", "rows") for question in found.questions):
-            fix = (
-                "Keep one table in the file, or say in the recipe which to read, as in "
-                "`picture_table: {sheets: {Morphs: read, Drafts: ignored}}`"
-            )
-        raise PcdataError(f"{path} cannot be used yet. {' '.join(doubts[:10])} {fix}.")
+    if asked := [question for question in found.questions if question.about in ("sheet", "rows")]:
+        raise SeveralTables(path, asked)
+    if faults := [question.text for question in found.questions if question.about == "fault"]:
+        raise PcdataError(f"{path} cannot be used. {' '.join(faults[:10])} {_COLUMNS}")
     names = _Names(people)
     return [row for table in found.tables for row in _rows(table, path, names)]
 
@@ -122,10 +131,7 @@ def _rows(table: Table, path: Path, names: _Names) -> Iterator[PictureRow]:
     for role in _NEEDED:
         if len(columns := table.having(role)) != 1:
             has = "both " + " and ".join(f"'{c.name}'" for c in columns) if columns else "none"
-            raise PcdataError(
-                f"{path} needs one column headed '{role}', and has {has}. Its columns are file, "
-                "subject, kind and pictured, and then any attributes."
-            )
+            raise PcdataError(f"{path} needs one column headed '{role}', and has {has}. {_COLUMNS}")
     attributes = [c for c in table.having(None, "attribute") if c.is_headed or c.role]
     for row in table.rows:
         subject, kind, pictured = (row.cell(table.having(role)[0].position) for role in _NEEDED)

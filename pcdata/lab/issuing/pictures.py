@@ -39,7 +39,7 @@ def take_pictures(store: Store, jobs: int | None, progress: Progress) -> dict[st
     stored = {(p.sha256, p.subject_id) for p in store.pictures.all().values()}
     originals = {original.sha256: original for original in store.originals.all().values()}
     has_original = {original.subject_id for original in originals.values()}
-    new = {}
+    new: dict[tuple[str, str], PictureRow] = {}
     for sha256, same in by_file.items():
         for row in same:
             refusing = sorted(store.subjects[k].name for k in row.people if k not in willing)
@@ -145,7 +145,8 @@ def shared_splits(store: Store, names: Collection[str]) -> dict[str, Split | Non
     shared = [row.people for row in picture_rows(store, names)] if new else []
     order = sorted(new, key=lambda key: digest(settings.seed, subject_key(new[key])))
     given: dict[str, Split] = {}
-    alone, free = [], []
+    alone: list[str] = []
+    free = []
     for group in _linked(order, shared):
         earlier = sorted(k for people in shared if people & group for k in people & known.keys())
         if earlier:

@@ -154,10 +154,11 @@ class _Press:
     ) -> _Order:
         """The id hashes all that the card shows or records, so that no two cards share one."""
         original, donor_id = wanted.original, wanted.donor and wanted.donor.original_id
-        content = [original.sha256, original.subject_id, wanted.kind, donor_id]
+        content: list[object] = [original.sha256, original.subject_id, wanted.kind, donor_id]
         content += [self.blank.layout.layout_id, wording.signed, self.run]
-        rarer = wanted.picture and wanted.picture.picture_id, not self.settings.crop
-        content += filter(None, [*rarer, wanted.replaces, any(wording.printed) and wording.printed])
+        picture_id, printed = wanted.picture and wanted.picture.picture_id, wording.printed
+        rare = picture_id, wanted.replaces, not self.settings.crop, any(printed) and printed
+        content += [each for each in rare if each]
         card_id = new_card_id(store.record.secret, number, *content)
         return _Order(wanted, card_id, number, slot, wording)
 

@@ -35,6 +35,7 @@ def all_pdfs(store: Store) -> list[Path]:
 def update_print_folder(store: Store) -> None:
     """Write those print files again whose cards have changed, or that have changed themselves."""
     card_ids, folder = store.cards.keys(), store.print_folder
+    written: dict[str, list[object]]  # for each part, a hash of its cards, and its size
     fingerprint, written = store.index.note(_WRITTEN) or (None, {})
     if fingerprint == _fingerprint(store, card_ids):
         return
