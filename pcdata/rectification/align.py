@@ -33,7 +33,7 @@ _SETTLED_PX = 1.25
 _WINDOW_PX = 15
 _CARD_POINTS = 160
 _LEAST_POINTS = 8
-_MOST_ROUNDS, _REWEIGHTINGS = 4, 6
+_MOST_ROUNDS, _REWEIGHTINGS = 4, 4
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,8 @@ def _reweighted(fitted: Homography, source: Points, target: Points, inlier: floa
         typical = max(inlier / 15, np.median(np.minimum(misses, inlier)))
         weights = np.tile(1 / (1 + (misses / (2 * typical)) ** 2), 2)
         terms = _jacobian(moved) * weights[:, None]
-        step = np.linalg.lstsq(terms, (target - moved).T.ravel() * weights)[0]
+        normal = terms.T @ terms * (1 + 1e-9 * np.eye(8))  # so that points in a line still solve
+        step = np.linalg.solve(normal, terms.T @ ((target - moved).T.ravel() * weights))
         fitted = (np.eye(3) + np.append(step, 0).reshape(3, 3)) @ fitted
     return fitted
 

@@ -1,28 +1,48 @@
 """Where in a photo the cards of one design roughly are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import islice
 from typing import Any
 
 import cv2
 import numpy as np
+import zxingcpp
 
-from pcdata.imaging.geometry import Warper, area, grey, overlap, pixels_to_mm, project, rectangle
+from pcdata.imaging.geometry import (
+    Warper,
+    area,
+    grey,
+    homography_between,
+    overlap,
+    pixels_to_mm,
+    project,
+    rectangle,
+)
 from pcdata.model.arrays import Homography, Image, Points
 from pcdata.model.errors import PcdataError
 from pcdata.model.layout import Layout
 from pcdata.model.terms import Rect
-from pcdata.rectification.align import Guide, card_guide, is_plausible, steady_part
+from pcdata.rectification.align import (
+    MIN_SUPPORT,
+    Guide,
+    align,
+    card_guide,
+    is_plausible,
+    steady_part,
+)
 from pcdata.rectification.features import FeatureFinder
 from pcdata.rectification.surface import Surface
 
+ONLY_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
 # 4×4 bits, at least 6 of which differ between any two in any of their eight orientations.
 _CODES = (0x0D8A, 0x1C5E, 0x0AFC, 0x3F2D, 0xD3C4, 0xA618)
 _MAX_MISS = 0.35  # how far a mark may be from where it is expected, for its distance from the rest
 _MAX_SHAPE_ERROR = 0.6  # of its corners, for its side
 _COARSEST_PX = 1400  # the longest side of the first search
 _ROOMY_MARK_PX = 19  # with every mark this large, a finer search would find no more cards
+_ROOMY_QR_PX = 45  # likewise
 _SURE_MARKS = 4
 _BENT_PX = 2.5  # a mark's corners are found to about a pixel
 _MARK_TRUST = 0.1  # of such a corner, against a tracked point
@@ -67,10 +87,12 @@ class Locator:
         return FeatureFinder(self._blank, steady_part(size, card_mm, self._changing, 0.5))
 
     def locate(self, photo: Warper) -> list[Sighting]:
-        found = self._by_marks(photo) if self.layout.marks_mm else self._by_features(photo)
-        return [
-            sighting for sighting in found if is_plausible(sighting.card_to_photo, self._outline)
-        ]
+        """Find the cards by their marks; or if they have none, by QR codes, or else by features."""
+        if self.layout.marks_mm:
+            found = self._by_marks(photo)
+        else:
+            found = self._by_qr_codes(photo) or self._by_features(photo)
+        return [each for each in found if is_plausible(each.card_to_photo, self._outline)]
 
     def _by_marks(self, photo: Warper) -> list[Sighting]:
         printed = [rectangle(*place) for place in self.layout.marks_mm]
@@ -104,12 +126,29 @@ class Locator:
                 kept.append(found)
         return kept
 
+    def _by_qr_codes(self, photo: Warper) -> list[Sighting]:
+        """The cards whose artwork lies around a QR code as it should, legible or not."""
+        printed, card_mm = rectangle(*self.layout.qr_mm), self.layout.rect_mm
+        found: list[Sighting] = []
+        for pixels, to_photo in islice(photo.coarse_to_fine(_COARSEST_PX), 3):
+            codes = list(_find_qr_codes(grey(pixels)))
+            for corners in (project(to_photo, code) for code in codes):
+                if any(overlap(corners, project(k.card_to_photo, printed)) for k in found):
+                    continue
+                for way in (corners, corners[[0, 3, 2, 1]]):  # it looks the same in a mirror
+                    fit = align(photo, homography_between(printed, way), self.guide, card_mm)
+                    if fit.support >= MIN_SUPPORT:
+                        found.append(Sighting(fit.to_photo, False))
+                        break
+            if found and codes and min(abs(area(code)) for code in codes) >= _ROOMY_QR_PX**2:
+                break
+        return self._distinct(found)
+
     def _by_features(self, photo: Warper) -> list[Sighting]:
         pixels, to_photo = next(photo.coarse_to_fine(2 * _COARSEST_PX))
         from_mm = np.linalg.inv(pixels_to_mm(self.layout.rect_mm, self._blank.shape[::-1]))
-        return [
-            Sighting(to_photo @ h @ from_mm, False) for h in self.features.find_all(grey(pixels))
-        ]
+        copies = self.features.find_all(grey(pixels))
+        return [Sighting(to_photo @ copy @ from_mm, False) for copy in copies]
 
     @cached_property
     def _blank(self) -> Image:
@@ -138,6 +177,14 @@ def check_findable(layout: Layout) -> None:
             f"details outside the portrait and codes, and needs {_LEAST_FEATURES}. Add lettering "
             "or a pattern that does not repeat."
         )
+
+
+def _find_qr_codes(picture: Image) -> Iterator[Points]:
+    """Each code's corners, clockwise from the one between two of its finder patterns."""
+    for code in zxingcpp.read_barcodes(picture, ONLY_QR, try_downscale=False, return_errors=True):
+        at = code.position
+        corners = at.top_left, at.top_right, at.bottom_right, at.bottom_left
+        yield np.array([(corner.x, corner.y) for corner in corners], float) - 0.5
 
 
 def mark_modules(number: int) -> Image:

@@ -3,11 +3,13 @@ import numpy as np
 import pytest
 
 from pcdata.card.design.drawing import region
+from pcdata.card.reading.photo import reading_at, rounded
 from pcdata.card.reading.portrait_check import compare
 from pcdata.card.reading.reader import CardReader, CardReference
-from pcdata.imaging.geometry import Warper
+from pcdata.imaging.geometry import Warper, rectangle
 from pcdata.model.reasons import fault_in
 from pcdata.model.recipe import Thresholds
+from pcdata.model.records import CardBend
 from pcdata.store.store import Store
 
 
@@ -96,3 +98,34 @@ def test_a_harsh_copy_passes_as_a_recapture_but_not_with_a_thumb_on_it(deck):
 
     assert (fault(copy), fault(copy, recapture=True)) == ("portrait-glare", None)
     assert fault(covered(copy), recapture=True)
+
+
+def bent(card, sag_px, fold_px):
+    """On a desk, sagging along its length, and with its far end folded away."""
+    padded = cv2.copyMakeBorder(card, 150, 150, 60, 60, cv2.BORDER_CONSTANT, value=(90, 90, 90))
+    y, x = np.indices(padded.shape[:2], np.float32)
+    along = x / padded.shape[1]
+    flap = fold_px * (along - 0.6).clip(0) / 0.4
+    return cv2.remap(padded, x + flap, y + sag_px * np.sin(np.pi * along) + flap, cv2.INTER_LINEAR)
+
+
+@pytest.mark.parametrize("has_artwork", [True, False])
+@pytest.mark.parametrize(("sag_px", "fold_px"), [(70, 0), (0, 60), (-40, 50)])
+def test_bent_paper_is_read_and_made_flat(deck, photograph, has_artwork, sag_px, fold_px):
+    layout, ids, pictures, references = deck
+    photo = Warper(photograph([bent(pictures[0], sag_px, fold_px)])[0])
+    known = {ids[0]: references[0]} if has_artwork else {}
+    (reading,) = CardReader([layout], known.get).read_all(photo)
+    assert reading.code.message.card_id == ids[0]
+    assert reading.bent.crease or not fold_px
+    stored = reading_at(layout, reading.corners, reading.stored_bend)
+    flat = stored.warp(photo, layout.rect_mm, (428, 270))
+    printed = cv2.resize(pictures[0], (428, 270), interpolation=cv2.INTER_AREA)
+    assert np.corrcoef(flat.ravel(), printed.ravel())[0, 1] > 0.9
+
+
+def test_a_bend_recorded_by_its_portraits_corners_still_places_the_portrait(deck):
+    layout, corners = deck[0], rectangle(100, 100, 856, 540)
+    portrait = rectangle(*layout.portrait_mm) * 10 + (100, 112)
+    card = reading_at(layout, corners, CardBend(mm=1.2, portrait_corners=rounded(portrait)))
+    assert np.abs(card.to_photo(np.add(layout.portrait_mm[:2], 10)) - portrait[0] - 100).max() < 1

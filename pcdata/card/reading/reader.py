@@ -31,7 +31,7 @@ from pcdata.model.layout import Layout
 from pcdata.model.records import CardRecord
 from pcdata.model.terms import Rect
 from pcdata.rectification.align import MIN_SUPPORT, Guide, align, card_guide, is_plausible
-from pcdata.rectification.locate import Locator
+from pcdata.rectification.locate import ONLY_QR, Locator
 from pcdata.rectification.surface import follow_surface
 
 REFERENCE_VERSION = 3
@@ -39,7 +39,6 @@ SMALL_PX_PER_MM = 3
 _LEAST_CODE_IN_VIEW = 0.65  # its parity repairs no more
 QR_MODULES = 21
 _QUIET, _PX = 2, 6  # modules around a QR code, and pixels for each
-_ONLY_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
 
 
 @dataclass(frozen=True)
@@ -191,7 +190,7 @@ def _texts(patch: Image) -> Iterator[str]:
 
 
 def _zxing(image: Image) -> list[str]:
-    codes = zxingcpp.read_barcodes(image, _ONLY_QR, try_downscale=False)
+    codes = zxingcpp.read_barcodes(image, ONLY_QR, try_downscale=False)
     return [code.text for code in codes]
 
 

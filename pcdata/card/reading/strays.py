@@ -5,10 +5,11 @@ turn and size. Each likely place is then aligned, and compared with every card's
 No face matcher is involved, and nothing is needed of a card that has left the dataset.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import product
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -90,6 +91,7 @@ class PortraitFinder:
         self._size = size_at(self._panel, _FINE_PX / height)
         self._to_mm = pixels_to_mm(self._panel, self._size)
         self._mirror = np.array([[-1, 0, 2 * x + width], [0, 1, 0], [0, 0, 1]])
+        self._found = WeakKeyDictionary[Warper, dict[Hashable, list[PortraitSighting]]]()
         self._spectra = lru_cache(64)(self._turned_spectra)
 
     def find(
@@ -98,14 +100,19 @@ class PortraitFinder:
         """The portraits in a photo of this size, but for those of the cards that a code names.
 
         `slanted` looks at a photo with no card from four more sides, if it shows nothing head-on.
+        Asking again of the same photo costs nothing.
         """
         named = [card for card in cards if card.card_ids]
         unnamed = [card for card in cards if not card.card_ids and card.support >= MIN_SUPPORT]
-        found = self._search(photo, size, named, unnamed, slanted)
-        if found and not named:  # now that their size and slant are known, look beside them
-            placed = [Reading(self.layout, sighting.card_to_photo) for sighting in found]
-            found += self._search(photo, size, placed, [], False)
-        return found
+        earlier = self._found.setdefault(photo, {})
+        key = slanted, len(named), *(card.card_to_photo.tobytes() for card in named + unnamed)
+        if key not in earlier:
+            found = self._search(photo, size, named, unnamed, slanted)
+            if found and not named:  # now that their size and slant are known, look beside them
+                placed = [Reading(self.layout, sighting.card_to_photo) for sighting in found]
+                found += self._search(photo, size, placed, [], False)
+            earlier[key] = found
+        return earlier[key]
 
     def _search(
         self,
