@@ -96,7 +96,7 @@ def _describe_variety(variety: "Variety") -> list[str]:
         f"Variety: a typical card's captures range over {variety.tilt_deg:.0f}° of tilt, "
         f"{variety.distance:.1f}× in distance and {variety.light:.1f}× in light."
     )
-    return [f"{line} Vary the {' and the '.join(variety.narrow)} more." if variety.narrow else line]
+    return [f"{line} Too narrow: {', '.join(variety.narrow)}." if variety.narrow else line]
 
 
 def _describe_the_rest(name: Path, now: "Status") -> list[str]:

@@ -27,6 +27,7 @@ _TYPICAL_CAPTURE_BYTES = 4_000_000  # a 12 MP photo and its crops
 _TYPICAL_CAPTURE_S = 2.4  # the pace of the paper's authors, who took one photo at a time
 _RECENT_SOURCES, _RECENT_SAMPLES = 100, 2000  # the forecasts go by no more than these
 _LONGEST_PAUSE_S = 60  # a longer gap between two photos is a break
+_LEAST_TIMED_S = 10  # less shooting than this shows no pace
 _USUAL_FRAME_RATE = 30
 
 
@@ -206,4 +207,4 @@ def _recent_costs(store: Store) -> tuple[int, float | None]:
     indexed = store.index.sources(source.sha256 for source in sources).values()
     crops = [store.root / crop for source in indexed for crop in source.crops]
     size = sum(s.size_bytes for s in sources) + sum(p.stat().st_size for p in crops if p.exists())
-    return size // counted, seconds / counted or None
+    return size // counted, seconds / counted if seconds >= _LEAST_TIMED_S else None

@@ -1,6 +1,9 @@
 """What the build sees in a source, and the manifest row that it becomes."""
 
-from pydantic import Field
+from typing import Annotated
+
+import orjson
+from pydantic import BeforeValidator, Field
 
 from pcdata.model.base import Frozen
 from pcdata.model.events import Presentation
@@ -8,6 +11,10 @@ from pcdata.model.records import Camera, CardBend, SourceRecord
 from pcdata.model.terms import Corners, Kind, Origin, Point, Role, Split, Status
 
 Matrix = tuple[tuple[float, float, float], ...]
+
+
+def _as_text(value: object) -> object:
+    return value if isinstance(value, str | None) else orjson.dumps(value).decode()
 
 
 class Measures(Frozen):
@@ -78,7 +85,8 @@ class Finding(Frozen):
     """Whether the picture has only black and white, as a scanner's text mode gives."""
     colours: tuple[int, ...] = ()
     """A few mean colours of the card, which tell near duplicates from a change of light."""
-    landmarks: tuple[Point, ...] | None = None
+    landmarks: Annotated[str | None, BeforeValidator(_as_text)] = None
+    """68 points as JSON text, in a tenth of their room, since a long clip has many thousands."""
     template: bytes | None = None
     """296 little-endian float32 values."""
     card: str | None = None

@@ -7,6 +7,8 @@ from itertools import product
 from operator import sub
 from typing import Any
 
+import orjson
+
 from pcdata.imaging.copies import copies_among
 from pcdata.lab.pipeline.job import attach
 from pcdata.model.events import Curation, Decision
@@ -24,7 +26,7 @@ from pcdata.store.subject_table import subject_facts
 ROWS_VERSION = 2  # raise it when the same findings would give other rows
 _COPIED = (
     "frame", "source_size", "candidates", "layout_id", "corners", "card_to_photo", "mirrored",
-    "qr_read", "graphic_code_read", "card", "face", "landmarks", "measures", "bend",
+    "qr_read", "graphic_code_read", "card", "face", "measures", "bend",
 )  # fmt: skip
 _NOBODY_OVERRULES = ("withdrawn", "no-consent", "digital-copy")
 _OF_THE_FILE = ("unreadable", "empty", "truncated", "unsupported", "too-large")
@@ -154,6 +156,7 @@ class RowMaker:
             advice=advice,
             **label,
             **{name: getattr(finding, name) for name in _COPIED},
+            landmarks=orjson.loads(finding.landmarks or "null"),
             batch=batch.number,
             rig=batch.settings.rig or truth.get("rig"),
             device=batch.settings.device or source.camera.model,
