@@ -82,7 +82,8 @@ def test_variety_and_time_are_reported(built, edit_recipe):
     now = pcdata.status(built)
     assert now.variety.narrow == ["tilt", "distance", "light"]  # all head-on, under one lamp
     assert now.time_left.seconds == round(2.4 * now.coverage.missing)
-    assert "Too narrow: tilt, distance, light." in screen(built) and "about 40 minutes" in screen(built)
+    assert "Too narrow: tilt, distance, light." in screen(built)
+    assert "about 40 minutes" in screen(built)
 
 
 def test_the_share_held_back_is_given_for_each_group(built, edit_recipe, tmp_path):
