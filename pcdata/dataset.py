@@ -16,6 +16,8 @@ from pcdata.model.sample import Sample
 if TYPE_CHECKING:
     from pcdata.lab.training_pairs import Pairs
 
+_SHOWN: list["Dataset"] = []  # FiftyOne reads their temporary stand-ins until the process ends
+
 
 class Dataset:
     """What `pcdata.open` gives. It can be pickled, and opens the folder again when loaded."""
@@ -96,7 +98,9 @@ class Dataset:
         """The grouped FiftyOne dataset that `pcdata view` shows."""
         from pcdata.fiftyone_app.notebook import to_fiftyone
 
-        return to_fiftyone(self.folder)
+        if self._store.is_stand_in:
+            _SHOWN.append(self)
+        return to_fiftyone(self._store.root)
 
     def _read(self, sample: Sample, path: Path | str | None, what: str) -> Image:
         from pcdata.imaging.decode import read_image

@@ -51,10 +51,10 @@ def open_dataset(
     """
     with ExitStack() as stack:
         if is_release(name):
-            if not (reading or or_release):
+            if not or_release:
                 raise PcdataError(
                     f"{name} is a release, which `view`, `evaluate` and `pcdata.open` read and "
-                    "nothing changes. Name the dataset that it was exported from."
+                    "no other command does. Name the dataset that it was exported from."
                 )
             release, to_measure = Path(name).resolve(), freshness == "built"
             name = Path(stack.enter_context(_scratch()), release.name)

@@ -43,7 +43,7 @@ def test_every_format_opens_and_pickles_and_stays_as_it_was(released, rows_of, f
 
 def test_subjects_keep_their_splits_and_revealed_attributes(copy_of_planted, tmp_path):
     done = pcdata.export(copy_of_planted, tmp_path / "v1", reveal=["hair"], jobs=IN_PROCESS)
-    with open_dataset(done.folder, "built", reading=True) as store:
+    with open_dataset(done.folder, "built", or_release=True) as store:
         assert store.is_release and not store.originals.keys()
         for sample in store.index.samples(kind="genuine"):
             subject = store.subjects[store.subject_id(sample.subject)]
@@ -57,11 +57,12 @@ def test_subjects_keep_their_splits_and_revealed_attributes(copy_of_planted, tmp
             lacking()
 
 
-def test_nothing_changes_a_release(released, tmp_path):
+def test_other_verbs_say_that_it_is_a_release(released, tmp_path):
     release = released("imagefolder")
     sample = next(pcdata.open(release).samples())
     for verb in (
         lambda: pcdata.build(release),
+        lambda: pcdata.status(release),
         lambda: pcdata.reject(release, sample.sample_id, "blurred"),
         lambda: pcdata.export(release, tmp_path / "again"),
     ):

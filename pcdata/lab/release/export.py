@@ -93,8 +93,6 @@ def export(
     """
     chosen, out = find_format(format), Path(out).resolve()
     with open_dataset(name, "stored", exclusive=True, reading=True, progress=progress) as store:
-        if store.is_release:
-            raise PcdataError(f"{name} is a release. Name the dataset that it was exported from.")
         check_destination(store, out)
         require_settled(store)
         picture_rows(store)  # raises if it cannot be told whose faces the lab's pictures hold
