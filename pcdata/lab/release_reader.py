@@ -12,10 +12,11 @@ import yaml
 
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import digest
-from pcdata.model.progress import Progress, silent, track
+from pcdata.model.progress import Progress, track
 from pcdata.model.records import Camera, OriginalRecord
 from pcdata.model.sample import Finding, Measures, Sample
 from pcdata.store.store import HOME_LINK, Store
+from pcdata.workers import map_tasks, workers_for
 
 METADATA, ORIGINALS = "metadata.jsonl", "originals.jsonl"
 SUBJECT_PREFIX, PICTURE_PREFIX = "subject_", "picture_"  # of the columns that hold attributes
@@ -32,7 +33,7 @@ def is_release(name: str | Path) -> bool:
 def fill_stand_in(release: Path, root: Path, *, to_measure: bool, progress: Progress) -> None:
     """Make a dataset at `root` whose subjects, originals and rows are the release's.
 
-    With `to_measure`, every face must have landmarks, as a matcher needs.
+    With `to_measure`, a format is refused that has no landmarks for a matcher.
     """
     with _reading(release):
         rows = _rows(release)
@@ -46,7 +47,7 @@ def fill_stand_in(release: Path, root: Path, *, to_measure: bool, progress: Prog
             _write_subject_table(root, rows)
             (root / HOME_LINK).symlink_to(release)
             _add_subjects(store, rows, listed)
-            _add_originals(store, release, listed, to_measure, progress)
+            _add_originals(store, release, listed, progress)
             _add_samples(store, rows)
             files = (name for row in rows for name in _files(row).values())
             for top in {name.partition("/")[0] for name in files}:
@@ -126,17 +127,17 @@ def _add_subjects(store: Store, rows: list[dict[str, Any]], listed: list[dict[st
 
 
 def _add_originals(
-    store: Store, release: Path, listed: list[dict[str, Any]], to_measure: bool, progress: Progress
+    store: Store, release: Path, listed: list[dict[str, Any]], progress: Progress
 ) -> None:
-    included = [line for line in listed if line["file_name"]]
-    for line in track(
-        included, "Reading originals", len(included), progress if to_measure else silent
-    ):
-        key, name = line["original_id"], _within(".", line["file_name"])
-        if not key.isalnum():
+    included = {_within(".", line["file_name"]): line for line in listed if line["file_name"]}
+    # The first releases give no landmarks of their originals.
+    lacking = [release / name for name, line in included.items() if not line.get("landmarks")]
+    done = map_tasks(find_landmarks, lacking, jobs=workers_for(len(lacking), None))
+    found = dict(track(done, "Reading originals", len(lacking), progress)) if lacking else {}
+    for name, line in included.items():
+        if not (key := line["original_id"]).isalnum():
             raise ValueError(f"{key} is no id of an original")
-        landmarks = line.get("landmarks") or ()  # the first releases have none
-        if to_measure and not landmarks and not (landmarks := find_landmarks(release / name)):
+        if not (landmarks := line.get("landmarks") or found[release / name]):
             continue
         record = OriginalRecord(
             original_id=key,

@@ -13,8 +13,8 @@ from pcdata.biometrics.landmarks import inner_face_alignment
 from pcdata.card.design.drawing import region
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import png_bytes
-from pcdata.imaging.geometry import MM_PER_INCH, Warper, grey, shrunk, size_at
-from pcdata.lab.release_reader import PRINTED, find_landmarks
+from pcdata.imaging.geometry import MM_PER_INCH, Warper, grey, project, shrunk, size_at
+from pcdata.lab.release_reader import PRINTED
 from pcdata.model.arrays import Homography, Image
 from pcdata.model.errors import PcdataError
 from pcdata.model.ids import digest
@@ -224,18 +224,14 @@ def _registered(
 
 def _register(capture: _Capture) -> list[list[float]] | None:
     """Landmarks give the start, and the pixels decide. Without a start, features are matched."""
-    original, landmarks = _original(capture.original, capture.original_landmarks)
+    original, to_small = _warm_original(capture.original)
+    original, landmarks = grey(original), project(to_small, capture.original_landmarks)
     face, found = grey(read_image(capture.face)), None
-    if landmarks and capture.face_landmarks:
-        rough = inner_face_alignment(np.array(landmarks), np.array(capture.face_landmarks))
+    if capture.face_landmarks:
+        rough = inner_face_alignment(landmarks, np.array(capture.face_landmarks))
         found = align_picture(
             Warper(face), face.shape[::-1], rough, original, np.ones_like(original)
         )
     if not (found and found.support >= MIN_SUPPORT):
         found = locate(FeatureFinder(original), original, face)
-    return np.linalg.inv(found.to_photo).tolist() if found else None
-
-
-@lru_cache(maxsize=1)
-def _original(path: Path, landmarks: tuple[Point, ...]) -> tuple[Image, Sequence[Sequence[float]]]:
-    return grey(read_image(path)), landmarks or find_landmarks(path)
+    return np.linalg.inv(found.to_photo @ to_small).tolist() if found else None

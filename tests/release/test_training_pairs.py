@@ -10,6 +10,7 @@ import pcdata
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.geometry import homography_between, outline_of
+from pcdata.lab.opening import open_dataset
 from pcdata.workers import IN_PROCESS
 
 
@@ -44,6 +45,8 @@ def test_a_release_without_printed_pictures_registers_its_originals(released, tm
     pairs = pcdata.open(release).pairs(split="train", origin="real")
     assert {sample.kind for *_, sample in pairs} == {"genuine"}
     assert max(apart_px(printed, captured) for printed, captured, _ in pairs) < 0.7
+    with open_dataset(release, "stored", or_release=True) as store:
+        assert {len(original.landmarks) for original in store.originals.all().values()} == {68}
 
 
 @pytest.fixture(scope="module")
