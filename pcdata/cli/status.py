@@ -7,9 +7,9 @@ from pcdata.cli.common import counted, some, table
 from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
-    from pcdata.lab.pipeline.coverage import Variety
+    from pcdata.lab.pipeline.coverage import Counts, Variety
     from pcdata.lab.pipeline.held_back import HeldBack
-    from pcdata.lab.status import Counts, Status
+    from pcdata.lab.status import Status
 
 _MOST_GROUP_LINES = 16
 _WORTH_FILMING_S = 600

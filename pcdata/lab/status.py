@@ -2,7 +2,6 @@
 
 import base64
 import shutil
-from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import islice, pairwise
 from pathlib import Path
@@ -12,7 +11,15 @@ from jinja2 import Environment, PackageLoader
 
 from pcdata.lab.issuing.card_files import thumbnail
 from pcdata.lab.opening import open_dataset
-from pcdata.lab.pipeline.coverage import Coverage, Reshoot, Variety, coverage, variety
+from pcdata.lab.pipeline.coverage import (
+    Counts,
+    Coverage,
+    Reshoot,
+    Variety,
+    count_samples,
+    coverage,
+    variety,
+)
 from pcdata.lab.pipeline.held_back import HeldBack, held_back
 from pcdata.lab.pipeline.run import detached_decisions, pending_sources, rows_are_current
 from pcdata.model.base import Frozen
@@ -29,20 +36,6 @@ _RECENT_SOURCES, _RECENT_SAMPLES = 100, 2000  # the forecasts go by no more than
 _LONGEST_PAUSE_S = 60  # a longer gap between two photos is a break
 _LEAST_TIMED_S = 10  # less shooting than this shows no pace
 _USUAL_FRAME_RATE = 30
-
-
-class Counts(Frozen):
-    samples: int
-    accepted: int
-    review: int
-    rejected: int
-    reasons: dict[str, int]
-    origins: dict[str, int]
-    recaptures: dict[str, int]
-    """How many of the samples show a screen or a copy, by presentation."""
-    near_duplicates: int
-    selfies: dict[str, int]
-    """By `accepted`, or the reason."""
 
 
 class Disk(Frozen):
@@ -124,29 +117,6 @@ def _status(store: Store) -> Status:
             at_own_pace=seconds_each is not None,
         ),
         detached_decisions=detached_decisions(store),
-    )
-
-
-def count_samples(store: Store) -> Counts:
-    """Count the rows by status, reason and origin."""
-    by: dict[str, Counter[str]] = defaultdict(Counter)
-    for group in store.index.groups():
-        if group.role == "selfie":
-            by["selfies"][group.reason or group.status] += group.samples
-            continue
-        by["status"][group.status] += group.samples
-        by["status"]["duplicate"] += group.samples * group.is_duplicate
-        by["origins"][group.origin] += group.samples
-        by["presentations"][group.presentation] += group.samples
-        by["reasons"].update({group.reason: group.samples} if group.reason else {})
-    return Counts(
-        samples=by["origins"].total(),
-        **{state: by["status"][state] for state in ("accepted", "review", "rejected")},
-        reasons=dict(by["reasons"].most_common()),
-        origins=by["origins"],
-        recaptures={kind: n for kind, n in by["presentations"].items() if kind != "direct"},
-        near_duplicates=by["status"]["duplicate"],
-        selfies=by["selfies"],
     )
 
 

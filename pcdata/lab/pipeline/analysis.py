@@ -19,7 +19,7 @@ from pcdata.imaging.decode import is_video, read_frame, read_frames, read_image
 from pcdata.imaging.encode import crop_png_bytes, jpeg_bytes
 from pcdata.imaging.geometry import area, grey, overlap, pixels_to_mm, project
 from pcdata.imaging.video import parts_of
-from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_for, catalogue_of
+from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_of
 from pcdata.lab.pipeline.film import View, choose_views, survey
 from pcdata.lab.pipeline.job import Job, attach, failed
 from pcdata.lab.pipeline.portraits import analyse_portrait, analyse_selfie, face_fields, save_crop
@@ -30,17 +30,15 @@ from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import sample_id_of
 from pcdata.model.recipe import OutputSettings, Thresholds
 from pcdata.model.records import SourceRecord
-from pcdata.model.sample import Analysis, Finding, Measures, Sample, Stray
+from pcdata.model.sample import Analysis, Finding, Measures, Stray
 from pcdata.model.terms import Corners
 from pcdata.store.files import sha256_of
-from pcdata.store.store import Store
 
 _GRID = 12  # an unnamed card is known by the cell of the photo that it lies in
 _MOST_OUT_OF_VIEW = 0.02  # of the face
 _LEAST_IN_VIEW = 0.75  # of a portrait in which the face's place is not known
 _NOT_OURS = ("withdrawn", "foreign-card")  # somebody whom this dataset must not hold
 _SAME_OUTLINE = 0.99
-_SURE_SUPPORT = 0.5
 
 Cards = dict[str, Reading]  # of one frame, by sample id
 Spread = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
@@ -294,7 +292,8 @@ def _measured(
     reference = catalogue.reference(card_id) if card_id else None
     layout = catalogue.reader.layouts[reference.layout_id] if reference else reading.layout
     placed = replace(reading_at(layout, corners, bend), qr_id=reading.qr_id, code=reading.code)
-    shown, candidates = in_view(placed, photo.frame.size), ()
+    shown = in_view(placed, photo.frame.size)
+    candidates: tuple[str, ...] = ()
     if reference:
         measures = measure(photo.warper, photo.frame.size, placed, reference.portrait)
         if (~shown)[reference.portrait.face].mean() > _MOST_OUT_OF_VIEW:
@@ -386,25 +385,3 @@ def _is_copy(
         return False
     artwork = read_image(catalogue.store.artwork_path(card_id))
     return card_traces(photo, reading, artwork).are_absent()
-
-
-def likeliest_cards(store: Store, sample: Sample) -> tuple[str, ...]:
-    """Suggest card ids for a sample, best first, by its codes and by how its portrait looks."""
-    if sample.candidates or not sample.face:
-        return sample.candidates
-    return catalogue_for(store).likeliest(grey(read_image(store.root / sample.face)))
-
-
-def snap_corners(store: Store, sample: Sample, rough: Corners) -> Corners:
-    """Refine corners that were placed by hand, where the artwork can be made out."""
-    reader, path = (
-        catalogue_for(store).reader,
-        store.source_path(store.sources[sample.source_sha256]),
-    )
-    photo = Photo(read_frame(path, sample.frame))
-    layouts = [reader.layouts[sample.layout_id]] if sample.layout_id else reader.layouts.values()
-    for layout in layouts:
-        reading = reader.read(photo.warper, reading_at(layout, rough), with_code=False)
-        if reading.support >= _SURE_SUPPORT:
-            return rounded(reading.corners)
-    return rough

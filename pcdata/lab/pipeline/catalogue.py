@@ -55,16 +55,22 @@ class Catalogue:
         return reference.portrait
 
     def read_cards(self, photo: Photo) -> list[Reading]:
-        """Read a photo's cards. Where fanned cards' marks mislead, their portraits guide."""
+        """Read a photo's cards. Where marks are lacking, trimmed or mislead, portraits guide."""
         cards = self.reader.read_all(photo.warper)
-        if not cards or any(card.card_ids or card.support >= MIN_SUPPORT for card in cards):
-            return cards
+        sure = [card for card in cards if card.card_ids or card.support >= MIN_SUPPORT]
         again = (
             self.reader.read(photo.warper, Reading(finder.layout, sighting.card_to_photo))
             for finder in self.portrait_finders
-            for sighting in finder.find(photo.warper, photo.frame.size, [])
+            if not (sure and finder.layout.marks_mm)
+            for sighting in finder.find(photo.warper, photo.frame.size, sure, slanted=True)
         )
-        return [card for card in again if card.card_ids] or cards
+        more = [
+            card
+            for card in again
+            if card.card_ids
+            and all(overlap(card.corners, other.corners) < _SAME_PORTRAIT for other in sure)
+        ]
+        return sure + more if more else cards
 
     def strays_in(
         self,

@@ -15,6 +15,20 @@ _UNKNOWN, _ANY_RIG = "unknown", "any"
 _NARROW = {"tilt": 10, "distance": 1.2, "light": 1.2}  # a smaller range is hardly a change
 
 
+class Counts(Frozen):
+    samples: int
+    accepted: int
+    review: int
+    rejected: int
+    reasons: dict[str, int]
+    origins: dict[str, int]
+    recaptures: dict[str, int]
+    """How many of the samples show a screen or a copy, by presentation."""
+    near_duplicates: int
+    selfies: dict[str, int]
+    """By `accepted`, or the reason."""
+
+
 class Reshoot(Frozen):
     number: int
     card_id: str
@@ -60,6 +74,29 @@ class Variety(Frozen):
     """Those of `tilt`, `distance` and `light` that hardly change."""
 
 
+def count_samples(store: Store) -> Counts:
+    """Count the rows by status, reason and origin."""
+    by: dict[str, Counter[str]] = defaultdict(Counter)
+    for group in store.index.groups():
+        if group.role == "selfie":
+            by["selfies"][group.reason or group.status] += group.samples
+            continue
+        by["status"][group.status] += group.samples
+        by["status"]["duplicate"] += group.samples * group.is_duplicate
+        by["origins"][group.origin] += group.samples
+        by["presentations"][group.presentation] += group.samples
+        by["reasons"].update({group.reason: group.samples} if group.reason else {})
+    return Counts(
+        samples=by["origins"].total(),
+        **{state: by["status"][state] for state in ("accepted", "review", "rejected")},
+        reasons=dict(by["reasons"].most_common()),
+        origins=by["origins"],
+        recaptures={kind: n for kind, n in by["presentations"].items() if kind != "direct"},
+        near_duplicates=by["status"]["duplicate"],
+        selfies=by["selfies"],
+    )
+
+
 def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
     """Count the captures against the plan, and list the cards that lack some."""
     tally, recipe = _Tally(store), store.recipe
@@ -79,7 +116,7 @@ def coverage(store: Store) -> tuple[Coverage, list[Reshoot]]:
     wanted = {str(kind): count for kind, count in recipe.recaptures.items()}
     planned = {rig.casefold() for rig in recipe.rigs}
     other_rigs = [rig for rig in tally.rigs if planned and (rig or "").casefold() not in planned]
-    counting = {"origin": "real", "role": "capture", "status": "accepted"}
+    counting: dict[str, str | None] = {"origin": "real", "role": "capture", "status": "accepted"}
     counting |= {"presentation": "direct", "near_duplicate_of": None}
     unplanned = (store.index.count_by("batch", rig=rig, **counting) for rig in other_rigs)
     return Coverage(

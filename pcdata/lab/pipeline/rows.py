@@ -143,7 +143,7 @@ class RowMaker:
             # What a decoder says of a file has its own fix.
             is_said = finding.detail and reason in _OF_THE_FILE
             advice = " ".join(
-                filter(None, [finding.detail, not is_said and REASONS[reason].advice])
+                filter(None, [finding.detail, "" if is_said else REASONS[reason].advice])
             )
         return Sample(
             sample_id=decision.sample_id if decision else finding.sample_id,
