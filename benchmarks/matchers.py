@@ -2,6 +2,7 @@
 
 python benchmarks/matchers.py accuracy DIR   # DIR: real captures in the authors' layout
 python benchmarks/matchers.py speed          # a template, and `evaluate` on a made-up index
+python benchmarks/matchers.py study [ONNX]   # three matchers on one, with embeddings cached
 """
 
 import argparse
@@ -12,7 +13,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -20,16 +23,20 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from pcdata.biometrics.landmarks import portrait_landmarks
+from pcdata.biometrics.matchers.registry import make_matcher
 from pcdata.biometrics.template import extract_template
 from pcdata.card.design.portrait import passport_crop
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.lab.evaluation.embeddings import EmbeddingCache
 from pcdata.lab.evaluation.evaluate import evaluate
+from pcdata.lab.evaluation.sources import read_source
 from pcdata.lab.evaluation.wording import percent
 from pcdata.lab.importing import import_portraits
 from pcdata.model.ids import digest
 from pcdata.model.records import OriginalRecord
 from pcdata.model.sample import Finding, Measures, Sample
 from pcdata.simulation.portraits import draw_portrait
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 
 MOVED = 20
@@ -79,6 +86,7 @@ def made_up_dataset(folder: Path, samples: int, subjects: int) -> None:
     points, content = portrait_landmarks(picture), jpeg_bytes(picture)
     assert points is not None
     store = Store.create(folder, "")
+    (folder / "faces").mkdir()
     with store.index.transaction():
         for name, subject in store.add_subjects({f"s{n}": None for n in range(subjects)}).items():
             landmarks, original_id = points + rng.normal(0, 4, (68, 2)), digest(name)
@@ -93,9 +101,10 @@ def made_up_dataset(folder: Path, samples: int, subjects: int) -> None:
             store.originals.put(original_id, original, {".jpg": content})
             template = extract_template(picture, landmarks)
             assert template is not None
-            for number in range(samples // subjects):
+            for number in range(samples // subjects + 1):
                 captured = (template + rng.normal(0, 0.008, 296)).astype("<f4").tobytes()
                 sample = made_up_sample(original, number, rng)
+                (folder / str(sample.face)).hardlink_to(store.original_path(original))
                 finding = Finding(sample_id=sample.sample_id, template=captured)
                 store.index.put_rows(sample.source_sha256, "", [(sample, finding)])
     store.close()
@@ -112,12 +121,32 @@ def made_up_sample(original: OriginalRecord, number: int, rng: np.random.Generat
         subject=original.name,
         original_id=original.original_id,
         kind="genuine",
-        face=f"store/originals/{original.original_id}.jpg",
+        role="capture" if number else "selfie",
+        face=f"faces/{original.name}-{number}.jpg",
         landmarks=np.round(original.landmarks, 1).tolist(),
         measures=Measures(tilt_deg=tilt, brightness=brightness, blur_mm=blur),
         batch=1,
         device=f"phone {number % 3}",
+        lighting=f"light {number % 4}",
     )
+
+
+def fill_cache(folder: Path, matcher: str) -> None:
+    """With made-up embeddings of the real size, since real ones would take many minutes."""
+    store, embedder = Store(folder), make_matcher(matcher).embedder
+    assert embedder is not None
+    cache, blank = EmbeddingCache(Derived.FEATURES.within(folder)), embedder.blank()
+    source = read_source(store, cache).against_selfies()
+    mixing = np.random.default_rng(0).normal(size=(296, len(blank))).astype(np.float32)
+    centre = source.corpus.digital.templates.mean(axis=0)
+
+    def encode(rows: np.ndarray) -> np.ndarray:
+        return (rows - centre) @ mixing if rows.ndim == 2 else blank[None]
+
+    with patch.object(EmbeddingCache, "_chips", lambda _, faces, __: iter(faces.templates)):
+        for name in (embedder.fingerprint, f"{embedder.fingerprint}-altered"):
+            source.embedded(replace(embedder, fingerprint=name, encode=encode))
+    store.close()
 
 
 def evaluate_time(folder: Path, *options: str) -> None:
@@ -134,7 +163,7 @@ def evaluate_time(folder: Path, *options: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["accuracy", "speed"])
+    parser.add_argument("what", choices=["accuracy", "speed", "study"])
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--samples", type=int, default=30_000)
     parser.add_argument("--subjects", type=int, default=300)
@@ -143,8 +172,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as work, threadpool_limits(1):
         if args.what == "accuracy":
             return accuracy(args.data, Path(work))
-        template_time()
         made_up_dataset(Path(work) / "large", args.samples, args.subjects)
+        if args.what == "study":
+            pretrained = ["dlib", *([str(args.data)] if args.data else [])]
+            for matcher in pretrained:
+                fill_cache(Path(work) / "large", matcher)
+            words = [f"--matcher={name}" for name in [*pretrained, "card", "l1"][:3]]
+            words += ["--against=selfies", "--protocol=everyone"]
+            return evaluate_time(Path(work) / "large", *words)
+        template_time()
         for options in ([], ["--folds", "5"], ["--matcher", "ann"]):
             evaluate_time(Path(work) / "large", *options)
 

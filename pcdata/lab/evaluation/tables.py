@@ -144,16 +144,14 @@ def discard_table(result: Evaluation) -> Table:
 
 
 def terminal_tables(result: Evaluation | Detection) -> Iterator[Table]:
-    """Give the main tables, with the widest turned on their side, and the folds."""
+    """Give the main tables and the folds. Only a matcher's rates have room for intervals."""
     rates, *further = main_tables(result)
     if isinstance(result, Detection):
-        turned = [("Error rates: " + str(row[0]), [row]) for row in rates.rows]
+        further = [rates]
     else:
-        turned = [(f"Error rates: {m}", [*rows]) for m, rows in groupby(rates.rows, lambda r: r[0])]
-    for title, rows in turned:
-        first = 1 if isinstance(result, Detection) else 2
-        header = ["", *(str(row[1]) if first == 2 else "" for row in rows)]
-        yield Table("", title, header, list(zip(rates.header, *rows, strict=True))[first:])
+        for matcher, rows in groupby(rates.rows, lambda row: row[0]):
+            _, (_, *media), *turned = zip(rates.header, *rows, strict=True)
+            yield Table("", f"Error rates: {matcher}", ["", *map(str, media)], turned)
     yield from (_without_intervals(table) for table in further)
     yield from (_without_intervals(t) for t in breakdowns(result) if t.name == "by-fold")
 

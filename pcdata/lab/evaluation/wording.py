@@ -133,7 +133,7 @@ def _matching_finding(result: Evaluation, people: str) -> Iterator[str]:
 def _hardest_group(result: MatcherResult) -> str | None:
     """Only a device, a light or a printer whose whole interval lies below the mean shift."""
     found = [
-        (group.shift.value, f"the {facet} is {group.name}")
+        (group.shift.value, f"the {facet} is {group.name} ({group.subjects:,} people)")
         for facet in ("device", "lighting", "printer")
         for group in result.groups.get(facet, ())
         if result.shift and group.shift and group.shift.interval

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from pcdata.lab.evaluation.protocols.pairs import Pairs, Population, all_pairs, balanced_pairs
 from pcdata.model.arrays import Array
@@ -123,7 +123,10 @@ def _fold_numbers(people: Population, folds: int, rng: np.random.Generator) -> A
         return place % folds
     probes, shown = people.pictured.T
     ends = place[people.probe_subjects[probes]], place[shown]
-    order = reverse_cuthill_mckee(csr_array((np.ones(len(shown)), ends), shape=(count, count)))
+    links = csr_array((np.ones(len(shown)), ends), shape=(count, count))
+    circles, circle_of = connected_components(links, directed=False)
+    order = reverse_cuthill_mckee(links)  # which puts linked people close together
+    order = order[np.argsort(rng.permutation(circles)[circle_of[order]], kind="stable")]
     captured_so_far = np.cumsum(order < len(captured))
     fold_of = np.maximum(captured_so_far - 1, 0) * folds // len(captured)
     return fold_of[np.argsort(order)][place]
