@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pcdata.biometrics.default_matcher import CARD_THRESHOLD, CardMatcher
+from pcdata.biometrics.default_matcher import CardMatcher
 from pcdata.biometrics.template_codec import as_carried
 from pcdata.lab.evaluation.corpus import Corpus, group_names
 from pcdata.lab.evaluation.metrics import morph_successes, share_interval, supports, threshold_at
@@ -159,9 +159,9 @@ def _passes_verify(source: Source, forged: Array) -> Array:
         c for c in set(cards) if c in store.cards and store.layouts[store.cards[c].layout_id].code
     ]
     rows, passes = np.isin(cards, signed), np.full(len(forged), np.nan)
-    scores = matcher.score_each(
+    is_alike = matcher.passes(
         matcher.project(as_carried(corpus.digital.templates[corpus.claims[forged[rows]]])),
         matcher.project(corpus.probes.templates[forged[rows]]),
     )
-    passes[rows] = (scores >= CARD_THRESHOLD) & corpus.code_read[forged[rows]]
+    passes[rows] = is_alike & corpus.code_read[forged[rows]]
     return passes

@@ -91,8 +91,8 @@ def matcher_plots(trials: Sequence[Trial]) -> Iterator[Plot]:
         draw = partial(_by_threshold, curves[-len(sides)].points, threshold)
         yield _plot(f"thresholds-{name}", "scores", f"FMR and FNMR of {name}", draw)
         if len(shifts := _rows(result, "shift")) > 1:
-            draw = partial(_forest, {name: shifts}, f"Shift of genuine scores, {name}", number)
-            yield _plot(f"shift-{name}", "groups", f"Shift of {name}'s genuine scores", draw)
+            forest = partial(_forest, {name: shifts}, f"Shift of genuine scores, {name}", number)
+            yield _plot(f"shift-{name}", "groups", f"Shift of {name}'s genuine scores", forest)
     yield _plot("det", "curves", "DET", partial(_det, curves, "FMR", "FNMR"))
     yield _plot("roc", "curves", "ROC", partial(_roc, curves))
     gaps = {each.matcher: _rows(each, "d_prime") for each in results}

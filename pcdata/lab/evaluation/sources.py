@@ -261,7 +261,7 @@ def _printed_pictures(
     printed = {key: p for key, p in _originals(store).items() if p.subject_id in consenting}
     columns, released = samples.columns, store.index.note(PRINTED) or {}
     morphs = [row for row, names in samples.pictured.items() if names[1:]]
-    for row in np.union1d(np.flatnonzero(columns["picture_id"] != ""), morphs).astype(int):
+    for row in np.union1d(np.flatnonzero(columns["picture_id"] != ""), morphs).astype(int).tolist():
         if (key := columns["picture_id"][row] or columns["card_id"][row]) in printed:
             continue
         is_genuine = columns["kind"][row] == "genuine"

@@ -106,7 +106,7 @@ class Trial(NamedTuple):
     def save_models(self, folder: Path) -> list[Path]:
         """Write what each fold learned."""
         if self.result.docface:
-            return self.matcher.move_models(folder)  # type: ignore[attr-defined,no-any-return]
+            return self.matcher.move_models(folder)  # type: ignore[attr-defined]
         paths = {
             folder / f"model-{n}.npz": f.model for n, f in enumerate(self.scored, 1) if f.model
         }

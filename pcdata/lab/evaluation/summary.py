@@ -127,7 +127,7 @@ def _groups(
     present = np.union1d(of_pair[pairs.labels == GENUINE], group_of[failed])
     if len(present) == 1 and facet not in ("device", "lighting"):
         return ()
-    failures = np.bincount(group_of[failed], minlength=len(names))
+    failures = np.bincount(group_of[failed], minlength=len(names)).tolist()
     return tuple(
         _group(names[n], pairs.take(np.flatnonzero(of_pair == n)), people, failures[n], seed)
         for n in present
@@ -153,7 +153,7 @@ def _group(name: str, pairs: ScoredPairs, people: Population, failed: int, seed:
         fmr=float(pairs.matched[~is_genuine].mean()) if impostors else None,
         d_prime=None if gap[0] is None else Estimate(value=gap[0], interval=gap[1]),
         shift=_shift(genuine, people, seed),
-        failed=int(failed),
+        failed=failed,
         too_few=subjects < FEW_SUBJECTS,
     )
 

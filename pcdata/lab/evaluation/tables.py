@@ -132,7 +132,7 @@ def breakdowns(result: Evaluation | Detection) -> list[Table]:
 
 
 def discard_table(result: Evaluation) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [each.matcher, measure, Number(discarded), Number(fnmr)]
         for each in result.matchers
         for measure, curve in each.discard.items()
@@ -301,7 +301,9 @@ def _docface(result: Evaluation) -> Iterator[Table]:
 
 def _models(name: str, title: str, models: Sequence[tuple[str, SelfieRates]]) -> Table:
     at_fmr = [f"FNMR at FMR {percent(float(target))}" for target in models[0][1].fnmr_at_fmr]
-    rows = [[model, *map(Number, (r.eer, *r.fnmr_at_fmr.values()))] for model, r in models]
+    rows: list[list[Cell]] = [
+        [model, *map(Number, (r.eer, *r.fnmr_at_fmr.values()))] for model, r in models
+    ]
     return Table(f"docface-{name}", f"DocFace: {title}", ["Model", "EER", *at_fmr], rows)
 
 
