@@ -77,7 +77,7 @@ def screen(store: Store, sample: Sample, scores: dict[str, Any]) -> Screen:
     checks: dict[str, Callable[[], object]] = {
         "accept": lambda: check_can_accept(sample, said),
         "reject": lambda: None,
-        "relabel": lambda: (check_can_relabel(sample), known or labels_for(store, sample)),
+        "relabel": lambda: check_can_relabel(sample),
         "corners": lambda: sample.corners or photo_size(store, sample),
     }
     return Screen(

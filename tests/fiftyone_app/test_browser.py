@@ -233,8 +233,7 @@ def test_dragged_corners_turn_a_card_upright_and_every_screen_shows_the_new_pict
     app.operator("clear_selected_samples")
     app.tab("Samples")
     app.slice("face")
-    own, group = (str(object_id(sample.sample_id, part)) for part in ("face", "group"))
-    app.operator("open_sample", id=own, group_id=group)
+    app.tiles.filter(has_text="subject-h").first.click()
     app.says("status", "accepted")
     before = page.wait_for_function(MIDDLE_OF_OPEN_SAMPLE).json_value()
     app.button("Undo")
@@ -245,7 +244,8 @@ def test_dragged_corners_turn_a_card_upright_and_every_screen_shows_the_new_pict
 
 def test_an_open_sample_keeps_its_arrows_its_form_and_its_buttons(app):
     page = app.page
-    app.view("random audit", 25)
+    accepted = pcdata.status(app.lab).counts.accepted
+    app.view("random audit", accepted)
     app.tiles.first.click()
     page.wait_for_url(re.compile("groupId"))
     samples = sorted(pcdata.open(app.lab).samples(), key=lambda sample: sample.source)
@@ -275,7 +275,7 @@ def test_an_open_sample_keeps_its_arrows_its_form_and_its_buttons(app):
     app.is_open(first.source)
     app.button("Review")
     app.shows(first.source)
-    expect(app.panel.locator(".count")).to_contain_text("of 25 · random audit")
+    expect(app.panel.locator(".count")).to_contain_text(f"of {accepted} · random audit")
 
 
 def test_a_filter_outlasts_a_decision_a_slice_and_the_overview(app):
@@ -298,7 +298,7 @@ def test_a_selection_gets_a_clear_form_and_a_waiting_decision_shows_as_such(app)
     page, sources = app.page, [f"card-{number}-b.jpg" for number in (1, 2, 4, 5, 6)]
     app.select(*sources)
     page.locator("[data-cy=fo-grid-actions] [data-testid=ExpandMoreIcon]").click()
-    page.get_by_text("Reject", exact=True).click()
+    page.get_by_text("Reject", exact=True).filter(visible=True).click()
     expect(app.form).to_contain_text("Reject: 5 samples")
     app.form.locator("input").click()  # fails if anything lies over it
     page.keyboard.type("creased")

@@ -102,6 +102,7 @@ def relabel(
 
 def check_can_relabel(sample: Sample) -> None:
     """Refuse to name a card where there is no crop to judge it by."""
+    _check_is_no_selfie(sample)
     check_open_to_decision(sample)
     if not sample.face:
         fix = "Correct its corners first"
@@ -129,15 +130,19 @@ def find_label(store: Store, sample: Sample, words: str) -> Label:
 
 def labels_for(store: Store, sample: Sample) -> dict[str, Label]:
     """List, by id, all that this sample could be labelled as."""
-    if sample.role == "selfie":
-        fix = "Forget it, and ingest it from the right subject's folder"
-        raise PcdataError(f"{sample.source} is a selfie, which has no card. {fix}.")
+    _check_is_no_selfie(sample)
     names = {key: subject.name for key, subject in store.subjects.all().items()}
     if sample.role == "portrait":
         originals = sorted(store.originals.all().items(), key=lambda item: item[1].name)
         return {key: _label(key, None, names[o.subject_id], o.name) for key, o in originals}
     cards = sorted(store.cards.all().items(), key=lambda item: item[1].number)
     return {key: _label(key, c.number, names[c.subject_id], c.kind) for key, c in cards}
+
+
+def _check_is_no_selfie(sample: Sample) -> None:
+    if sample.role == "selfie":
+        fix = "Forget it, and ingest it from the right subject's folder"
+        raise PcdataError(f"{sample.source} is a selfie, which has no card. {fix}.")
 
 
 def _label(label_id: str, number: int | None, subject: str, detail: str) -> Label:
