@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from pcdata.lab.pipeline.coverage import Coverage, coverage
-from pcdata.lab.status import Counts, count_samples
+from pcdata.lab.pipeline.coverage import Counts, Coverage, count_samples, coverage
 from pcdata.model.base import Frozen
 from pcdata.store.store import Store
 
