@@ -9,9 +9,9 @@ from pcdata.lab.issuing.new_dataset import COLLECTIONS, NewDataset, init
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.selfies import misfiled_selfies
 from pcdata.lab.people.twins import Doubt
+from pcdata.lab.pipeline.coverage import Counts, count_samples
 from pcdata.lab.pipeline.run import detached_decisions
 from pcdata.lab.published import Imported, add_published, wants_published
-from pcdata.lab.status import Counts, count_samples
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
