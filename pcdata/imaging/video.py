@@ -4,6 +4,7 @@ import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from fractions import Fraction
 from functools import lru_cache
 from itertools import groupby, islice, pairwise, takewhile
 from pathlib import Path
@@ -198,7 +199,7 @@ def _top_field(picture: Any) -> Any:
 
     graph = Graph()
     source = graph.add_buffer(
-        width=picture.width, height=picture.height, format=picture.format, time_base=1
+        width=picture.width, height=picture.height, format=picture.format, time_base=Fraction(1)
     )
     graph.link_nodes(source, graph.add("field", "top"), graph.add("buffersink")).configure()
     graph.push(picture)
