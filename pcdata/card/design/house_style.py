@@ -26,12 +26,13 @@ DESIGN = Design(
     marks_mm=tuple((x, y, 5.4, 5.4) for x in (2.6, 25.2, 78.0) for y in (2.2, 46.4)),
 )
 PASSPORT = Design(
-    size_mm=(39.0, 64.6),
-    portrait_mm=(2.0, 6.5, 35.0, 45.0),
-    qr_mm=(14.25, 52.8, 10.5, 10.5),
-    number_mm=(2.0, 52.5, 11.0, 5.4),
-    text_mm=(7.6, 1.9, 23.8, 3.2),
-    marks_mm=tuple((x, y, 4.2, 4.2) for x in (2.0, 32.8) for y in (1.4, 59.0)),
+    size_mm=(39.0, 65.0),
+    portrait_mm=(2.0, 7.0, 35.0, 45.0),
+    qr_mm=(14.25, 53.3, 10.5, 10.5),
+    number_mm=(2.0, 52.9, 11.0, 5.2),
+    text_mm=(8.0, 2.0, 23.0, 3.2),
+    # Smaller marks are lost to a shaking hand before the QR code is.
+    marks_mm=tuple((x, y, 4.8, 4.8) for x in (2.0, 32.2) for y in (1.2, 59.0)),
 )
 
 
@@ -53,8 +54,8 @@ def blank_passport() -> Image:
     width, height = size_at(PASSPORT.size_mm, ARTWORK_PX_PER_MM)
     photo = np.full((height, width, 3), PAPER, np.uint8)
     region(photo, PASSPORT.portrait_mm, 0.1)[:] = INK
-    draw_text(photo, (26.0, 52.7, 11.0, 2.4), "SPECIMEN", colour=_ACCENT, centred=True)
-    draw_text(photo, (26.0, 55.1, 11.0, 2.8), "pcdata", centred=True)
+    draw_text(photo, (26.0, 53.1, 11.0, 2.4), "SPECIMEN", colour=_ACCENT, centred=True)
+    draw_text(photo, (26.0, 55.4, 11.0, 2.7), "pcdata", centred=True)
     return photo
 
 
