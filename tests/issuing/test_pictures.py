@@ -72,7 +72,8 @@ def test_a_morph_is_labelled_as_itself_and_goes_with_any_contributor(
     pcdata.withdraw(lab, "subject-b", jobs=0)
     assert list(pcdata.open(lab).samples()) == []
     assert [picture.name for picture in Store(lab).pictures.all().values()] == ["two.jpg"]
-    assert pcdata.cards(lab, jobs=0).new == []
+    issued = pcdata.cards(lab, jobs=0)
+    assert (issued.new, issued.problems) == ([], {})
     assert "morph" not in [kind for _, kind, _ in listing(lab)]
 
 

@@ -72,7 +72,13 @@ def take_pictures(store: Store, jobs: int | None, progress: Progress) -> dict[st
             landmarks=face,
         )
         store.pictures.put(record.picture_id, record, {record.suffix: content_of(row.path, sha256)})
-    return {row.label: problems[row.label] for row in rows if row.label in problems}
+    withdrawn, held = store.people().withdrawn, {p.name for p in store.pictures.all().values()}
+    return {  # what went with somebody who withdrew is no fault
+        row.label: problems[row.label]
+        for row in rows
+        if row.label in problems
+        and (row.name in held or not {*row.people, *map(store.subject_id, row.unknown)} & withdrawn)
+    }
 
 
 def revise_pictures(store: Store) -> None:
