@@ -85,7 +85,9 @@ class Pairs(Sequence[Pair]):
         printed, face, row = self._entries[at]
         captured = read_image(face)
         pictures = printed.beside(captured), captured
-        first, second = (np.require(_resized(each, self._size), None, "CW") for each in pictures)
+        first, second = (
+            np.require(_resized(each, self._size), None, ["C", "W"]) for each in pictures
+        )
         return first, second, Sample.model_validate_json(row)
 
     def __getitems__(self, positions: Iterable[int]) -> list[Pair]:

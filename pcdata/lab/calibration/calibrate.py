@@ -259,7 +259,7 @@ def jpeg_quality(path: Path) -> float | None:
     if format_of(path) != "JPEG":
         return None
     with open_picture(path, "JPEG") as picture:
-        tables = picture.quantization  # type: ignore[attr-defined]
+        tables = picture.quantization
     scale = 100 * float(np.mean(tables[min(tables)])) / _STANDARD_TABLE_MEAN
     return 100 - scale / 2 if scale <= 100 else max(5000 / scale, 1)
 
