@@ -13,7 +13,7 @@ import pcdata
 from benchmarks.workspace import SEED, TOOLS, kept, london, scratch
 from pcdata.card.reading.photo import reading_at
 from pcdata.card.reading.portrait_check import compare
-from pcdata.imaging.geometry import grey, project
+from pcdata.imaging.geometry import grey
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.store.store import Store
 
@@ -102,8 +102,8 @@ def bent_cards():
     for sample in dataset.samples(status="accepted"):
         true, layout = truth[sample.source], catalogue.reader.layouts[sample.layout_id]
         card = reading_at(layout, sample.corners, sample.bend)
-        found = project(np.linalg.inv(card.part_to_photo(layout.portrait_mm)), true["portrait"])
-        misses = np.linalg.norm(found - mesh(*layout.portrait_mm, 5), axis=1)
+        found = card.to_photo(mesh(*layout.portrait_mm, 5))
+        misses = np.linalg.norm(found - true["portrait"], axis=1) / sample.measures.px_per_mm
         errors[true["sag_mm"]].append(misses.mean())
         wrong += sample.card_id != true["card_id"]
     for sag_mm, each in sorted(errors.items()):

@@ -171,9 +171,9 @@ def align_picture(
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     shown = cv2.warpPerspective(np.ones(photo_size[::-1], np.uint8), to_photo, size, flags=flags)
     shown = cv2.erode(shown & cv2.resize(mask, size), np.ones((11, 11), np.uint8), borderValue=0)
-    count = np.count_nonzero(shown) // _PX_PER_POINT + _LEAST_AGREEING
+    count = int(np.count_nonzero(shown)) // _PX_PER_POINT + _LEAST_AGREEING
     guide = Guide.of(_as_seen(model, to_photo), shown, count)
-    found = align(photo, to_photo, guide, (-0.5, -0.5, *size), _INLIER_PX)
+    found = align(photo, to_photo, guide, (-0.5, -0.5, size[0], size[1]), _INLIER_PX)
     if found.support * len(guide.points) < _LEAST_AGREEING:
         return Alignment(rough)
     return replace(found, to_photo=found.to_photo @ to_model / (found.to_photo @ to_model)[2, 2])

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import zxingcpp
 
+from pcdata.imaging.filters import band_pass
 from pcdata.imaging.geometry import (
     Warper,
     area,
@@ -19,6 +20,7 @@ from pcdata.imaging.geometry import (
     pixels_to_mm,
     project,
     rectangle,
+    shrunk,
 )
 from pcdata.model.arrays import Homography, Image, Points
 from pcdata.model.errors import PcdataError
@@ -47,6 +49,8 @@ _SURE_MARKS = 4
 _BENT_PX = 2.5  # a mark's corners are found to about a pixel
 _MARK_TRUST = 0.1  # of such a corner, against a tracked point
 _LEAST_FEATURES = 80
+_BRIEF_PX = 800
+_PRINT_CONTRAST, _LEAST_PRINT = 0.17, 0.003  # shares of the photo's white, and of its area
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,19 @@ class Locator:
         else:
             found = self._by_qr_codes(photo) or self._by_features(photo)
         return [each for each in found if is_plausible(each.card_to_photo, self._outline)]
+
+    def locate_trimmed(self, photo: Warper) -> list[Sighting]:
+        """Look briefly for the artwork of cards whose marks were cut, if anything looks printed."""
+        if not self.layout.marks_mm:  # `locate` has looked for it already
+            return []
+        pixels, to_photo = next(photo.coarse_to_fine(_COARSEST_PX))
+        small, to_small = shrunk(grey(pixels), _BRIEF_PX)
+        contrast = cv2.blur(abs(band_pass(small.astype(np.float32), 0, 3)), (15, 15))
+        if (contrast > _PRINT_CONTRAST * np.percentile(small, 99)).mean() < _LEAST_PRINT:
+            return []
+        copies = next(self.features.searches(small))
+        to_photo = to_photo @ np.linalg.inv(to_small)
+        return [Sighting(to_photo @ copy.to_photo @ self._to_blank, False) for copy in copies]
 
     def _by_marks(self, photo: Warper) -> list[Sighting]:
         printed = [rectangle(*place) for place in self.layout.marks_mm]
@@ -146,9 +163,8 @@ class Locator:
 
     def _by_features(self, photo: Warper) -> list[Sighting]:
         pixels, to_photo = next(photo.coarse_to_fine(2 * _COARSEST_PX))
-        from_mm = np.linalg.inv(pixels_to_mm(self.layout.rect_mm, self._blank.shape[::-1]))
         copies = self.features.find_all(grey(pixels))
-        return [Sighting(to_photo @ copy @ from_mm, False) for copy in copies]
+        return [Sighting(to_photo @ copy @ self._to_blank, False) for copy in copies]
 
     @cached_property
     def _blank(self) -> Image:
@@ -156,6 +172,10 @@ class Locator:
         if blank is None:
             raise PcdataError("A layout's artwork is damaged. Get the file that holds it again.")
         return blank
+
+    @property
+    def _to_blank(self) -> Homography:
+        return np.linalg.inv(pixels_to_mm(self.layout.rect_mm, self._blank.shape[::-1]))
 
     @property
     def _changing(self) -> list[Rect]:

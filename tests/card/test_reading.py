@@ -129,3 +129,9 @@ def test_a_bend_recorded_by_its_portraits_corners_still_places_the_portrait(deck
     portrait = rectangle(*layout.portrait_mm) * 10 + (100, 112)
     card = reading_at(layout, corners, CardBend(mm=1.2, portrait_corners=rounded(portrait)))
     assert np.abs(card.to_photo(np.add(layout.portrait_mm[:2], 10)) - portrait[0] - 100).max() < 1
+
+
+def test_a_card_that_was_trimmed_through_its_marks_is_found(deck, photograph):
+    layout, ids, pictures, _ = deck
+    photo = photograph([pictures[0][60:-60, 60:-60]])[0]
+    assert [card.card_ids for card in CardReader([layout]).read_all(Warper(photo))] == [ids[:1]]

@@ -80,7 +80,8 @@ def may_be_copy(seen: Image, source: Image) -> bool:
     """A quick first look, which few captures pass: much of the picture has kept its grey."""
     tone, change = _tone_and_change(seen, source)
     unclipped = tone < _WHITE
-    return 3 * np.count_nonzero(unclipped & (change <= _IN_CARD[0])) > np.count_nonzero(unclipped)
+    kept = unclipped & (change <= _IN_CARD[0])
+    return bool(3 * np.count_nonzero(kept) > np.count_nonzero(unclipped))
 
 
 @dataclass(frozen=True)

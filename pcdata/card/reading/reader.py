@@ -31,7 +31,7 @@ from pcdata.model.layout import Layout
 from pcdata.model.records import CardRecord
 from pcdata.model.terms import Rect
 from pcdata.rectification.align import MIN_SUPPORT, Guide, align, card_guide, is_plausible
-from pcdata.rectification.locate import ONLY_QR, Locator
+from pcdata.rectification.locate import ONLY_QR, Locator, Sighting
 from pcdata.rectification.surface import follow_surface
 
 REFERENCE_VERSION = 3
@@ -89,7 +89,8 @@ class CardReader:
     def read_all(self, photo: Warper, *, with_code: bool = True) -> list[Reading]:
         """Find and read every card in a photo, from left to right."""
         readings: list[Reading] = []
-        for rough, is_sure in self._sightings(photo):
+        sightings = [*self._sightings(photo, Locator.locate)]
+        for rough, is_sure in sightings or self._sightings(photo, Locator.locate_trimmed):
             reading = self.read(photo, rough, with_code=with_code)
             if is_sure or reading.card_ids or reading.support >= MIN_SUPPORT:
                 readings.append(reading)
@@ -102,11 +103,13 @@ class CardReader:
 
     def sightings(self, photo: Warper) -> list[Reading]:
         """Find roughly where cards may lie, and read nothing."""
-        return [rough for rough, _ in self._sightings(photo)]
+        return [rough for rough, _ in self._sightings(photo, Locator.locate)]
 
-    def _sightings(self, photo: Warper) -> Iterator[tuple[Reading, bool]]:
+    def _sightings(
+        self, photo: Warper, locate: Callable[[Locator, Warper], list[Sighting]]
+    ) -> Iterator[tuple[Reading, bool]]:
         for locator in self._locators.values():
-            for found in locator.locate(photo):
+            for found in locate(locator, photo):
                 yield Reading(locator.layout, found.card_to_photo, bent=found.bent), found.sure
 
     def read(self, photo: Warper, rough: Reading, *, with_code: bool = True) -> Reading:
