@@ -8,7 +8,7 @@ const { executeOperator } = window.__foo__;
 const fos = window.__fos__;
 
 const FORM = "[data-cy=operators-prompt-modal]";
-const RECOUNT_AFTER_MS = { closing: 300, reviewing: 2000 };
+const RECOUNT_AFTER_MS = { closing: 300, reviewing: 5000 };
 
 /** The documents of the sample that was open when Review was asked for. @type {string[]} */
 let opened = [];
