@@ -28,10 +28,12 @@ class ErrorCurve(NamedTuple):
 
     @classmethod
     def of_scores(cls, genuine: Array, impostor: Array) -> "ErrorCurve":
-        genuine, impostor = np.sort(genuine), np.sort(impostor)
-        thresholds = np.append(np.union1d(genuine, impostor), np.float32(np.inf))
-        fmr = (len(impostor) - np.searchsorted(impostor, thresholds)) / len(impostor)
-        return cls(thresholds, fmr, np.searchsorted(genuine, thresholds) / len(genuine))
+        scores = np.sort(np.concatenate([genuine, impostor, np.array([np.inf], np.float32)]))
+        below = np.flatnonzero(np.r_[True, scores[1:] != scores[:-1]])
+        thresholds = scores[below]
+        missed = np.bincount(np.searchsorted(thresholds, genuine) + 1, None, len(below)).cumsum()
+        fmr = (len(impostor) - (below - missed)) / len(impostor)
+        return cls(thresholds, fmr, missed / len(genuine))
 
     def auc(self) -> float:
         return float(np.clip(1 + np.trapezoid(self.fnmr, self.fmr), 0, 1))
@@ -89,8 +91,8 @@ def rate_intervals(
     """
     others = probe_subjects if reference_subjects is None else reference_subjects
     count = int(max(others.max(), probe_subjects.max())) + 1
-    couples, couple_of = np.unique(
-        others[~genuine].astype(np.int64) * count + probe_subjects[~genuine], return_inverse=True
+    couples, couple_of = _numbered(
+        others[~genuine].astype(np.int64) * count + probe_subjects[~genuine]
     )
     cuts = _cuts(scores[genuine], scores[~genuine])
     by_subject = _histograms(scores[genuine], cuts, probe_subjects[genuine], count)
@@ -202,6 +204,14 @@ def _resampled_means(values: Array, subjects: Array, seed: int) -> Array:
     people, person = np.unique(subjects, return_inverse=True)
     draws = _draws(np.arange(len(people)), len(people), seed)
     return np.bincount(person, values) @ draws / (np.bincount(person) @ draws)
+
+
+def _numbered(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys, and each key's place among them. Dense keys need no sorting."""
+    if keys.max() > 2 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    is_present = np.bincount(keys) > 0
+    return np.flatnonzero(is_present), (is_present.cumsum() - 1)[keys]
 
 
 def _draws(subjects: Array, count: int, seed: int) -> Array:

@@ -4,14 +4,16 @@ A rate is drawn only as far down as one error among its pairs.
 """
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from io import BytesIO
 from typing import Any, NamedTuple, TypeAlias
 
 import matplotlib as mpl
 import numpy as np
+import pikepdf
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from scipy.special import ndtr, ndtri
@@ -61,6 +63,14 @@ class Plot(NamedTuple):
     pdf: bytes
 
 
+class _Wanted(NamedTuple):
+    name: str
+    section: str
+    title: str
+    draw: Callable[[Axes], float | None]
+    """It may return a height for the axes, in inches."""
+
+
 class _Curve(NamedTuple):
     label: str
     style: dict[str, Any]
@@ -70,8 +80,17 @@ class _Curve(NamedTuple):
     impostor: int
 
 
-def matcher_plots(trials: Sequence[Trial]) -> Iterator[Plot]:
+def matcher_plots(trials: Sequence[Trial]) -> list[Plot]:
     """Draw the curves of all matchers together, and the scores and shifts of each."""
+    return _drawn(_of_matchers(trials))
+
+
+def detector_plots(verdicts: Verdicts) -> list[Plot]:
+    """Draw a DET curve and the scores of each kind of attack."""
+    return _drawn(_of_detector(verdicts))
+
+
+def _of_matchers(trials: Sequence[Trial]) -> Iterator[_Wanted]:
     curves, results = [], [trial.result for trial in trials]
     for number, (result, corpus, _, scored, _) in enumerate(trials):
         name, media = result.matcher, {"printed": pooled(scored)}
@@ -87,58 +106,74 @@ def matcher_plots(trials: Sequence[Trial]) -> Iterator[Plot]:
         scores = {"genuine": sides["printed"][0], "impostor": sides["printed"][1]}
         scores |= {"genuine, digital": sides["digital"][0]} if result.digital else {}
         draw = partial(_histograms, scores, threshold, "Pairs")
-        yield _plot(f"scores-{name}", "scores", f"Scores of {name}", draw)
+        yield _Wanted(f"scores-{name}", "scores", f"Scores of {name}", draw)
         draw = partial(_by_threshold, curves[-len(sides)].points, threshold)
-        yield _plot(f"thresholds-{name}", "scores", f"FMR and FNMR of {name}", draw)
+        yield _Wanted(f"thresholds-{name}", "scores", f"FMR and FNMR of {name}", draw)
         if len(shifts := _rows(result, "shift")) > 1:
             forest = partial(_forest, {name: shifts}, f"Shift of genuine scores, {name}", number)
-            yield _plot(f"shift-{name}", "groups", f"Shift of {name}'s genuine scores", forest)
-    yield _plot("det", "curves", "DET", partial(_det, curves, "FMR", "FNMR"))
-    yield _plot("roc", "curves", "ROC", partial(_roc, curves))
+            yield _Wanted(f"shift-{name}", "groups", f"Shift of {name}'s genuine scores", forest)
+    yield _Wanted("det", "curves", "DET", partial(_det, curves, "FMR", "FNMR"))
+    yield _Wanted("roc", "curves", "ROC", partial(_roc, curves))
     gaps = {each.matcher: _rows(each, "d_prime") for each in results}
     if max(map(len, gaps.values())) > 1:
-        yield _plot("d-prime", "groups", "d\N{PRIME}", partial(_forest, gaps, "d\N{PRIME}", 0))
+        yield _Wanted("d-prime", "groups", "d\N{PRIME}", partial(_forest, gaps, "d\N{PRIME}", 0))
     for measure in QUALITY:
         if any(measure in each.discard for each in results):
             title = f"Discarding by {_measure(measure)}"
-            yield _plot(f"discard-{measure}", "discard", title, partial(_discard, results, measure))
+            yield _Wanted(
+                f"discard-{measure}", "discard", title, partial(_discard, results, measure)
+            )
 
 
-def detector_plots(verdicts: Verdicts) -> Iterator[Plot]:
-    """Draw a DET curve and the scores of each kind of attack."""
+def _of_detector(verdicts: Verdicts) -> Iterator[_Wanted]:
     curves, scores = [], {BONA_FIDE: verdicts.scores[verdicts.kinds == BONA_FIDE]}
     for number, (kind, some) in enumerate(verdicts.by_kind().items(), 1):
         scores[kind] = some.scores[some.kinds == kind]
         if bona_fide := len(np.unique(some.probes[some.kinds == BONA_FIDE])):
             counts, points = (bona_fide, len(scores[kind])), detection_curve(some).thinned()
             curves.append(_Curve(kind, {"color": _colour(number)}, False, points, *counts))
-    yield _plot("det", "curves", "DET", partial(_det, curves, "APCER", "BPCER"))
-    yield _plot("scores", "curves", "Scores", partial(_histograms, scores, None, "Captures"))
+    yield _Wanted("det", "curves", "DET", partial(_det, curves, "APCER", "BPCER"))
+    yield _Wanted("scores", "curves", "Scores", partial(_histograms, scores, None, "Captures"))
 
 
-def _plot(name: str, section: str, title: str, draw: Callable[[Axes], float | None]) -> Plot:
-    """`draw` may return a height for the axes, in inches. The margins are worked out here, as
-    matplotlib's own layouts would draw each figure several times.
-    """
+def _drawn(wanted: Iterable[_Wanted]) -> list[Plot]:
+    """The PDFs are cut from one document, since embedding a font takes longer than a figure."""
+    document, drawn = BytesIO(), []
     with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")  # the report's SVG uses the browser's fonts
-        figure = Figure()
-        axes = figure.add_axes((0, 0, 1, 1))
-        tall = draw(axes)
-        labels = [_short(label, 48) for label in axes.get_legend_handles_labels()[1]]
-        columns = 2 if max(map(len, labels), default=0) <= 24 else 1
-        height = _BELOW_IN + (tall or _AXES_IN) + _LINE_IN * -(-len(labels) // columns) + 0.12
-        longest = max(len(label.get_text()) for label in axes.get_yticklabels()) if tall else 0
-        left = (0.2 + 0.062 * longest if tall else 0.62) / _WIDTH_IN
-        figure.set_size_inches(_WIDTH_IN, height)
-        axes.set_position((left, _BELOW_IN / height, 0.94 - left, (tall or _AXES_IN) / height))
-        if labels:
-            handles = axes.get_legend_handles_labels()[0]
-            figure.legend(handles, labels, loc="upper center", ncols=columns, borderaxespad=0)
-        svg, pdf = BytesIO(), BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Plot(name, section, title, svg.getvalue(), pdf.getvalue())
+        with PdfPages(document) as pages:
+            for each in wanted:
+                figure, svg = _figure(each.draw), BytesIO()
+                figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+                pages.savefig(figure)
+                drawn.append((each.name, each.section, each.title, svg.getvalue()))
+    with pikepdf.open(document) as whole:
+        return [Plot(*each, _alone(page)) for each, page in zip(drawn, whole.pages, strict=True)]
+
+
+def _alone(page: pikepdf.Page) -> bytes:
+    with pikepdf.new() as single:
+        single.pages.append(page)
+        single.save(content := BytesIO(), deterministic_id=True)
+    return content.getvalue()
+
+
+def _figure(draw: Callable[[Axes], float | None]) -> Figure:
+    """The margins are worked out here, as matplotlib's own layouts draw a figure several times."""
+    figure = Figure()
+    axes = figure.add_axes((0, 0, 1, 1))
+    tall = draw(axes)
+    labels = [_short(label, 48) for label in axes.get_legend_handles_labels()[1]]
+    columns = 2 if max(map(len, labels), default=0) <= 24 else 1
+    height = _BELOW_IN + (tall or _AXES_IN) + _LINE_IN * -(-len(labels) // columns) + 0.12
+    longest = max(len(label.get_text()) for label in axes.get_yticklabels()) if tall else 0
+    left = (0.2 + 0.062 * longest if tall else 0.62) / _WIDTH_IN
+    figure.set_size_inches(_WIDTH_IN, height)
+    axes.set_position((left, _BELOW_IN / height, 0.94 - left, (tall or _AXES_IN) / height))
+    if labels:
+        handles = axes.get_legend_handles_labels()[0]
+        figure.legend(handles, labels, loc="upper center", ncols=columns, borderaxespad=0)
+    return figure
 
 
 def _det(curves: Sequence[_Curve], across: str, up: str, axes: Axes) -> None:
