@@ -209,9 +209,8 @@ class Shoot:
     def _count(self, settings: BatchSettings) -> Tallies:
         with closing(Store(self.store.root)) as store:  # an index serves only one thread
             recipe = store.recipe
-            each = recipe.recaptures.get(
-                settings.presentation or "direct", recipe.captures_per_card
-            )
+            planned = [n for kind, n in recipe.recaptures.items() if kind == settings.presentation]
+            each = planned[0] if planned else recipe.captures_per_card
             tallies = {k: _CardTally(n, each) for k, n in still_wanted(store, settings).items()}
             for view, of_batch, is_built in self._stored_views(store):
                 if view.card_id in tallies and self._plan_key(of_batch) == self._plan_key(settings):
