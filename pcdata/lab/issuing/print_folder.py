@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from pcdata.lab.issuing.card_files import public_key
 from pcdata.model.ids import digest
@@ -35,8 +36,9 @@ def all_pdfs(store: Store) -> list[Path]:
 def update_print_folder(store: Store) -> None:
     """Write those print files again whose cards have changed, or that have changed themselves."""
     card_ids, folder = store.cards.keys(), store.print_folder
-    written: dict[str, list[object]]  # for each part, a hash of its cards, and its size
-    fingerprint, written = store.index.note(_WRITTEN) or (None, {})
+    # The note holds the whole folder's fingerprint, and for each part its cards' hash and its size.
+    note: list[Any] = store.index.note(_WRITTEN) or [None, {}]
+    fingerprint, written = note
     if fingerprint == _fingerprint(store, card_ids):
         return
     parts = _parts(store)
