@@ -1,4 +1,4 @@
-"""The figures of docs/docface.md.
+"""The figures of docs/measurements.md.
 
 python -m benchmarks.docface cost NAME                # a built dataset with selfies
 python -m benchmarks.docface harsh DIR WORK --chip 44 60 [--compare all]

@@ -1,4 +1,4 @@
-"""The figures of docs/evaluation.md.
+"""The figures of docs/measurements.md.
 
 python benchmarks/matchers.py accuracy DIR   # DIR: real captures in the authors' layout
 python benchmarks/matchers.py speed          # a template, and `evaluate` on a made-up index

@@ -1,4 +1,4 @@
-"""The figures of docs/rigs.md.
+"""The figures of docs/measurements.md.
 
 python benchmarks/simulation.py speed [--augraphy PYTHON]   # an environment that has Augraphy
 python benchmarks/simulation.py memory

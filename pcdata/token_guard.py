@@ -45,7 +45,7 @@ class TokenGuard:
             new_cookie = None
         elif self._is_token(request.query_params.get("token")):
             new_cookie = f"{cookie}={self._token}; Path=/; HttpOnly; SameSite=Lax"
-            new_cookie += "; Secure" * (scope["scheme"] == "https")
+            new_cookie += "; Secure" * (scope.get("scheme") == "https")
         else:
             is_http = scope["type"] == "http"
             refusal = PlainTextResponse(_REFUSAL, 403) if is_http else WebSocketClose()

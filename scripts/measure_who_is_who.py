@@ -1,4 +1,4 @@
-"""Measure the checks for twins and misfiled selfies, as docs/subjects.md reports them.
+"""Measure the checks for twins and misfiled selfies, as docs/measurements.md reports them.
 
 Usage: python scripts/measure_who_is_who.py ORIGINALS SELFIES, each with a folder for each person.
 """

@@ -8,7 +8,7 @@ from pcdata.biometrics.matchers.learned import LearnedMatcher
 from pcdata.model.arrays import Array
 
 CARD_THRESHOLD = float(fitted_arrays("card_matcher")["threshold"])
-# Between what morphs and genuine portraits retain: docs/verify.md has the figures.
+# Between what morphs and genuine portraits retain: see docs/measurements.md.
 LEAST_RETAINED = 0.47
 _DISTANCE_WEIGHT = 0.02
 
