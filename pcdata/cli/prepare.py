@@ -186,6 +186,6 @@ def describe_cards(name: Path, issued: "IssuedCards", *, to_print: bool = True) 
         lines += [
             f"Next: print {_files(name, issued.pdfs)} on {issued.run.paper} at 100%. "
             f"Check a photo of the first sheet with `pcdata pilot {quoted(name)} PHOTO`, then "
-            f"cut and photograph the cards and run `pcdata ingest {quoted(name)} PHOTOS`.",
+            f"photograph, film or scan the cards and run `pcdata ingest {quoted(name)} PHOTOS`.",
         ]
     return lines

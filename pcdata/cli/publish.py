@@ -173,6 +173,7 @@ def _describe_lookalikes(plan: "Withdrawn") -> list[str]:
 
 def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
     gone = [counted(len(done.originals), "original"), counted(len(done.cards), "card")]
+    gone += [counted(len(done.pictures), "further picture")] * bool(done.pictures)
     gone.append(counted(len(done.deleted), "file"))
     lines = [f"Erased {subject}: {', '.join(gone)}."]
     if done.already_withdrawn:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pcdata.lab.demo import DEMO, add_demo_photos, make_demo, update_contact_sheet
+from pcdata.lab.erasure.finish import finish_erasures, has_unfinished_erasures
 from pcdata.lab.issuing.cards import IssuedCards, issue_cards
 from pcdata.lab.issuing.new_dataset import COLLECTIONS, NewDataset, init
+from pcdata.lab.issuing.pictures import revise_pictures
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.selfies import misfiled_selfies
 from pcdata.lab.people.twins import Doubt
@@ -66,6 +68,7 @@ def cards(
     """
     with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
         require_settled(store)
+        _erase_pictures_of_the_withdrawn(store, jobs, progress)
         issued = issue_cards(store, reprint, printer, stock, jobs, progress)
     if not issued.total:
         causes = [f"{file}: {why}" for file, why in issued.problems.items()]
@@ -109,6 +112,7 @@ def build(
         if originals and Path(originals).resolve() != known:
             fix = f"Leave out --originals, or change 'originals' in {Path(name) / 'recipe.yaml'}"
             raise PcdataError(f"{name} exists and takes its faces from {known}. {fix}.")
+        _erase_pictures_of_the_withdrawn(store, jobs, progress)
         cards, simulated = issue_cards(store, jobs=jobs, progress=progress), 0
         if store.recipe.simulate:
             from pcdata.lab.calibration.card_photos import add_simulated_photos
@@ -132,6 +136,14 @@ def build(
             doubts=misfiled_selfies(store, jobs=jobs, progress=progress),
             contact_sheet=update_contact_sheet(store, is_stale=bool(done.changed)),
         )
+
+
+def _erase_pictures_of_the_withdrawn(store: Store, jobs: int | None, progress: Progress) -> None:
+    """The lab's table may only now say that a picture shows somebody who has withdrawn."""
+    if store.people().withdrawn:
+        revise_pictures(store)
+        if has_unfinished_erasures(store):
+            finish_erasures(store, jobs=jobs, progress=progress)
 
 
 def _create(root: Path, originals: str | Path | None, progress: Progress) -> NewDataset | None:

@@ -291,6 +291,12 @@ def give_picture(
             work.notes.append(
                 f"These cards still bear {owner.name}'s text: {', '.join(map(str, worded))}."
             )
+        pictures = (store.pictures[card.picture_id].name for card in cards if card.picture_id)
+        if owner != to and (claiming := sorted(set(pictures))):
+            work.notes.append(
+                f"These pictures were printed in its place: {', '.join(claiming)}. If they show "
+                f"{to.name}, correct their rows in the table of pictures."
+            )
         along = ", with its cards and their samples" if cards else ""
         return work.finish(to.subject_id, f"{found.name} belongs to {to.name}{along}.")
 

@@ -176,7 +176,10 @@ class Store:
         if not card.picture_id or card.picture_id not in self.pictures:
             return card
         picture = self.pictures[card.picture_id]
-        return card.model_copy(update={"kind": picture.kind, "pictured": picture.pictured})
+        # A correction may leave the card claiming one person and showing another.
+        is_swap = picture.kind == "genuine" and picture.pictured != (card.subject_id,)
+        kind = "swap" if is_swap else picture.kind
+        return card.model_copy(update={"kind": kind, "pictured": picture.pictured})
 
     def artwork_path(self, card_id: str) -> Path:
         return self.cards.path(card_id, ".png")

@@ -5,9 +5,11 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import pcdata
 from pcdata.cli import table_questions
+from pcdata.cli.app import app
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.lab.issuing import pictures
@@ -77,9 +79,63 @@ def test_a_morph_is_labelled_as_itself_and_goes_with_any_contributor(
     assert "morph" not in [kind for _, kind, _ in listing(lab)]
 
 
+def test_a_withdrawal_deletes_their_files_within_the_dataset_and_names_the_others(lab, edit_recipe):
+    (within := lab / "morphs").mkdir()
+    for name in ("one.jpg", "two.jpg", "three.jpg"):
+        shutil.move(lab.parent / name, within)
+    unprinted = "three.jpg,subject-d,,subject-d+subject-b,\n"
+    (within / "table.csv").write_text(HEAD + MORPHS + unprinted)
+    edit_recipe(lab, pictures="morphs/table.csv")
+    said = CliRunner().invoke(app, ["withdraw", str(lab), "subject-b", "--yes", "--jobs", "1"])
+    assert "Further pictures to delete (1):\n  one.jpg" in said.output
+    assert "1 further picture" in said.output and str(within / "three.jpg") in said.output
+    assert sorted(path.name for path in within.glob("*.jpg")) == ["three.jpg", "two.jpg"]
+    assert pcdata.build(lab, jobs=0).cards.problems == {}
+
+    shutil.move(within / "three.jpg", within / "two.jpg")  # no longer the picture of subject-c
+    assert within / "two.jpg" in pcdata.withdraw(lab, "subject-c", jobs=0).yours_to_clear
+    assert (within / "two.jpg").exists()
+
+
+@pytest.mark.parametrize("verb", [pcdata.cards, pcdata.build, pcdata.list_subjects])
+def test_a_picture_goes_if_the_table_names_somebody_after_they_withdrew(lab, verb):
+    pcdata.withdraw(lab, "subject-d", jobs=0)
+    write_table(lab, MORPHS.replace("retouched,subject-c", "morph,subject-c+subject-d"))
+    verb(lab, jobs=0)
+    assert [picture.name for picture in Store(lab).pictures.all().values()] == ["one.jpg"]
+    assert [kind for _, kind, _ in listing(lab)] == ["genuine"] * 3 + ["morph"]
+    issued = pcdata.cards(lab, jobs=0)
+    assert (issued.new, issued.problems) == ([], {})
+
+
+def test_somebody_who_withdrew_is_known_by_their_number_too(tmp_path):
+    (tmp_path / "t.csv").write_text(HEAD + "a.jpg,7,morph,7+12,")
+    (row,) = read_picture_table(
+        tmp_path / "t.csv", TableSettings(), {"b": ["012"]}, lambda name: "a" * (name == "007")
+    )
+    assert (row.subject, row.pictured, row.unknown) == ("a", ("a", "b"), ())
+
+
+def test_a_picture_follows_a_merge_and_is_never_genuine_under_another_name(lab):
+    write_table(lab, MORPHS.replace("retouched", "genuine"))
+    pcdata.merge_subjects(lab, "subject-b", "subject-d", jobs=0)
+    assert listing(lab)[4:] == [
+        ("subject-a", "morph", ["subject-a", "subject-d"]),
+        ("subject-c", "genuine", ["subject-c"]),
+    ]
+    (original,) = (lab.parent / "faces").glob("subject-c*")
+    given = pcdata.give_picture(lab, original.name, "subject-a", jobs=0)
+    assert listing(lab)[5] == ("subject-a", "swap", ["subject-c"])
+    assert "two.jpg" in " ".join(given.notes)
+    write_table(lab, "two.jpg,subject-a,genuine,subject-a,")
+    pcdata.cards(lab, jobs=0)
+    assert listing(lab)[5] == ("subject-a", "genuine", ["subject-a"])
+
+
 def test_a_faulty_row_is_named_and_prints_nothing(lab):
     faults = {
         "three.jpg,subject-a,morph,subject-a+nobody,": "no subject 'nobody'",
+        'three.jpg,subject-a,morph,"subject-a, subject-b",': "join several names by +",
         "gone.jpg,subject-a,morph,subject-a+subject-b,": "there is no file",
         ",subject-a,morph,subject-a+subject-b,": "'file' is empty",
         "three.jpg,subject-a,,subject-a,": "'kind' is empty",

@@ -10,6 +10,7 @@ from pathlib import Path
 from pcdata.lab.erasure.holders import erase_from_holders, owed
 from pcdata.lab.erasure.search import ERASED, AffectedSource, PersonalRecords
 from pcdata.lab.issuing.grouping import group_pictures
+from pcdata.lab.issuing.pictures import picture_rows
 from pcdata.lab.issuing.print_folder import update_print_folder
 from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.pipeline.run import update
@@ -23,7 +24,7 @@ from pcdata.model.events import (
     Withdrawal,
 )
 from pcdata.model.progress import Progress, silent, track
-from pcdata.store.files import PARTIAL_SUFFIX
+from pcdata.store.files import PARTIAL_SUFFIX, sha256_of
 from pcdata.store.personal_data import ERASERS, Derived, with_scope
 from pcdata.store.store import Store
 from pcdata.workers import map_tasks, workers_for
@@ -135,14 +136,27 @@ def evaluations(store: Store) -> list[Path]:
 def faces_within(records: PersonalRecords) -> list[Path]:
     """List those of the lab's own files of them that lie in the dataset, as the demo's do."""
     store, recipe = records.store, records.store.recipe
-    table, folder = (store.resolve(p or "").resolve() for p in (recipe.pictures, recipe.originals))
-    paths = [(table.parent / picture.name).resolve() for picture in records.pictures]
+    folder = store.resolve(recipe.originals or "").resolve()
+    hashes = {p.sha256 for p in records.pictures}
+    # Since it was taken, another picture may have been saved under its name.
+    paths = [path for path in picture_files(records) if sha256_of(path) in hashes]
     if store.root in folder.parents:
         with suppress(PcdataError):  # it is gone or empty
             for subject, names in group_pictures(folder, recipe).files.items():
                 if store.subject_id(subject) in records.subject_ids:
                     paths += [folder / name for name in names]
     return [path for path in paths if store.root in path.parents and path.is_file()]
+
+
+def picture_files(records: PersonalRecords) -> list[Path]:
+    """List the lab's own files of pictures of them, also those that were never printed."""
+    store = records.store
+    folder = store.resolve(store.recipe.pictures or "").parent
+    paths = [folder / picture.name for picture in records.pictures]
+    with suppress(PcdataError):  # a faulty table never stands in a withdrawal's way
+        rows = (row for row in picture_rows(store) if row.people & records.subject_ids)
+        paths += [row.path for row in rows if row.has_file]
+    return sorted({path.resolve() for path in paths if path.is_file()})
 
 
 def without_names(text: str, names: Iterable[str]) -> str:

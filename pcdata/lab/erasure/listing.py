@@ -3,7 +3,7 @@
 import difflib
 from pathlib import Path
 
-from pcdata.lab.erasure.finish import evaluations, faces_within
+from pcdata.lab.erasure.finish import evaluations, faces_within, picture_files
 from pcdata.lab.erasure.search import AffectedSource, PersonalRecords
 from pcdata.lab.people.selfies import selfies_like
 from pcdata.lab.people.twins import Doubt
@@ -59,7 +59,7 @@ class Withdrawn(Frozen):
     lookalikes: list[Doubt]
     """Selfies and subjects under another name that may be them. They stay until one answers."""
     yours_to_clear: list[Path]
-    """The folder of originals, the lab's tables, and results that were saved elsewhere."""
+    """The folder of originals, the lab's tables and pictures of them, and results elsewhere."""
 
 
 def find_subject(store: Store, subject: str) -> str:
@@ -102,7 +102,10 @@ def list_withdrawal(
         ],
         files_without_card=len(cardless - {each.source.sha256 for each in found}),
         lookalikes=alike,
-        yours_to_clear=_users_own(store),
+        yours_to_clear=[
+            *_users_own(store),
+            *(p for p in picture_files(records) if p not in derived),
+        ],
     )
 
 

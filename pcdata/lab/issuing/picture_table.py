@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,6 +25,7 @@ _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in h
 _NEEDED = ("subject", "kind", "pictured")
 _COLUMNS = "Its columns are file, subject, kind and pictured, and then any attributes."
 _KIND = re.compile(r"[^\W_][\w-]{0,39}")
+_MOST_DIGITS = 10  # of a numbered name, with its leading zeros
 _GENUINE = ("bona-fide", "bonafide", "bona_fide")
 
 
@@ -65,7 +66,8 @@ class PictureRow:
         """Say what is wrong with the row's own cells."""
         if self.unknown:
             names = " or ".join(map(repr, self.unknown))
-            return f"there is no subject {names} with consent and a usable original"
+            fix = "; join several names by +" if re.search("[,;&]", names) else ""
+            return f"there is no subject {names} with consent and a usable original{fix}"
         if empty := [column for column in _NEEDED if not getattr(self, column)]:
             return f"its '{empty[0]}' is empty"
         if not _KIND.fullmatch(self.kind):
@@ -89,9 +91,15 @@ class PictureRow:
 
 
 def read_picture_table(
-    path: Path, settings: TableSettings, people: Mapping[str, Iterable[str]]
+    path: Path,
+    settings: TableSettings,
+    people: Mapping[str, Iterable[str]],
+    withdrawn: Callable[[str], str] = lambda name: "",
 ) -> list[PictureRow]:
-    """Read every row. `people` gives each person's names, by the key that rows are to hold."""
+    """Read every row. `people` gives each person's names, by the key that rows are to hold.
+
+    The names of those who withdrew are erased, so `withdrawn` gives the key for a name, or "".
+    """
     if not path.is_file():
         fix = "Restore it, or correct the recipe's 'pictures'"
         raise PcdataError(f"The table of pictures {path} is missing. {fix}.")
@@ -100,7 +108,7 @@ def read_picture_table(
         raise SeveralTables(path, asked)
     if faults := [question.text for question in found.questions if question.about == "fault"]:
         raise PcdataError(f"{path} cannot be used. {' '.join(faults[:10])} {_COLUMNS}")
-    names = _Names(people)
+    names = _Names(people, withdrawn)
     return [row for table in found.tables for row in _rows(table, path, names)]
 
 
@@ -112,15 +120,22 @@ def no_originals(rows: Iterable[PictureRow]) -> list[Path]:
 class _Names:
     """A cell names its namesake, or else the one person whose name has its number."""
 
-    def __init__(self, people: Mapping[str, Iterable[str]]) -> None:
+    def __init__(
+        self, people: Mapping[str, Iterable[str]], withdrawn: Callable[[str], str]
+    ) -> None:
+        self._withdrawn = withdrawn
         self._exact = {subject_key(name): key for key, names in people.items() for name in names}
         self._alike = defaultdict(set)
         for name, key in self._exact.items():
             self._alike[as_number(name)].add(key)
 
     def find(self, name: str) -> str:
-        alike = self._alike[as_number(subject_key(name))]
-        return self._exact.get(subject_key(name)) or (min(alike) if len(alike) == 1 else "")
+        if key := self._exact.get(subject_key(name)) or self._withdrawn(name):
+            return key
+        number = as_number(subject_key(name))
+        padded = map(number.zfill, range(_MOST_DIGITS + 1)) if number.isdigit() else ()
+        alike = {*self._alike[number], *map(self._withdrawn, set(padded))} - {""}
+        return min(alike) if len(alike) == 1 else ""
 
     def listed(self, cell: str) -> list[str]:
         parts = [cell] if self.find(cell) else cell.split("+")

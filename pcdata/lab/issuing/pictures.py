@@ -25,7 +25,12 @@ def picture_rows(store: Store, newcomers: Iterable[str] = ()) -> list[PictureRow
     path = store.resolve(store.recipe.pictures)
     if not path.exists() and store.pictures.keys():
         return []
-    return read_picture_table(path, store.recipe.picture_table, names_by_id(store, newcomers))
+    people, gone = names_by_id(store, newcomers), store.people().withdrawn
+
+    def withdrawn(name: str) -> str:
+        return key if gone and (key := store.subject_id(name)) in gone else ""
+
+    return read_picture_table(path, store.recipe.picture_table, people, withdrawn)
 
 
 def take_pictures(store: Store, jobs: int | None, progress: Progress) -> dict[str, str]:
@@ -33,7 +38,8 @@ def take_pictures(store: Store, jobs: int | None, progress: Progress) -> dict[st
     if not (rows := picture_rows(store)):
         return {}
     facts = subject_facts(store)
-    willing = {key for key, each in facts.items() if each.consent} - store.people().withdrawn
+    willing = {key for key, each in facts.items() if each.consent}
+    withdrawn = store.people().withdrawn  # what went with them is no fault
     by_file, problems = _rows_by_file(store, rows)
     _revise(store, by_file)
     stored = {(p.sha256, p.subject_id) for p in store.pictures.all().values()}
@@ -41,7 +47,7 @@ def take_pictures(store: Store, jobs: int | None, progress: Progress) -> dict[st
     has_original = {original.subject_id for original in originals.values()}
     new: dict[tuple[str, str], PictureRow] = {}
     for sha256, same in by_file.items():
-        for row in same:
+        for row in (row for row in same if not row.people & withdrawn):
             refusing = sorted(store.subjects[k].name for k in row.people if k not in willing)
             if fault := row.fault() or _contradiction(row, same):
                 problems[row.label] = fault
@@ -72,13 +78,8 @@ def take_pictures(store: Store, jobs: int | None, progress: Progress) -> dict[st
             landmarks=face,
         )
         store.pictures.put(record.picture_id, record, {record.suffix: content_of(row.path, sha256)})
-    withdrawn, held = store.people().withdrawn, {p.name for p in store.pictures.all().values()}
-    return {  # what went with somebody who withdrew is no fault
-        row.label: problems[row.label]
-        for row in rows
-        if row.label in problems
-        and (row.name in held or not {*row.people, *map(store.subject_id, row.unknown)} & withdrawn)
-    }
+    faulty = (row for row in rows if row.label in problems and not row.people & withdrawn)
+    return {row.label: problems[row.label] for row in faulty}
 
 
 def revise_pictures(store: Store) -> None:
