@@ -14,7 +14,7 @@ from pcdata.model.recipe import Recipe
 from pcdata.model.sample import Sample
 
 if TYPE_CHECKING:
-    from pcdata.lab.training_pairs import Pairs
+    from pcdata.lab.training_pairs import TrainingPairs
 
 _SHOWN: list["Dataset"] = []  # FiftyOne reads their temporary stand-ins until the process ends
 
@@ -54,7 +54,7 @@ class Dataset:
         jobs: int | None = None,
         progress: Progress = silent,
         **filters: Any,
-    ) -> "Pairs":
+    ) -> "TrainingPairs":
         """Give each capture beside what was printed, on one pixel grid, for training.
 
         Args:

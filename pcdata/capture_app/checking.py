@@ -28,11 +28,11 @@ class Checking:
     def setup(self) -> Setup:
         return Setup(mode="verify")
 
-    def viewer(self) -> "_Phone":
-        return _Phone(self._verifier)
+    def viewer(self) -> "_CheckViewer":
+        return _CheckViewer(self._verifier)
 
 
-class _Phone:
+class _CheckViewer:
     def __init__(self, verifier: CardVerifier) -> None:
         self._verifier = verifier
         self._recent: deque[tuple[float, SeenCard]] = deque(maxlen=_MOST_FRAMES)

@@ -140,8 +140,8 @@ class Shoot:
         rigs = list(self.store.recipe.rigs)
         return Setup(mode="capture", device=self._device, choices=choices, planned_rigs=rigs)
 
-    def viewer(self) -> "_Phone":
-        return _Phone(self)
+    def viewer(self) -> "_ShootViewer":
+        return _ShootViewer(self)
 
     def close(self) -> None:
         """Finish the batches of this run, and of any that was killed."""
@@ -246,7 +246,7 @@ class _Seen:
     """If it is good and was new when it was judged."""
 
 
-class _Phone:
+class _ShootViewer:
     """Looks at one phone's frames."""
 
     def __init__(self, shoot: Shoot) -> None:

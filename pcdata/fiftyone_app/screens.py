@@ -52,7 +52,7 @@ class Screen(Frozen):
     """Why `accept`, `reject`, `relabel` or `corners` cannot be done."""
 
 
-class Outline(Frozen):
+class CardOutline(Frozen):
     """What is needed to move a card's corners."""
 
     photo: Path
@@ -99,11 +99,11 @@ def screen(store: Store, sample: Sample, scores: dict[str, Any]) -> Screen:
     )
 
 
-def outline(store: Store, sample: Sample) -> Outline:
+def outline(store: Store, sample: Sample) -> CardOutline:
     """Make the photo's preview, and say where its card is thought to lie."""
     size, layouts = photo_size(store, sample), store.layouts
     card_mm = layouts[sample.layout_id or layouts.keys()[0]].size_mm
-    return Outline(
+    return CardOutline(
         photo=_preview(store, sample), size=size, corners=sample.corners, card_mm=card_mm
     )
 

@@ -50,7 +50,7 @@ class Printed(NamedTuple):
         return Warper(picture, to_picture).warp(np.array(self.face_to_file), size, cubic=True)
 
 
-class Pairs(Sequence[Pair]):
+class TrainingPairs(Sequence[Pair]):
     """`(printed, captured, sample)`: two uint8 RGB arrays of one shape, and the manifest's row.
 
     It holds only paths and rows, so it can be pickled and sent to other processes.
@@ -62,7 +62,7 @@ class Pairs(Sequence[Pair]):
         """Whatever must live as long as the files are read."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pairs, (self._entries, self._size)
+        return TrainingPairs, (self._entries, self._size)
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -73,10 +73,10 @@ class Pairs(Sequence[Pair]):
     @overload
     def __getitem__(self, at: int) -> Pair: ...
     @overload
-    def __getitem__(self, at: slice) -> "Pairs": ...
-    def __getitem__(self, at: int | slice) -> "Pair | Pairs":
+    def __getitem__(self, at: slice) -> "TrainingPairs": ...
+    def __getitem__(self, at: int | slice) -> "Pair | TrainingPairs":
         if isinstance(at, slice):
-            some = Pairs(self._entries[at], self._size)
+            some = TrainingPairs(self._entries[at], self._size)
             some.owner = self.owner
             return some
         # PyTorch's own way to extend its batching, by which a batch's rows stay a list.
@@ -108,7 +108,7 @@ def training_pairs(
     size: tuple[int, int] | None,
     jobs: int | None,
     progress: Progress,
-) -> Pairs:
+) -> TrainingPairs:
     """Pair the samples that pass the filters, less those of which it is unknown what they show."""
     if store.is_release and not store.originals.keys():
         raise PcdataError(
@@ -121,13 +121,7 @@ def training_pairs(
     entries = [
         (printed[key], _real(store, str(faces[key])), rows[key]) for key in rows if key in printed
     ]
-    return Pairs(entries, size)
-
-
-def printed_picture(store: Store, sample: Sample) -> Image | None:
-    """Read what was printed for one sample, on the pixel grid of its portrait, if that is known."""
-    printed = find_printed(store, [sample]).get(sample.sample_id)
-    return printed.beside(read_image(store.root / str(sample.face))) if printed else None
+    return TrainingPairs(entries, size)
 
 
 def find_printed(

@@ -22,7 +22,7 @@ from pcdata.model.events import BatchEvent, BatchOpened, Event, JournalEntry, So
 from pcdata.model.ids import digest
 from pcdata.model.version import __version__
 from pcdata.store.files import names_in, write_atomic
-from pcdata.store.ledger import History, Ledger
+from pcdata.store.ledger import DecisionLog, Ledger
 from pcdata.store.personal_data import Derived
 from pcdata.store.shelf import checksum, damaged
 
@@ -139,7 +139,7 @@ class Journal:
             return
         entry, self._ledger = (
             JournalEntry.model_validate_json(others),
-            Ledger(history=History(decisions)),
+            Ledger(history=DecisionLog(decisions)),
         )
         for event in entry.events:
             self._ledger.apply(event)

@@ -27,7 +27,7 @@ class Batch:
     closed: bool = False
 
 
-class History(Sequence[Decision]):
+class DecisionLog(Sequence[Decision]):
     """Every decision, oldest first. One from a snapshot is parsed only when it is asked for."""
 
     def __init__(self, kept: Iterable[Sequence[str]] = ()) -> None:
@@ -49,7 +49,7 @@ class History(Sequence[Decision]):
         return item
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, History) and self[:] == other[:]
+        return isinstance(other, DecisionLog) and self[:] == other[:]
 
     def add(self, source: str, sample_id: str, decision: Decision | str) -> None:
         self._latest[sample_id], self._samples[source][sample_id] = len(self), None
@@ -79,7 +79,7 @@ class Ledger:
     removed: dict[str, str] = field(default_factory=dict)  # hash -> why, or "replaced"
     undone: dict[str, int] = field(default_factory=dict)  # hash -> batch
     added_again: Counter[str] = field(default_factory=Counter)  # perhaps under another name
-    history: History = field(default_factory=History)
+    history: DecisionLog = field(default_factory=DecisionLog)
     identities: dict[str, str] = field(default_factory=dict)  # blanked copy -> ingested file
     people: People = field(default_factory=People)
     withdrawn_cards: set[str] = field(default_factory=set)

@@ -13,7 +13,7 @@ import pcdata
 from pcdata.biometrics.matchers.l1 import L1Matcher
 from pcdata.biometrics.matchers.onnx_model import OnnxMatcher
 from pcdata.cli.app import app
-from pcdata.lab.evaluation.tables import Number, Table
+from pcdata.lab.evaluation.tables import Number, ResultTable
 from pcdata.model.errors import PcdataError
 
 onnx = pytest.importorskip("onnx")
@@ -146,7 +146,7 @@ def test_a_release_gives_the_datasets_figures_and_stays_as_it_is(study, tmp_path
 
 def test_users_text_stays_text_in_a_spreadsheet_and_in_latex():
     rows = [["=1+1", Number(0, (0, 0.5))], ["50%_a&b \\x", Number(-0.25, None, "score")]]
-    table = Table("t", "By\ndevice", ["Device", "FNMR"], rows)
+    table = ResultTable("t", "By\ndevice", ["Device", "FNMR"], rows)
     assert table.as_csv().splitlines() == [
         "Device,FNMR,FNMR low,FNMR high",
         "'=1+1,0,0,0.5",

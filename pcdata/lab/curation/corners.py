@@ -31,7 +31,7 @@ _LEAST_LIKENESS = 0.2
 _THUMBNAIL_DPI = 20
 
 
-class Fit(NamedTuple):
+class FittedCorners(NamedTuple):
     upright: Corners
     """The given points, from the card's own top left."""
     refined: Corners
@@ -72,7 +72,7 @@ def correct_corners(
     return decide(name, sample_id, moved, who)
 
 
-def fit_corners(store: Store, sample: Sample, corners: Sequence[Sequence[float]]) -> Fit:
+def fit_corners(store: Store, sample: Sample, corners: Sequence[Sequence[float]]) -> FittedCorners:
     """Find which way up the card within rough corners lies, and align it with its artwork."""
     given = _checked(corners, photo_size(store, sample))
     catalogue, source = catalogue_for(store), store.sources[sample.source_sha256]
@@ -89,7 +89,7 @@ def fit_corners(store: Store, sample: Sample, corners: Sequence[Sequence[float]]
     rough, best = max(zip(tries, readings, strict=True), key=lambda pair: pair[1].support)
     if best.support < _SURE_SUPPORT:  # too soft to align, yet its light and dark may tell its top
         rough = best = max(tries, key=lambda each: max(_likeness(photo, each), _LEAST_LIKENESS))
-    return Fit(upright=rounded(rough.corners), refined=rounded(best.corners))
+    return FittedCorners(upright=rounded(rough.corners), refined=rounded(best.corners))
 
 
 def _likeness(photo: Photo, reading: Reading) -> float:

@@ -110,7 +110,9 @@ def write_detection(
         strict=True,
     )
     header = _HEADINGS["verdicts.csv"].decode().strip().split(",")
-    files: _Files = {"verdicts.csv": [tables.Table("", "", header, list(rows)).as_csv().encode()]}
+    files: _Files = {
+        "verdicts.csv": [tables.ResultTable("", "", header, list(rows)).as_csv().encode()]
+    }
     plots = list(detector_plots(verdicts.answered()))
     return _finish(folder, _write(folder, result, files, plots, (), progress))
 

@@ -63,7 +63,7 @@ class Number(NamedTuple):
 Cell: TypeAlias = str | Number
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     name: str
     """Of its files."""
     title: str
@@ -107,7 +107,7 @@ class Table(NamedTuple):
         )
 
 
-def main_tables(result: Evaluation | Detection) -> list[Table]:
+def main_tables(result: Evaluation | Detection) -> list[ResultTable]:
     """Give the headline rates, and whatever else this result has anything for."""
     if isinstance(result, Detection):
         worst = [result.model_copy(update={"name": "worst kind", "d_eer": None})]
@@ -117,7 +117,7 @@ def main_tables(result: Evaluation | Detection) -> list[Table]:
     return [table for table in (*tables, _table_1(result), *_docface(result)) if table.rows]
 
 
-def breakdowns(result: Evaluation | Detection) -> list[Table]:
+def breakdowns(result: Evaluation | Detection) -> list[ResultTable]:
     """Give a table for each way of grouping the captures, and for the folds if they are several."""
     if isinstance(result, Detection):
         parts = result.groups | ({"fold": result.folds} if result.folds[1:] else {})
@@ -131,19 +131,19 @@ def breakdowns(result: Evaluation | Detection) -> list[Table]:
     return [_groups(facet, groups) for facet, groups in facets.items()]
 
 
-def discard_table(result: Evaluation) -> Table:
+def discard_table(result: Evaluation) -> ResultTable:
     rows: list[list[Cell]] = [
         [each.matcher, measure, Number(discarded), Number(fnmr)]
         for each in result.matchers
         for measure, curve in each.discard.items()
         for discarded, fnmr in zip(curve.discarded, curve.fnmr, strict=True)
     ]
-    return Table(
+    return ResultTable(
         "discard", "Error against discard", ["Matcher", "Measure", "Discarded", "FNMR"], rows
     )
 
 
-def terminal_tables(result: Evaluation | Detection) -> Iterator[Table]:
+def terminal_tables(result: Evaluation | Detection) -> Iterator[ResultTable]:
     """Give the main tables and the folds. Only a matcher's rates have room for intervals."""
     rates, *further = main_tables(result)
     if isinstance(result, Detection):
@@ -151,12 +151,12 @@ def terminal_tables(result: Evaluation | Detection) -> Iterator[Table]:
     else:
         for matcher, rows in groupby(rates.rows, lambda row: row[0]):
             _, (_, *media), *turned = zip(rates.header, *rows, strict=True)
-            yield Table("", f"Error rates: {matcher}", ["", *map(str, media)], turned)
+            yield ResultTable("", f"Error rates: {matcher}", ["", *map(str, media)], turned)
     yield from (_without_intervals(table) for table in further)
     yield from (_without_intervals(t) for t in breakdowns(result) if t.name == "by-fold")
 
 
-def _rates(result: Evaluation) -> Table:
+def _rates(result: Evaluation) -> ResultTable:
     rows = [
         [each.matcher, medium, *_figures(figures)]
         for each in result.matchers
@@ -165,7 +165,7 @@ def _rates(result: Evaluation) -> Table:
     ]
     at_fmr = [f"FNMR at FMR {percent(float(target))}" for target in result.fnmr_at_fmr]
     header = ["Matcher", "Picture", "EER", *at_fmr, "AUC", "d\N{PRIME}", "Shift"]
-    return Table("rates", "Error rates", header, rows)
+    return ResultTable("rates", "Error rates", header, rows)
 
 
 def _figures(figures: Figures) -> list[Cell]:
@@ -178,7 +178,7 @@ def _figures(figures: Figures) -> list[Cell]:
     ]
 
 
-def _groups(facet: str, groups: Sequence[tuple[str, Group]]) -> Table:
+def _groups(facet: str, groups: Sequence[tuple[str, Group]]) -> ResultTable:
     rows = [
         [
             matcher,
@@ -208,10 +208,10 @@ def _groups(facet: str, groups: Sequence[tuple[str, Group]]) -> Table:
         rows = [
             [*row, *_counts(group.failed)] for row, (_, group) in zip(rows, groups, strict=True)
         ]
-    return Table(f"by-{facet}", f"By {facet_title(facet)}", header, rows)
+    return ResultTable(f"by-{facet}", f"By {facet_title(facet)}", header, rows)
 
 
-def _mmpmr(result: Evaluation) -> Table:
+def _mmpmr(result: Evaluation) -> ResultTable:
     rows = [
         [
             each.matcher,
@@ -230,10 +230,10 @@ def _mmpmr(result: Evaluation) -> Table:
         f"{medium} at FMR {fmr}" for fmr in ("1%", "0.1%") for medium in ("Digital", "Printed")
     ]
     header = ["Matcher", "Group", "Morphs", "Captures", *rates]
-    return Table("mmpmr", "Morphs that match every contributor (MMPMR)", header, rows)
+    return ResultTable("mmpmr", "Morphs that match every contributor (MMPMR)", header, rows)
 
 
-def _forgeries(result: Evaluation) -> Table:
+def _forgeries(result: Evaluation) -> ResultTable:
     header = ["Matcher", "Kind", "Cards", "Captures", "Pass verify", "Tested", "Pass the matcher"]
     rows = [
         [
@@ -247,20 +247,20 @@ def _forgeries(result: Evaluation) -> Table:
         for each in result.matchers
         for forged in each.forgeries
     ]
-    return Table("forgeries", "Forged cards", header, rows)
+    return ResultTable("forgeries", "Forged cards", header, rows)
 
 
-def _other_pictures(result: Evaluation) -> Table:
+def _other_pictures(result: Evaluation) -> ResultTable:
     rows = [
         [each.matcher, *_counts(others.subjects, others.pairs), Number(others.matched)]
         for each in result.matchers
         if (others := each.other_pictures)
     ]
     header = ["Matcher", "Subjects", "Pairs", "Matched"]
-    return Table("other-pictures", "Other pictures of the same person", header, rows)
+    return ResultTable("other-pictures", "Other pictures of the same person", header, rows)
 
 
-def _table_1(result: Evaluation) -> Table:
+def _table_1(result: Evaluation) -> ResultTable:
     rows: list[list[Cell]] = []
     for row in result.table_1:
         kind = TEMPLATE_KINDS[row.template]
@@ -273,10 +273,10 @@ def _table_1(result: Evaluation) -> Table:
             rows.append([size, source, Number(auc, form="auc"), Number(fnmr), Number(eer)])
     header = ["Geometry and texture values", "Source", "AUC", "FNMR at FMR 1%", "EER"]
     title = "Table 1 of Medvedev et al. (2021), with this dataset's figures"
-    return Table("table-1", title, header, rows)
+    return ResultTable("table-1", title, header, rows)
 
 
-def _docface(result: Evaluation) -> Iterator[Table]:
+def _docface(result: Evaluation) -> Iterator[ResultTable]:
     for docface in filter(None, (each.docface for each in result.matchers)):
         used = sum(validation.used for validation in docface.validations)
         name = f"DocFace, tuned in {used} of {len(docface.validations)} folds"
@@ -296,18 +296,20 @@ def _docface(result: Evaluation) -> Iterator[Table]:
             for each in docface.validations
         ]
         header = ["Fold", "Subjects", "Base EER", "Tuned EER", "Hint weight", "Model used"]
-        yield Table("docface-validation", "DocFace: on validation subjects", header, rows)
+        yield ResultTable("docface-validation", "DocFace: on validation subjects", header, rows)
 
 
-def _models(name: str, title: str, models: Sequence[tuple[str, SelfieRates]]) -> Table:
+def _models(name: str, title: str, models: Sequence[tuple[str, SelfieRates]]) -> ResultTable:
     at_fmr = [f"FNMR at FMR {percent(float(target))}" for target in models[0][1].fnmr_at_fmr]
     rows: list[list[Cell]] = [
         [model, *map(Number, (r.eer, *r.fnmr_at_fmr.values()))] for model, r in models
     ]
-    return Table(f"docface-{name}", f"DocFace: {title}", ["Model", "EER", *at_fmr], rows)
+    return ResultTable(f"docface-{name}", f"DocFace: {title}", ["Model", "EER", *at_fmr], rows)
 
 
-def _detector_table(name: str, title: str, facet: str, parts: Sequence[DetectorRates]) -> Table:
+def _detector_table(
+    name: str, title: str, facet: str, parts: Sequence[DetectorRates]
+) -> ResultTable:
     rows: list[list[Cell]] = []
     for part in parts:
         rates = {
@@ -319,7 +321,7 @@ def _detector_table(name: str, title: str, facet: str, parts: Sequence[DetectorR
         rows.append([part.name, *_counts(part.attacks, part.bona_fide), *numbers])
     at_apcer = [f"BPCER at APCER {percent(float(target))}" for target in parts[0].bpcer_at_apcer]
     header = [_heading(facet), "Attacks", "Bona fide", "APCER", "BPCER", "D-EER", *at_apcer]
-    return Table(name, title, header, rows)
+    return ResultTable(name, title, header, rows)
 
 
 def _heading(facet: str) -> str:
@@ -335,7 +337,7 @@ def _estimate(found: Estimate | None, form: Literal["rate", "gap", "score"] = "r
     return Number(found.value, found.interval, form) if found else Number(None)
 
 
-def _without_intervals(table: Table) -> Table:
+def _without_intervals(table: ResultTable) -> ResultTable:
     return table._replace(rows=[[getattr(c, "text", c) for c in row] for row in table.rows])
 
 

@@ -111,7 +111,6 @@ simulate: <simulate>
 class Collection:
     recipe: Recipe
     paper_cards: int
-    paper_captures: int | None
     how_to_get: str
 
 
@@ -121,7 +120,7 @@ def _collection(
     recipe = Recipe(subject_pattern=pattern, mixed_subfolders=True, prefer=prefer, source=source)
     if captures:
         recipe = recipe.model_copy(update={"captures_per_card": round(captures / cards)})
-    return Collection(recipe, cards, captures, how)
+    return Collection(recipe, cards, how)
 
 
 def _pics(name: str) -> Provenance:

@@ -20,7 +20,7 @@ from pcdata.imaging.encode import crop_png_bytes, jpeg_bytes
 from pcdata.imaging.geometry import area, grey, overlap, pixels_to_mm, project
 from pcdata.imaging.video import parts_of
 from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_of
-from pcdata.lab.pipeline.film import View, choose_views, survey
+from pcdata.lab.pipeline.film import FilmView, choose_views, survey
 from pcdata.lab.pipeline.job import Job, attach, failed
 from pcdata.lab.pipeline.portraits import analyse_portrait, analyse_selfie, face_fields, save_crop
 from pcdata.lab.pipeline.rows import status_of
@@ -47,7 +47,7 @@ Spread = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 class _Chosen(NamedTuple):
     """The views to read in some frames of a clip."""
 
-    frames: dict[int, list[View]]
+    frames: dict[int, list[FilmView]]
     only_usable: bool
 
 
@@ -151,15 +151,17 @@ def _fault(finding: Finding, thresholds: Thresholds, recapture: bool) -> str | N
 
 def _analyse_clip(source: SourceRecord, path: Path, job: Job, spread: Spread) -> list[Finding]:
     """The parts depend on the clip alone, so any number of workers gives the same findings."""
-    parts, views, strays = parts_of(path), list[View](), list[Stray]()
+    parts, views, strays = parts_of(path), list[FilmView](), list[Stray]()
     found: dict[str, Finding] = {}
     for seen, noted, damage in spread(survey, [(job, part) for part in parts]):
         views += seen
         strays += noted
         found |= {finding.sample_id: finding for finding in damage}
 
-    def examine(job: Job, views: list[View], frames: set[int], only_usable: bool) -> list[View]:
-        of_frame: dict[int, list[View]] = {frame: [] for frame in frames}
+    def examine(
+        job: Job, views: list[FilmView], frames: set[int], only_usable: bool
+    ) -> list[FilmView]:
+        of_frame: dict[int, list[FilmView]] = {frame: [] for frame in frames}
         for view in views:
             of_frame.setdefault(view.frame, []).append(view)
         of_part = ({n: of_frame[n] for n in part if n in of_frame} for part in parts)

@@ -30,7 +30,7 @@ _TILT, _DISTANCE, _LIGHT, _TURN = 0.17, 0.15, 0.15, 0.8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class View:
+class FilmView:
     """A card in one frame, as the survey saw it."""
 
     frame: int
@@ -47,7 +47,7 @@ class View:
     brightness: float
 
 
-def survey(task: tuple[Job, range]) -> tuple[list[View], list[Stray], list[Finding]]:
+def survey(task: tuple[Job, range]) -> tuple[list[FilmView], list[Stray], list[Finding]]:
     """Follow the cards through one part of a clip.
 
     Returns:
@@ -56,7 +56,7 @@ def survey(task: tuple[Job, range]) -> tuple[list[View], list[Stray], list[Findi
     job, part = task
     catalogue = catalogue_of(job.settings.root, job.settings.cards_key)
     source = catalogue.store.sources[job.source]
-    tracker, views, strays = CardTracker(catalogue.reader), list[View](), list[Stray]()
+    tracker, views, strays = CardTracker(catalogue.reader), list[FilmView](), list[Stray]()
     frames = grey_frames(catalogue.store.source_path(source), part, _SEARCHES_PER_SECOND)
     try:
         for frame, is_sharpest in frames:
@@ -71,8 +71,10 @@ def survey(task: tuple[Job, range]) -> tuple[list[View], list[Stray], list[Findi
 
 
 def choose_views(
-    views: Iterable[View], per_card: int, usable: Callable[[list[View]], Collection[View]]
-) -> tuple[list[View], list[View]]:
+    views: Iterable[FilmView],
+    per_card: int,
+    usable: Callable[[list[FilmView]], Collection[FilmView]],
+) -> tuple[list[FilmView], list[FilmView]]:
     """Choose distinct and varied views of each card.
 
     `usable` looks closely at some views, and gives those that pass. Others are then tried in place
@@ -81,13 +83,13 @@ def choose_views(
     Returns:
         The views that passed, and the best view of each card that has none.
     """
-    of_card: dict[str | None, list[View]] = defaultdict(list)
+    of_card: dict[str | None, list[FilmView]] = defaultdict(list)
     for view in views:
         of_card[view.card_id].append(view)
     # Most cards are unreadable as they enter or leave the view; only one seen whole is of note.
     unnamed = [view for view in of_card.pop(None, []) if view.is_whole or not of_card]
-    kept: dict[str | None, list[View]] = {card_id: [] for card_id in of_card}
-    tried: set[View] = set()
+    kept: dict[str | None, list[FilmView]] = {card_id: [] for card_id in of_card}
+    tried: set[FilmView] = set()
     for _ in range(_ROUNDS):
         chosen = [
             view
@@ -105,14 +107,14 @@ def choose_views(
     return [view for views in kept.values() for view in views], poor
 
 
-def _view(photo: Photo, card: Reading, is_searched: bool) -> View:
+def _view(photo: Photo, card: Reading, is_searched: bool) -> FilmView:
     layout, size = card.layout, (_PATCH_PX, _PATCH_PX)
     # The QR code has the same strong edges in both directions on every card.
     patch = photo.warper.warp(card.card_to_photo @ pixels_to_mm(layout.qr_mm, size), size)
     mean, spread = (value.item() for value in cv2.meanStdDev(patch))
     edges = min(cv2.norm(patch[1:], patch[:-1]), cv2.norm(patch[:, 1:], patch[:, :-1]))
     shows_code = is_in_view(photo, card, layout.qr_mm)
-    return View(
+    return FilmView(
         frame=photo.frame.number or 0,
         size=photo.frame.size,
         card_id=next(iter(card.card_ids), None),
@@ -128,19 +130,21 @@ def _view(photo: Photo, card: Reading, is_searched: bool) -> View:
     )
 
 
-def _next_views(seen: list[View], kept: list[View], tried: set[View], count: int) -> list[View]:
+def _next_views(
+    seen: list[FilmView], kept: list[FilmView], tried: set[FilmView], count: int
+) -> list[FilmView]:
     """Up to `count` more: of whole, sharp and clear cards while they last, then of the others."""
     pool = [view for view in seen if view.shows_enough]
     if count <= 0 or not pool:
         return []
     sharp = _SHARP_ENOUGH * max(view.sharpness for view in pool)
     clear = _CLEAR_ENOUGH * max(view.support for view in pool)
-    ranks: dict[tuple[bool, bool], list[View]] = defaultdict(list)
+    ranks: dict[tuple[bool, bool], list[FilmView]] = defaultdict(list)
     for view in pool:
         if view not in tried:
             is_good = view.sharpness >= sharp and (view.support >= clear or not view.is_whole)
             ranks[is_good, view.is_whole].append(view)
-    spoilt, chosen = [view for view in pool if view in tried and view not in kept], list[View]()
+    spoilt, chosen = [view for view in pool if view in tried and view not in kept], list[FilmView]()
     for _, in_time in sorted(ranks.items(), reverse=True):
         if (wanted := count - len(chosen)) > 0:
             # The sharpest of each pose is best, but taking them as they come fits more in.
@@ -151,7 +155,7 @@ def _next_views(seen: list[View], kept: list[View], tried: set[View], count: int
     return chosen
 
 
-def _distinct(views: list[View], taken: list[View]) -> list[View]:
+def _distinct(views: list[FilmView], taken: list[FilmView]) -> list[FilmView]:
     """Those that are no near duplicate of one taken, or of one before them."""
     known, found = DistinctViews(_MARGIN), []
     for at, view in enumerate([*taken, *views]):
@@ -163,7 +167,7 @@ def _distinct(views: list[View], taken: list[View]) -> list[View]:
     return found[len(taken) :]
 
 
-def _varied(views: list[View], taken: list[View], count: int) -> list[View]:
+def _varied(views: list[FilmView], taken: list[FilmView], count: int) -> list[FilmView]:
     """Each time, the view that differs most from all those taken."""
     if len(views) <= count:
         return views
@@ -178,7 +182,7 @@ def _varied(views: list[View], taken: list[View], count: int) -> list[View]:
     return chosen
 
 
-def _look(view: View) -> Array:
+def _look(view: FilmView) -> Array:
     """A view's tilt, distance, light, turn and place, each in steps that count the same."""
     centre, longest = view.corners.mean(axis=0), max(view.size)
     to_card = np.linalg.inv(view.card_to_photo)
