@@ -97,7 +97,7 @@ def attack_kinds(corpus: Corpus) -> Array:
     """Name each capture's attack, as `morph`, `screen` or `morph, screen`; "" for one not used."""
     kinds = []
     for kind, shown in zip(corpus.columns["kind"], corpus.columns["presentation"], strict=True):
-        words = [word for word in (kind, shown) if word not in ("genuine", "direct")]
+        words = [kind] * (kind != "genuine") + [shown] * (shown != "direct")
         kinds.append("" if kind == _TRUE_PORTRAIT else ", ".join(words) or BONA_FIDE)
     return np.array(kinds, object)
 
