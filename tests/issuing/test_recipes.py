@@ -39,7 +39,7 @@ def test_files_are_grouped_by_subject(tmp_path, name, groups, unmatched):
 
 def test_a_built_in_recipe_says_where_to_get_its_faces(tmp_path):
     with pytest.raises(pcdata.PcdataError, match=r"pics\.stir\.ac\.uk.*--originals"):
-        pcdata.build(tmp_path / "aberdeen-v2")
+        pcdata.build(tmp_path / "utrecht")
 
 
 @pytest.mark.parametrize(
