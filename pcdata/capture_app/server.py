@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Protocol
 
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -73,7 +72,7 @@ def application(task: Task) -> Starlette:
         return Response(path.read_bytes(), 200, _HEADERS, _TYPES[path.suffix])
 
     async def setup(request: Request) -> Response:
-        return _json(await run_in_threadpool(task.setup))
+        return _json(await asyncio.to_thread(task.setup))
 
     async def upload(request: Request) -> Response:
         kind = request.url.path[1:]
@@ -84,7 +83,7 @@ def application(task: Task) -> Starlette:
                 frame = still_from_bytes(content, MOST_PIXELS[kind])
                 return viewer.look(Upload(content, frame, kind == "frame", request.query_params))
 
-            return _json(await run_in_threadpool(look))
+            return _json(await asyncio.to_thread(look))
 
     routes = [Route(f"/{kind}", upload, methods=["POST"]) for kind in MOST_BYTES]
     routes += [Route("/setup", setup), Route("/{name:path}", page)]

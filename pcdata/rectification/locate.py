@@ -37,7 +37,6 @@ from pcdata.rectification.align import (
 from pcdata.rectification.features import FeatureFinder
 from pcdata.rectification.surface import Surface
 
-ONLY_QR = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
 # 4×4 bits, at least 6 of which differ between any two in any of their eight orientations.
 _CODES = (0x0D8A, 0x1C5E, 0x0AFC, 0x3F2D, 0xD3C4, 0xA618)
 _MAX_MISS = 0.35  # how far a mark may be from where it is expected, for its distance from the rest
@@ -201,7 +200,9 @@ def check_findable(layout: Layout) -> None:
 
 def _find_qr_codes(picture: Image) -> Iterator[Points]:
     """Each code's corners, clockwise from the one between two of its finder patterns."""
-    for code in zxingcpp.read_barcodes(picture, ONLY_QR, try_downscale=False, return_errors=True):
+    for code in zxingcpp.read_barcodes(
+        picture, zxingcpp.BarcodeFormat.QRCode, try_downscale=False, return_errors=True
+    ):
         at = code.position
         corners = at.top_left, at.top_right, at.bottom_right, at.bottom_left
         yield np.array([(corner.x, corner.y) for corner in corners], float) - 0.5

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
-from pcdata.model.arrays import Image
+if TYPE_CHECKING:
+    from pcdata.model.arrays import Image
 
 
 @cache
-def zbar() -> Callable[[Image], list[str]] | None:
+def zbar() -> Callable[["Image"], list[str]] | None:
     """Give a function from a grey picture to its QR codes' texts, where the system has libzbar."""
     try:
         from pyzbar import pyzbar

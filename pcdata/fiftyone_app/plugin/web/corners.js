@@ -3,7 +3,7 @@ import { element } from "./elements.js";
 
 /**
  * @typedef {[number, number]} Point In pixels of the upright photo.
- * @typedef {{size: Point, corners: Point[] | null, card_mm: Point}} Outline
+ * @typedef {{size: Point, corners: Point[] | null, card_mm: Point}} CardOutline
  */
 
 const RESULT_PX = 320;
@@ -11,7 +11,7 @@ const AROUND_CARD = 0.3;
 
 export class CornerEditor {
   /**
-   * @param {Outline} outline
+   * @param {CardOutline} outline
    * @param {HTMLImageElement} photo A preview, smaller than the photo.
    * @param {(corners: Point[]) => Promise<Point[]>} upright Reorders them from the card's top left.
    */
