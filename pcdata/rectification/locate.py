@@ -200,9 +200,7 @@ def check_findable(layout: Layout) -> None:
 
 def _find_qr_codes(picture: Image) -> Iterator[Points]:
     """Each code's corners, clockwise from the one between two of its finder patterns."""
-    for code in zxingcpp.read_barcodes(
-        picture, zxingcpp.BarcodeFormat.QRCode, try_downscale=False, return_errors=True
-    ):
+    for code in zxingcpp.read_barcodes(picture, only_qr(), try_downscale=False, return_errors=True):
         at = code.position
         corners = at.top_left, at.top_right, at.bottom_right, at.bottom_left
         yield np.array([(corner.x, corner.y) for corner in corners], float) - 0.5
@@ -282,3 +280,8 @@ def _fit(group: list[Mark], printed: list[Points]) -> Homography:
         return homography
     affine = np.linalg.lstsq(np.c_[source, np.ones(len(source))], target, rcond=None)[0]
     return np.vstack([affine.T, [0, 0, 1]])
+
+
+def only_qr() -> zxingcpp.BarcodeFormats:
+    """Made for each call, since zxing-cpp complains at exit of one that is still held."""
+    return zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)

@@ -31,7 +31,7 @@ from pcdata.model.layout import Layout
 from pcdata.model.records import CardRecord
 from pcdata.model.terms import Rect
 from pcdata.rectification.align import MIN_SUPPORT, Guide, align, card_guide, is_plausible
-from pcdata.rectification.locate import Locator, Sighting
+from pcdata.rectification.locate import Locator, Sighting, only_qr
 from pcdata.rectification.surface import follow_surface
 
 REFERENCE_VERSION = 3
@@ -193,7 +193,7 @@ def _texts(patch: Image) -> Iterator[str]:
 
 
 def _zxing(image: Image) -> list[str]:
-    codes = zxingcpp.read_barcodes(image, zxingcpp.BarcodeFormat.QRCode, try_downscale=False)
+    codes = zxingcpp.read_barcodes(image, only_qr(), try_downscale=False)
     return [code.text for code in codes]
 
 
