@@ -4,6 +4,7 @@ Modules of `pcdata.cli` import heavy libraries inside their commands, so that he
 """
 
 import os
+import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -110,6 +111,13 @@ def progress_bars() -> Iterator[Progress]:
             bars.update(tasks[task], completed=done, total=total)
 
         yield report
+
+
+def stop_on_signals() -> None:
+    """Let a command that serves until Ctrl-C end in good order, however it was started."""
+    # A script's background job starts with Ctrl-C ignored, and a service is ended with SIGTERM.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
 
 
 def say(task: str, done: int, total: int) -> None:

@@ -1,6 +1,5 @@
 """The commands of curation: `view`, `review`, a command for each decision, and `history`."""
 
-import signal
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pcdata.cli.common import CURATE, Json, Name, counted, finish, progress_bars, table
+from pcdata.cli.common import (
+    CURATE,
+    Json,
+    Name,
+    counted,
+    finish,
+    progress_bars,
+    stop_on_signals,
+    table,
+)
 from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
@@ -207,9 +215,7 @@ def view(
     """Look through the samples and curate them in FiftyOne, until Ctrl-C."""
     from pcdata.fiftyone_app.view import view
 
-    # A script's background job starts with Ctrl-C ignored, and a service is ended with SIGTERM.
-    for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, signal.default_int_handler)
+    stop_on_signals()
     with ExitStack() as starting:
 
         def announce(running: "RunningApp") -> None:

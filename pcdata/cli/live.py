@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pcdata.cli.common import CAPTURE, MEASURE, Device, Json, Name, counted, finish, say
+from pcdata.cli.common import (
+    CAPTURE,
+    MEASURE,
+    Device,
+    Json,
+    Name,
+    counted,
+    finish,
+    say,
+    stop_on_signals,
+)
 from pcdata.model.errors import PcdataError
 from pcdata.model.shell import quoted
 
@@ -41,6 +51,7 @@ def capture(
     """Capture cards with phones or a webcam, through a page that keeps the good views."""
     from pcdata.capture_app.capture import capture
 
+    stop_on_signals()
     result = capture(
         name, port=port, host=host, certificate=certificate, key=key, device=device,
         browser=browser, progress=say, on_ready=_announce(as_json),
@@ -76,6 +87,7 @@ def verify(
     if not photos:
         from pcdata.capture_app.capture import verify_live
 
+        stop_on_signals()
         return verify_live(
             verifier, port=port, host=host, certificate=certificate, key=key, browser=browser,
             on_ready=_announce(as_json),
