@@ -77,6 +77,9 @@ class Curation(Frozen):
     """All that people have said about one sample. Null leaves a matter to the build."""
 
     status: Status | None = None
+    if_it_fits: bool = False
+    """The acceptance came with a relabel, before anybody saw the result. It holds only if the
+    portrait is of use and is that card's."""
     reason: str | None = None
     card_id: str | None = None
     original_id: str | None = None
@@ -118,6 +121,17 @@ class Withdrawal(Timed):
     event: Literal["withdrawal"] = "withdrawal"
     subject_id: str
     card_ids: tuple[str, ...]
+    fingerprints: tuple[str, ...] = ()
+    """Of their pictures, by which a copy is refused under any name."""
+
+
+class PortraitsJudged(Timed):
+    """A person's answer on the printed faces in a source that pcdata could not tell."""
+
+    event: Literal["portraits-judged"] = "portraits-judged"
+    source: Sha256
+    """The source's identity."""
+    are_withdrawn: bool
 
 
 class SubjectRenamed(Timed):
@@ -181,6 +195,7 @@ Event: TypeAlias = Annotated[
     | SourceReplaced
     | Decision
     | Withdrawal
+    | PortraitsJudged
     | SubjectEvent
     | Release
     | ResultsSaved,

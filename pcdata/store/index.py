@@ -100,6 +100,7 @@ class CardView(NamedTuple):
     colours: list[int]
     sharpness: float | None
     tilt_deg: float | None
+    taken_at: str | None = None
 
 
 class IndexedSource(NamedTuple):
@@ -206,9 +207,9 @@ class Index:
             yield Measured._make([Row._make(row), *orjson.loads(values), template])
 
     def views(self, card_id: str) -> list[CardView]:
-        fields = ", ".join(CardView._fields[:-5]) + ", view FROM samples"
+        fields = ", ".join(CardView._fields[:-6]) + ", view FROM samples"
         found = self._select(fields, {"card_id": card_id, "origin": "real"}, _ORDER)
-        return [CardView._make([*labels, *orjson.loads(view)]) for *labels, view in found]
+        return [CardView(*labels, *orjson.loads(view)) for *labels, view in found]
 
     def count(self, **filters: Any) -> int:
         return int(self._select("count(*) FROM samples", filters).fetchone()[0])
@@ -260,11 +261,9 @@ class Index:
         self._drop_rows(source)
         self._db.execute("UPDATE sources SET rows_key = ? WHERE sha256 = ?", [rows_key, source])
         for sample, finding in rows:
-            view = [finding.source_size, finding.corners, finding.colours]
-            values = [getattr(sample, column) for column in Row._fields]
-            values.append(
-                orjson.dumps([*view, finding.measures.sharpness, finding.measures.tilt_deg])
-            )
+            view: list[object] = [finding.source_size, finding.corners, finding.colours]
+            view += [finding.measures.sharpness, finding.measures.tilt_deg, sample.camera.taken_at]
+            values = [*(getattr(sample, column) for column in Row._fields), orjson.dumps(view)]
             self._db.execute(f"REPLACE INTO samples VALUES ({','.join('?' * len(values))})", values)
             details = [sample.sample_id, finding.template, sample.model_dump_json()]
             self._db.execute("REPLACE INTO details VALUES (?, ?, ?)", details)

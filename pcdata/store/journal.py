@@ -5,10 +5,10 @@ the names orders the entries of any number of joined copies. Each entry names th
 and `store/heads` names the last, so the loss of any one is noticed.
 """
 
-import os
 import re
 import secrets
 import time
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +27,8 @@ from pcdata.store.personal_data import Derived
 from pcdata.store.shelf import checksum, damaged
 
 _NAME = re.compile(r"\d{16}-[0-9a-f]{12}")
-_WORTH_A_SNAPSHOT = 200  # entries
+_WORTH_A_SNAPSHOT = 200  # events
+_SNAPSHOT_VERSION = f"{__version__}/2"  # raise it when the same entries give another ledger
 _SEAL = b'{"checksum":"%s","entry":%s}'
 _CONTENT_AT = len(_SEAL % (checksum(b"").encode(), b"")) - 1
 
@@ -53,15 +54,15 @@ class Journal:
     def append(self, *happened: Event) -> None:
         """Write the events as one entry, which is on the disk when this returns."""
         with self.lock:
-            self._catch_up()
+            whole = completed(happened, self.ledger())
             clock = max(time.time_ns() // 1000, int(self._last[:16] or 0) + 1)
             name = entry_name(clock, secrets.token_hex(6))
-            self.write(name, sorted(self._heads), completed(happened, self._ledger))
+            self.write(name, sorted(self._heads), whole)
             self.mark_head(name)
             for earlier in self._marks or ():
                 (self._heads_folder / earlier).unlink(missing_ok=True)
-            self._take([name])
-            self._marks = {name}
+            self._take(name, self._read(name))
+            self._reach({name})
 
     def erase(self, scrub: Callable[[Event], Event | None]) -> None:
         """Rewrite or drop events. For erasure alone: a curator's note may name a person."""
@@ -77,9 +78,7 @@ class Journal:
     def check(self) -> None:
         """Read every entry again, and raise if one is lost or changed."""
         with self.lock:
-            self._snapshot.unlink(missing_ok=True)
-            self._start_again()
-            self._catch_up()
+            self._read_all(self._marked(), self._names())
 
     def entries(self) -> list[Path]:
         return list(map(self.path, self._names()))
@@ -97,74 +96,80 @@ class Journal:
 
     def _start_again(self) -> None:
         self._ledger, self._last = Ledger(), ""
-        self._taken: set[str] = set()
+        self._count = self._unsaved = 0  # entries taken; events taken since the snapshot
         self._heads: set[str] = set()  # the entries that no other follows
         self._marks = None
 
     def _catch_up(self) -> None:
         marks, names = self._marked(), self._names()
-        self._require(marks, set(names))
-        if not self._taken:
-            self._load_snapshot(names)
-        fresh = [name for name in names if name not in self._taken]
-        if fresh and self._taken and (fresh[0] < self._last or self._tells_of_erasure(fresh)):
-            self._start_again()
-            fresh = names
-        self._take(fresh)
-        self._marks = marks
-        if len(fresh) >= _WORTH_A_SNAPSHOT:
-            self._save_snapshot(names)
+        if not self._count:
+            self._load_snapshot()
+        if not self._carry_on(marks, names):
+            self._read_all(marks, names)
 
-    def _save_snapshot(self, names: list[str]) -> None:
-        others = JournalEntry(
-            dataset_id="", follows=sorted(self._heads), events=self._ledger.others
-        )
-        kept = [
-            len(names),
-            self._stamp(names),
-            others.model_dump_json(),
-            self._ledger.history.kept(),
-        ]
-        with suppress(OSError):  # it only saves time
-            write_atomic(self._snapshot, orjson.dumps(kept), durable=False)
+    def _carry_on(self, marks: set[str], names: list[str]) -> bool:
+        """Take the new entries, if they only lengthen the chain that is known.
 
-    def _load_snapshot(self, names: list[str]) -> None:
-        """Start from the ledger as it was, if the entries that made it are still the first."""
-        try:
-            count, stamp, others, decisions = orjson.loads(self._snapshot.read_bytes())
-        except (OSError, ValueError):
-            return
-        if stamp != self._stamp(names[:count]):
-            self._snapshot.unlink()  # it may hold a note that was erased since
-            return
-        entry, self._ledger = (
-            JournalEntry.model_validate_json(others),
-            Ledger(history=DecisionLog(decisions)),
-        )
-        for event in entry.events:
-            self._ledger.apply(event)
-        self._taken, self._heads, self._last = (
-            set(names[:count]),
-            set(entry.follows),
-            names[count - 1],
-        )
+        After anything else, known entries may have changed: an erasure ends with an empty entry,
+        and a copy that is laid over the store brings its own head.
+        """
+        fresh = names[self._count :]
+        is_whole = names[self._count - 1 : self._count] == [self._last]
+        if not is_whole or not marks <= {*fresh, *(self._marks or ())}:
+            return False
+        for name in fresh:
+            entry = self._read(name)
+            if not entry.events or set(entry.follows) != self._heads:
+                return False
+            self._take(name, entry)
+        self._reach(marks)
+        return True
 
-    def _stamp(self, names: list[str]) -> str:
-        files = (os.stat(f"{self.folder}/{name}.json") for name in names)  # noqa: PTH116
-        facts = orjson.dumps([names, [(file.st_size, file.st_mtime_ns) for file in files]])
-        return digest(__version__, checksum(facts))
-
-    def _tells_of_erasure(self, names: list[str]) -> bool:
-        return not all(self._read(name).events for name in names)
-
-    def _take(self, names: list[str]) -> None:
+    def _read_all(self, marks: set[str], names: list[str]) -> None:
+        self._snapshot.unlink(missing_ok=True)  # it may hold a note that was erased since
+        self._start_again()
+        self._require(marks, present := set(names))
         for name in names:
             entry = self._read(name)
-            self._require(entry.follows, self._taken)
+            self._require(entry.follows, present)
+            self._take(name, entry)
+        self._reach(marks)
+
+    def _take(self, name: str, entry: JournalEntry) -> None:
+        for event in entry.events:
+            self._ledger.apply(event)
+        self._heads, self._last = self._heads.difference(entry.follows) | {name}, name
+        self._count, self._unsaved = self._count + 1, self._unsaved + len(entry.events)
+
+    def _reach(self, marks: set[str]) -> None:
+        self._marks = marks
+        if self._unsaved >= _WORTH_A_SNAPSHOT:
+            self._save_snapshot(marks)
+
+    def _save_snapshot(self, marks: set[str]) -> None:
+        ledger, self._unsaved = self._ledger, 0
+        others = JournalEntry(dataset_id="", follows=sorted(self._heads), events=ledger.others)
+        place = orjson.dumps([self._count, self._last, sorted(marks)])
+        content = b"\n".join([place, others.model_dump_json().encode(), *ledger.history.kept()])
+        with suppress(OSError):  # it only saves time
+            write_atomic(self._snapshot, self._seal(content) + b"\n" + content, durable=False)
+
+    def _load_snapshot(self) -> None:
+        try:
+            seal, _, content = self._snapshot.read_bytes().partition(b"\n")
+        except OSError:
+            return
+        if seal == self._seal(content):
+            place, others, *decisions = content.split(b"\n")
+            entry = JournalEntry.model_validate_json(others)
+            self._ledger = Ledger(history=DecisionLog(decisions))
             for event in entry.events:
                 self._ledger.apply(event)
-            self._taken.add(name)
-            self._heads, self._last = self._heads.difference(entry.follows) | {name}, name
+            self._count, self._last, marks = orjson.loads(place)
+            self._heads, self._marks = set(entry.follows), set(marks)
+
+    def _seal(self, snapshot: bytes) -> bytes:
+        return orjson.dumps([_SNAPSHOT_VERSION, self._dataset_id, zlib.crc32(snapshot)])
 
     def _require(self, names: Iterable[str], present: set[str]) -> None:
         for name in names:

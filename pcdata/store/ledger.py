@@ -4,17 +4,19 @@ After two copies of a dataset are joined, an event may follow others that its wr
 Each rule here gives the safe result in either order.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+import orjson
 
 from pcdata.model import events
 from pcdata.model.events import BatchSettings, Curation, Decision, Event
 from pcdata.store.people import People
 
 _FINALITY = {None: 0, "undone": 1, "forgotten": 2, "withdrawn": 3}
-_VERDICT = ("status", "reason", "card_id", "original_id", "corners")
+_VERDICT = ("status", "if_it_fits", "reason", "card_id", "original_id", "corners")
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,12 @@ class Batch:
 class DecisionLog(Sequence[Decision]):
     """Every decision, oldest first. One from a snapshot is parsed only when it is asked for."""
 
-    def __init__(self, kept: Iterable[Sequence[str]] = ()) -> None:
-        self._items: list[Decision | str] = []
-        self._keys: list[tuple[str, str]] = []
-        self._latest: dict[str, int] = {}  # by sample
-        self._samples: dict[str, dict[str, None]] = defaultdict(dict)  # by source
-        for source, sample_id, text in kept:
-            self.add(source, sample_id, text)
+    def __init__(self, kept: Sequence[bytes] = (b"[[], {}]",)) -> None:
+        self._sample_ids: list[str]
+        self._positions: dict[str, list[int]]  # by source
+        self._sample_ids, self._positions = orjson.loads(kept[0])
+        self._items: list[Decision | bytes] = list(kept[1:])
+        self._latest = dict(zip(self._sample_ids, range(len(self)), strict=True))
 
     def __len__(self) -> int:
         return len(self._items)
@@ -44,16 +45,17 @@ class DecisionLog(Sequence[Decision]):
     def __getitem__(self, at: Any) -> Any:
         if isinstance(at, slice):
             return [self[each] for each in range(len(self))[at]]
-        if isinstance(item := self._items[at], str):
+        if isinstance(item := self._items[at], bytes):
             item = self._items[at] = Decision.model_validate_json(item)
         return item
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DecisionLog) and self[:] == other[:]
 
-    def add(self, source: str, sample_id: str, decision: Decision | str) -> None:
-        self._latest[sample_id], self._samples[source][sample_id] = len(self), None
-        self._keys.append((source, sample_id))
+    def add(self, decision: Decision) -> None:
+        self._latest[decision.sample_id] = len(self)
+        self._positions.setdefault(decision.source, []).append(len(self))
+        self._sample_ids.append(decision.sample_id)
         self._items.append(decision)
 
     def latest(self, sample_id: str) -> Decision | None:
@@ -64,12 +66,20 @@ class DecisionLog(Sequence[Decision]):
 
     def latest_on(self, identity: str) -> list[Decision]:
         """The latest decision on each sample of the source with this identity."""
-        return [self[self._latest[sample_id]] for sample_id in self._samples.get(identity, ())]
+        latest = {self._sample_ids[at]: at for at in self._positions.get(identity, ())}
+        return [self[at] for at in latest.values()]
 
-    def kept(self) -> list[tuple[str, str, str]]:
-        """For a snapshot."""
-        texts = (item if isinstance(item, str) else item.model_dump_json() for item in self._items)
-        return [(*key, text) for key, text in zip(self._keys, texts, strict=True)]
+    def all_on(self, identity: str, sample_id: str) -> list[Decision]:
+        positions = self._positions.get(identity, ())
+        return [self[at] for at in positions if self._sample_ids[at] == sample_id]
+
+    def kept(self) -> list[bytes]:
+        """The lines of a snapshot."""
+        self._items = [
+            item if isinstance(item, bytes) else item.model_dump_json().encode()
+            for item in self._items
+        ]
+        return [orjson.dumps([self._sample_ids, self._positions]), *self._items]  # type: ignore[list-item]
 
 
 @dataclass
@@ -83,6 +93,9 @@ class Ledger:
     identities: dict[str, str] = field(default_factory=dict)  # blanked copy -> ingested file
     people: People = field(default_factory=People)
     withdrawn_cards: set[str] = field(default_factory=set)
+    withdrawn_pictures: set[str] = field(default_factory=set)  # fingerprints
+    after_withdrawal: set[str] = field(default_factory=set)  # files ingested after the first
+    judged: dict[str, bool] = field(default_factory=dict)  # file -> its doubtful faces withdrew
     releases: list[events.Release] = field(default_factory=list)
     results: set[str] = field(default_factory=set)  # paths
     others: list[Event] = field(default_factory=list)  # all events but the decisions
@@ -121,6 +134,8 @@ class Ledger:
             case events.SourcesAdded():
                 for source in event.sources:
                     self._add(source, event)
+                if self.people.withdrawn:
+                    self.after_withdrawal.update(event.sources)
             case events.SourcesRemoved():
                 for source in event.sources:
                     self._remove(self.present(source), event.why)
@@ -131,6 +146,11 @@ class Ledger:
             case events.Withdrawal():
                 self.people.withdraw(event.subject_id)
                 self.withdrawn_cards.update(event.card_ids)
+                self.withdrawn_pictures.update(event.fingerprints)
+                # A no was about other people.
+                self.judged = {key: True for key, said in self.judged.items() if said}
+            case events.PortraitsJudged():
+                self.judged[event.source] = event.are_withdrawn
             case events.Release():
                 self.releases.append(event)
             case events.ResultsSaved():
@@ -193,12 +213,22 @@ class Ledger:
 
     def _decide(self, decision: Decision) -> None:
         last = self.history.latest(decision.sample_id)
+        is_handed_on = decision.undoes or decision.before.status == "accepted"
         if last and last.after != decision.before and last.outline == decision.outline:
             joined = _joined(last.after, decision.before, decision.after)
             decision = decision.model_copy(update={"before": last.after, "after": joined})
-        self.history.add(decision.source, decision.sample_id, decision)
+        if decision.after.status == "accepted" and is_handed_on and not self._was_judged(decision):
+            unjudged = decision.after.model_copy(update={"status": None, "if_it_fits": False})
+            decision = decision.model_copy(update={"after": unjudged})
+        self.history.add(decision)
         if self._decisions is not None:
             self._decisions[decision.sample_id] = decision
+
+    def _was_judged(self, decision: Decision) -> bool:
+        """Whether somebody has accepted this very crop. An acceptance holds for no other."""
+        earlier = (each.after for each in self.history.all_on(decision.source, decision.sample_id))
+        crops = [said.corners or decision.outline for said in earlier if said.status == "accepted"]
+        return (decision.after.corners or decision.outline) in crops
 
 
 def _joined(present: Curation, before: Curation, after: Curation) -> Curation:

@@ -236,6 +236,14 @@ def test_a_decision_waits_in_the_journal_while_a_build_runs(built):
     assert row(built, "swapped")["card_number"] == 7
 
 
+def test_a_relabel_during_a_build_ends_as_it_would_without_one(built):
+    with held_by_a_build(built):
+        relabel(built, key(built, "codeless"), 4)
+        relabel(built, key(built, "swapped"), 3)
+    assert [sample.source for sample in review(built).samples] == ["swapped.jpg"]
+    assert says(built, "codeless", "status", "card_number") == ("accepted", 4)
+
+
 def test_an_imported_portrait_is_relabelled_by_its_original(tmp_path, faces):
     files = {"originalfaces/a/a": "a", "originalfaces/b/b": "b", "inputfaces/a/stray": "b"}
     for name, person in files.items():

@@ -1,4 +1,5 @@
 import json
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pcdata import PcdataError
 from pcdata.model import events
 from pcdata.store import journal
 from pcdata.store.files import atomic_path
+from pcdata.store.ledger import Ledger
 from pcdata.store.store import Store
 
 hashes = st.sampled_from([letter * 64 for letter in "abcdef"])
@@ -63,6 +65,57 @@ def test_a_snapshot_gives_the_same_ledger_and_never_outlasts_an_erasure(tmp_path
     assert Store(tmp_path).journal.ledger().history.latest_on("a" * 64)[0].after == said
     writer.journal.erase(lambda event: None if isinstance(event, events.Decision) else event)
     assert not [p for p in tmp_path.rglob("*.json") if b"private" in p.read_bytes()]
+
+
+def decision(before, after, undoes=None):
+    place = {"sample_id": "s", "source": "a" * 64, "frame": None, "outline": None}
+    return events.Decision(step="1", undoes=undoes, who="", before=before, after=after, **place)
+
+
+def test_a_snapshot_does_not_hide_a_note_that_an_old_copy_brings_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "_WORTH_A_SNAPSHOT", 1)
+    store = Store.create(tmp_path / "lab", "")
+    store.journal.append(OPENED, decision({}, {"note": "private"}))
+    backup = shutil.copytree(store.root / "store", tmp_path / "backup")
+    store.journal.erase(lambda event: None if isinstance(event, events.Decision) else event)
+    assert not Store(store.root).journal.ledger().history
+    shutil.copytree(backup, store.root / "store", dirs_exist_ok=True)
+    assert Store(store.root).journal.ledger().history and store.journal.ledger().history
+
+
+def test_a_damaged_snapshot_is_passed_over_and_a_lost_entry_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "_WORTH_A_SNAPSHOT", 1)
+    store, snapshot = Store.create(tmp_path, ""), tmp_path / "cache/ledger/snapshot.json"
+    store.journal.append(decision({}, {"note": "right"}))
+    store.journal.append(OPENED)
+    snapshot.write_bytes(snapshot.read_bytes().replace(b"right", b"wrong"))
+    assert Store(tmp_path).journal.ledger() == store.journal.ledger()
+    store.journal.entries()[0].unlink()
+    with pytest.raises(PcdataError, match="is missing"):
+        Store(tmp_path).journal.ledger()
+
+
+@given(st.lists(st.sampled_from(["accepted", "rejected", "undo", "note", 1, 2]), max_size=10))
+def test_an_acceptance_holds_only_for_a_crop_that_was_accepted(steps):
+    """The steps are written as format 1 has them, where new corners left the status alone."""
+    ledger, said, past, judged = Ledger(), events.Curation(), [], set()
+    for step in steps:
+        if step == "undo":
+            after = past.pop() if past else said
+        elif step in (1, 2):
+            after = said.model_copy(update={"corners": ((step, 0),) * 4})
+        else:
+            after = said.model_copy(update={"note" if step == "note" else "status": step})
+        if after == said:
+            continue
+        ledger.apply(decision(said, after, undoes="1" if step == "undo" else None))
+        past += [said] * (step != "undo")
+        said, now = after, ledger.history[-1].after
+        judged |= {said.corners} if step == "accepted" else set()
+        assert now.corners == said.corners
+        assert now.status != "accepted" or now.corners in judged
+        assert now.status == said.status or step != "accepted"
+        assert now.status == said.status or {1, 2} & set(steps)
 
 
 def test_a_rename_that_is_refused_for_a_moment_is_tried_again(tmp_path, monkeypatch):

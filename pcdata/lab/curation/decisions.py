@@ -74,7 +74,9 @@ class Target:
     curation: Curation
 
     def but(self, **changes: object) -> Curation:
-        return Curation(**self.curation.model_dump() | changes)
+        """A new status is outright, unless it comes with a condition of its own."""
+        outright = {"if_it_fits": False} if "status" in changes else {}
+        return Curation(**self.curation.model_dump() | outright | changes)
 
 
 Change: TypeAlias = Callable[[Target], Curation]
@@ -218,7 +220,7 @@ def is_waiting(sample: Sample, said: Curation) -> bool:
     if sample.reason in _CLOSED_REASONS and sample.advice:
         return False
     is_possible = said.status != "accepted" or bool(sample.face and sample.subject)
-    status_waits = is_possible and said.status not in (None, sample.status)
+    status_waits = is_possible and not said.if_it_fits and said.status not in (None, sample.status)
     return status_waits or said.is_verdict != sample.decided or _correction_waits(sample, said)
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from pcdata.lab.curation.decisions import Outcome, SampleIds, apply, curator, find_samples, new_step
 from pcdata.lab.curation.labels import labels_for
 from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import Decision
+from pcdata.model.events import Curation, Decision
 from pcdata.store.ledger import Ledger
 
 
@@ -73,12 +74,20 @@ def undo_own(name: str | Path, step: str | None = None, *, who: str | None = Non
 
 def describe(step: Decision, titles: Mapping[str, str]) -> str:
     """Say what a step changed, such as `status: rejected; reason: creased`."""
+    before, after = _said(step.before), _said(step.after)
     changes = [
         f"{field.removesuffix('_id')}: {_words(titles.get(new, new))}"
-        for field, new in step.after
-        if new != getattr(step.before, field)
+        for field, new in after.items()
+        if new != before[field]
     ]
     return ("undo, to " if step.undoes else "") + ("; ".join(changes) or "no change")
+
+
+def _said(curation: Curation) -> dict[str, Any]:
+    said = dict(curation)
+    if said.pop("if_it_fits"):
+        said["status"] = "accepted if it fits"
+    return said
 
 
 def _words(value: str | Collection[object] | None) -> str:

@@ -82,21 +82,16 @@ def relabel(
         def named(target: Target) -> Curation:
             check_can_relabel(target.sample)
             field = "card_id" if target.sample.role == "capture" else "original_id"
-            wanted = target.but(status=None, reason=None, **{field: chosen[target.sample.role]})
-            is_done = target.curation == wanted.model_copy(update={"status": "accepted"})
-            return target.curation if is_done else wanted
+            said = {"status": "accepted", "reason": None, field: chosen[target.sample.role]}
+            outright = target.but(**said)
+            return outright if outright == target.curation else target.but(**said, if_it_fits=True)
 
-        # Accepted only once the new label is applied, so that the old one is never accepted.
         outcome = apply(store, samples, record(store, samples, named, who, step), step)
-        usable = [
-            s.sample_id
-            for s in outcome.samples
-            if s.subject and s.status != "rejected" and s.reason != "portrait-differs"
-        ]
-        if not outcome.applied or not usable:
+        fitting = [s.sample_id for s in outcome.samples if s.status == "accepted"]
+        if not outcome.applied or not fitting:
             return outcome
-        renamed = find_samples(store, usable)
-        count = record(store, renamed, accepted, who, step)
+        # The curator is told of these, so their acceptance now outlasts a change of thresholds.
+        count = record(store, find_samples(store, fitting), accepted, who, step)
         return apply(store, samples, max(outcome.changed, count), step)
 
 

@@ -23,7 +23,7 @@ from pcdata.store.ledger import Batch
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 
-ROWS_VERSION = 2  # raise it when the same findings would give other rows
+ROWS_VERSION = 3  # raise it when the same findings would give other rows
 _COPIED = (
     "frame", "source_size", "candidates", "layout_id", "corners", "card_to_photo", "mirrored",
     "qr_read", "graphic_code_read", "card", "face", "measures", "bend",
@@ -67,7 +67,11 @@ def status_of(
     status = REASONS[reason].status if reason else "accepted"
     if spare and status == "review":
         status, reason = "rejected", "card-cut-off" if finding.is_cut_off else reason
-    can_accept = finding.face and (finding.card_id or finding.subject_id)
+    can_accept = bool(finding.face and (finding.card_id or finding.subject_id))
+    if curation.if_it_fits:
+        named = curation.card_id or curation.original_id
+        can_accept &= named in (finding.card_id, finding.original_id)
+        can_accept &= status != "rejected" and reason != "portrait-differs"
     if curation.status and reason not in _NOBODY_OVERRULES:
         if curation.status != "accepted":
             return curation.status, curation.reason or reason or "curator"
