@@ -3,26 +3,26 @@
 import errno
 import re
 import shutil
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path, PurePath
 from typing import Any
 
-from dateutil import parser
 from pydantic import Field
 
 from pcdata.imaging.formats import is_live_photo_clip, is_supported, read_camera
 from pcdata.lab.ingestion.batches import batch_settings, rig_warnings
 from pcdata.lab.ingestion.listing import FoundFile, Listing, Unpacker, list_files, with_members
+from pcdata.lab.ingestion.period import Period
+from pcdata.lab.ingestion.selfie_owners import SelfieOwners
 from pcdata.lab.ingestion.sources import (
     BatchWriter,
     NotTaken,
     open_batch,
     outcome_for,
-    plain_name,
 )
 from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
@@ -33,7 +33,6 @@ from pcdata.model.progress import Progress, silent, track
 from pcdata.store.files import PARTIAL_SUFFIX, sha256_of
 from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
-from pcdata.store.subject_table import subject_facts
 
 _STILL_SUFFIXES = {".heic", ".heif", ".jpg", ".jpeg", ".avif", ".webp"}
 # A phone's name for one press of the shutter. Clouds add to it: IMG_E0412, IMG_0412_HEVC(1).
@@ -135,7 +134,7 @@ class Request:
 
     paths: tuple[Path, ...]
     settings: BatchSettings
-    period: "Period"
+    period: Period
     selfies: bool = False
     with_forgotten: bool = False
 
@@ -242,7 +241,7 @@ class _Intake:
     def __post_init__(self) -> None:
         self._ledger = self.store.journal.ledger()
         self._stills = {_shot(f) for f in self.files if f.within.suffix.lower() in _STILL_SUFFIXES}
-        self._owners = _SelfieOwners(self.store, self.files) if self.request.selfies else None
+        self._owners = SelfieOwners(self.store, self.files) if self.request.selfies else None
 
     def run(self, listing: Listing, progress: Progress) -> None:
         self.tally.counts["junk"] += listing.junk
@@ -318,86 +317,3 @@ def _shot(found: FoundFile) -> tuple[PurePath, str]:
     shot = _SHOT_NAME.match(found.within.name)
     name = shot[1] or shot[2] if shot else found.within.stem.lower().removesuffix(".mp")
     return PurePath(found.label).parent, name
-
-
-class _SelfieOwners:
-    def __init__(self, store: Store, files: Iterable[FoundFile]) -> None:
-        self._store, self._facts = store, subject_facts(store)
-        self._withdrawn = store.journal.ledger().withdrawn_subjects
-        if not self._facts:
-            fix = f"Run `pcdata cards {store.argument}` first"
-            raise PcdataError(f"The dataset has no subjects to link selfies to. {fix}.")
-        self._top_names: dict[Path, set[str]] = defaultdict(set)
-        for found in files:
-            if found.member is not None:
-                self._top_names[found.path].add(found.within.parts[0])
-
-    def subject_id(self, found: FoundFile) -> str:
-        names = self._names(found)
-        ids = {self._id(name) for name in names}
-        if ids & self._withdrawn:
-            raise NotTaken("its subject has withdrawn")
-        known = sorted(ids & self._facts.keys())
-        if not known:
-            raise NotTaken(f"no subject is named '{plain_name(names[0])}'; rename its folder")
-        if len(known) > 1:
-            raise NotTaken(f"both '{names[0]}' and '{names[1]}' are subjects; rename one")
-        if not self._facts[known[0]].consent:
-            raise NotTaken("the subject table gives no consent for its subject")
-        return known[0]
-
-    def _names(self, found: FoundFile) -> list[str]:
-        """Its first folder under the path given, or else its own name; and that path's name."""
-        *folders, _ = found.within.parts
-        if found.member is None:
-            given = found.path.absolute().parents[len(folders)].resolve().name
-        elif folders and len(self._top_names[found.path]) == 1:  # a zipped folder
-            given = folders.pop(0)
-        else:
-            given = found.path.stem
-        if not folders and self._id(given) in self._facts:
-            return [given]
-        return [folders[0] if folders else found.within.stem, given]
-
-    def _id(self, name: str) -> str:
-        return self._store.subject_id(plain_name(name))
-
-
-@dataclass(frozen=True)
-class Period:
-    """Both ends count, and a day counts whole. ISO text sorts as time does."""
-
-    since: str | None = None
-    until: str | None = None
-
-    @classmethod
-    def of(cls, since: str | date | None, until: str | date | None) -> "Period":
-        period = cls(_moment(since), _moment(until))
-        if period.since and period.since not in period:
-            raise PcdataError(f"--since {since} is after --until {until}. Swap them.")
-        return period
-
-    def __contains__(self, moment: str) -> bool:
-        until = self.until or "9"
-        return (self.since or "") <= moment and moment[: len(until)] <= until
-
-
-def _moment(value: str | date | None) -> str | None:
-    """Any spelling that can mean only one day or time."""
-    if value is None:
-        return None
-    text, fix = str(value).strip(), "Write it as 2026-03-01 or 2026-03-01T14:30"
-    orders = [False] if re.match(r"\d{4}", text) else [False, True]
-    try:
-        # What the text leaves out comes from the default, so two defaults show what that is.
-        readings = [
-            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True)
-            for day_first in orders
-            for default in (datetime(2000, 1, 1), datetime(2004, 3, 2, 23))
-        ]
-    except (ValueError, OverflowError) as error:
-        raise PcdataError(f"'{value}' is not a date. {fix}.") from error
-    if len({reading.date() for reading in readings}) > 1:
-        raise PcdataError(f"'{value}' could mean more than one day. {fix}.")
-    has_time = readings[0] == readings[1]
-    return readings[0].isoformat(timespec="seconds") if has_time else str(readings[0].date())
