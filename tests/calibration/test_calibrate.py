@@ -60,7 +60,7 @@ def lab(tmp_path_factory):
 @pytest.fixture(scope="module")
 def calibration(lab):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fitting, "_SIMULATIONS", 5)
+        patch.setattr(fitting, "_MOST_SIMULATIONS_OF_A_PRINT", 5)
         return calibrate(lab, lab.parent / "rig.yaml", jobs=IN_PROCESS)
 
 
@@ -114,7 +114,7 @@ def test_another_file_is_not_overwritten(lab):
 
 def test_photos_of_the_datasets_own_cards_calibrate_too(built, tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "MIN_CAPTURES", 12)
-    monkeypatch.setattr(fitting, "_SIMULATIONS", 2)
+    monkeypatch.setattr(fitting, "_MOST_SIMULATIONS_OF_A_PRINT", 2)
     (fitted,) = calibrate(built, tmp_path / "rig.yaml", jobs=IN_PROCESS).rigs
     train = pcdata.open(built).samples(split="train", status="accepted")
     assert fitted.captures == len(list(train))
@@ -126,7 +126,7 @@ def test_photos_of_the_datasets_own_cards_calibrate_too(built, tmp_path, monkeyp
 
 def test_black_and_white_captures_give_a_black_and_white_rig(tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "MIN_CAPTURES", 5)
-    monkeypatch.setattr(fitting, "_SIMULATIONS", 2)
+    monkeypatch.setattr(fitting, "_MOST_SIMULATIONS_OF_A_PRINT", 2)
     shoot(tmp_path / "grey", "train", range(5), Rig(print={"gamut": {"saturation": 0}}), [0])
     import_portraits(tmp_path / "lab", tmp_path / "grey", jobs=IN_PROCESS)
     (fitted,) = calibrate(tmp_path / "lab", tmp_path / "rig.yaml", jobs=IN_PROCESS).rigs

@@ -24,7 +24,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.events import Presentation
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.sample import Sample
-from pcdata.simulation.fitting.estimate import first_estimate, habits_of, with_leaks
+from pcdata.simulation.fitting.estimate import first_estimate, habits_of
 from pcdata.simulation.fitting.measure import Habits, Parameters
 from pcdata.simulation.fitting.prints import (
     PrintMeasures,
@@ -55,8 +55,8 @@ _USABLE: dict[str, Any] = {
 Result = TypeVar("Result")
 
 MIN_PRINTS, MIN_CAPTURES = 5, 20
-_CORRECTIONS = 2
-_SIMULATIONS = 6  # of one print, in one correction
+_SIMULATIONS = (80, 220)  # for a rough correction of the rig, and then a fine one
+_MOST_SIMULATIONS_OF_A_PRINT = 6
 _SHEET_PRINTS = 6
 
 
@@ -289,12 +289,11 @@ def fit_rig(prints: list[RealPrint], where: dict[str, Any], progress: Progress) 
     _require_enough([len(survey.to_captures) for _, survey in surveyed], "usable")
     usable = [survey for _, survey in surveyed]
     habits = habits_of(usable)
-    few = [(one, survey.thinned(3)) for one, survey in surveyed]
-    habits = with_leaks(habits, on_workers(partial(_measure, habits), few, "Measuring colour"))
     measures = on_workers(partial(_measure, habits), surveyed, "Measuring prints")
     estimate = first_estimate(usable, measures, habits, _compression(surveyed))
-    for round_number in range(1, _CORRECTIONS + 1):
-        check = partial(_measure_simulated, estimate.rig(), habits)
+    for round_number, simulations in enumerate(_SIMULATIONS, 1):
+        each = min(-(-simulations // len(surveyed)), _MOST_SIMULATIONS_OF_A_PRINT)
+        check = partial(_measure_simulated, estimate.rig(), habits, each)
         task = f"Checking the rig, round {round_number}"
         simulated = on_workers(check, list(enumerate(surveyed)), task)
         estimate = estimate.corrected([frame for frames in simulated for frame in frames])
@@ -369,9 +368,11 @@ def _measure(habits: Habits, item: Surveyed) -> PrintMeasures:
     return measure_print(read_image(one.original), captures, survey, habits)
 
 
-def _measure_simulated(rig: Rig, habits: Habits, item: tuple[int, Surveyed]) -> list[Parameters]:
+def _measure_simulated(
+    rig: Rig, habits: Habits, count: int, item: tuple[int, Surveyed]
+) -> list[Parameters]:
     number, (one, survey) = item
-    seeds = range(number * _SIMULATIONS, (number + 1) * _SIMULATIONS)
+    seeds = range(number * count, (number + 1) * count)
     return measure_simulations(read_image(one.original), survey, rig, habits, seeds)
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+import cv2
 import numpy as np
 
 from pcdata.model.arrays import Array
-from pcdata.simulation.planes import Planes, blur
+from pcdata.simulation.planes import Planes, blur, resized
 from pcdata.simulation.spectrum import TO_OPPONENT
 from pcdata.simulation.stages.colour_mixing import TERMS, ColourMixing, terms_of
 from pcdata.simulation.stages.rendering import Rendering, departures
@@ -18,10 +19,12 @@ _RIDGE = 2e-5
 
 
 def coarse(planes: Array, px_per_mm: float) -> Array:
-    """Blurred and thinned out, as (planes, samples)."""
+    """Reduced and blurred, as (planes, samples)."""
     sigma_px = _COLOUR_SIGMA_MM * px_per_mm
     step = max(1, int(sigma_px))
-    return blur(planes, sigma_px)[:, ::step, ::step].reshape(len(planes), -1).astype(float)
+    height, width = (side // step for side in planes.shape[1:])
+    small = resized(planes[:, : height * step, : width * step], (width, height), cv2.INTER_AREA)
+    return blur(small, sigma_px / step).reshape(len(planes), -1).astype(float)
 
 
 def colour_moments(original: Planes, captures: Iterable[Planes], px_per_mm: float) -> Array:
@@ -52,20 +55,26 @@ def fit_colour_mixing(moments: Array) -> ColourMixing:
     return ColourMixing(red=red, green=green, blue=blue)
 
 
-def fit_rendering(
-    printed: Planes, capture: Planes, position_cm: Array, px_per_mm: float
-) -> tuple[Rendering, UnevenLight]:
-    """`position_cm` holds each pixel's x and y from the middle of the picture."""
-    terms = coarse(departures(printed), px_per_mm)
-    position = coarse(position_cm, px_per_mm)
-    before, after = (TO_OPPONENT @ coarse(planes, px_per_mm) for planes in (printed, capture))
-    lightness = _ridge([*terms[[0, 1, 4]], *(position * after[0])], after[0] - before[0])
-    unlit = after / (1 + lightness[3:] @ position)
-    red, yellow = (_ridge(terms[[0, 1 + c, 1]], unlit[c] - before[c]) for c in (1, 2))
-    values = np.clip([*lightness[:3], *red, *yellow], -3, 3).tolist()
-    across, down = np.clip(lightness[3:], -1, 1).tolist()
-    rendering = Rendering(**dict(zip(Rendering.model_fields, values, strict=True)))
-    return rendering, UnevenLight(across_per_cm=across, down_per_cm=down)
+class RenderingFit:
+    """Finds how the tone, colour and light of each capture of one print differ from the usual."""
+
+    def __init__(self, printed: Planes, position_cm: Array, px_per_mm: float) -> None:
+        """`position_cm` holds each pixel's x and y from the middle of the picture."""
+        self._terms = coarse(departures(printed), px_per_mm)
+        self._position = coarse(position_cm, px_per_mm)
+        self._before = TO_OPPONENT @ coarse(printed, px_per_mm)
+        self._px_per_mm = px_per_mm
+
+    def of(self, capture: Planes) -> tuple[Rendering, UnevenLight]:
+        terms, position, before = self._terms, self._position, self._before
+        after = TO_OPPONENT @ coarse(capture, self._px_per_mm)
+        lightness = _ridge([*terms[[0, 1, 4]], *(position * after[0])], after[0] - before[0])
+        unlit = after / (1 + lightness[3:] @ position)
+        red, yellow = (_ridge(terms[[0, 1 + c, 1]], unlit[c] - before[c]) for c in (1, 2))
+        values = np.clip([*lightness[:3], *red, *yellow], -3, 3).tolist()
+        across, down = np.clip(lightness[3:], -1, 1).tolist()
+        rendering = Rendering(**dict(zip(Rendering.model_fields, values, strict=True)))
+        return rendering, UnevenLight(across_per_cm=across, down_per_cm=down)
 
 
 def _ridge(terms: Iterable[Array], target: Array) -> Array:

@@ -28,19 +28,18 @@ def habits_of(surveys: list[Survey]) -> Habits:
         fit_colour_mixing(np.mean([survey.colour_moments for survey in surveys], axis=0)),
         tuple(find_waves([survey.prominence for survey in surveys])),
         Grain(in_shadows=in_shadows, at_edges=at_edges),
+        _leaks([frame for survey in surveys for frame in survey.frames]),
     )
 
 
-def with_leaks(habits: Habits, prints: list[PrintMeasures]) -> Habits:
-    """Settle how colour leaks into other channels. One capture has too little colour to tell."""
-    frames = [frame for one in prints for frame in one.frames]
+def _leaks(frames: list[Parameters]) -> dict[str, dict[float, float]]:
+    """How colour leaks into other channels. One capture has too little colour to tell."""
 
     def usual(*path: Any) -> float:
         return round(float(np.median([frame[path] for frame in frames]).clip(-1, 1)), 3) + 0.0
 
     names = (name for name in LEAKS if not name.startswith("lightness"))
-    leaks = {name: {k: usual("detail", "leaks", name, k) for k in DETAIL_KNOTS} for name in names}
-    return replace(habits, leaks=leaks)
+    return {name: {k: usual("detail", "leaks", name, k) for k in DETAIL_KNOTS} for name in names}
 
 
 @dataclass(frozen=True)

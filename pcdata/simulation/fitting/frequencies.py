@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pcdata.model.arrays import Array
-from pcdata.simulation.spectrum import RING_FREQUENCIES, along_rings, rings
+from pcdata.simulation.spectrum import RING_FREQUENCIES, along_rings, over_spectrum, rings
 from pcdata.simulation.stages.detail import COARSEST
 from pcdata.simulation.stages.grain import busyness
 
@@ -19,17 +19,15 @@ class Bands:
     """Sums over the rings of one spectrum, and curves fitted to such sums."""
 
     def __init__(self, shape: tuple[int, int], px_per_mm: float) -> None:
-        self._rings = rings(shape, px_per_mm).astype(np.intp)
+        self._rings = rings(shape, px_per_mm)
+        self._bins = self._rings.ravel().astype(np.intp)
         self._px_per_mm = px_per_mm
 
     def total(self, values: Array) -> Array:
-        return np.bincount(self._rings.ravel(), values.ravel(), len(RING_FREQUENCIES))
-
-    def spread(self, knots: tuple[float, ...], values: Array) -> Array:
-        return (values @ _hats(knots))[self._rings]
+        return np.bincount(self._bins, values.ravel(), len(RING_FREQUENCIES))
 
     def leak(self, curve: dict[float, float]) -> Array:
-        return along_rings({COARSEST: 0.0} | curve)[self._rings]
+        return over_spectrum(along_rings({COARSEST: 0.0} | curve), self._rings)
 
     def gains(self, inputs: list[Array], output: Array) -> tuple[Array, Array]:
         """The gain at DETAIL_KNOTS from each input to the output, and what is left unexplained.
@@ -46,7 +44,7 @@ class Bands:
         ridge = 1e-6 * np.eye(len(gram))
         changes = np.linalg.solve(gram + ridge, products).reshape(len(inputs), -1)
         left = change - sum(
-            (c @ hats)[self._rings] * a for c, a in zip(changes, inputs, strict=True)
+            over_spectrum(c @ hats, self._rings) * a for c, a in zip(changes, inputs, strict=True)
         )
         changes[0] += 1
         return changes, left
@@ -64,19 +62,22 @@ class Bands:
                 hats * counts @ hats.T + roughness, hats @ surprise - roughness @ logs
             )
             logs += step.clip(-1, 1)
+            if np.abs(step).max() < 0.01:
+                break
         return 10 * logs / np.log(10)
 
     def correlations(self, noises: list[Array]) -> Array:
         """Between noises, with each octave of the visible frequencies counting alike."""
         visible = (RING_FREQUENCIES > 0.15) & (RING_FREQUENCIES < 1.5)
-        weight = visible * RING_FREQUENCIES**-2.0
-        weighted = np.array([(np.sqrt(weight)[self._rings] * noise).ravel() for noise in noises])
+        weight = over_spectrum(visible / RING_FREQUENCIES, self._rings)
+        weighted = np.array([(weight * noise).ravel() for noise in noises])
         unit = weighted / (np.linalg.norm(weighted, axis=1, keepdims=True) + 1e-9)
         return (unit @ unit.T).clip(-0.99, 0.99)  # grey captures have no colour noise at all
 
-    def power(self, decibels: Array) -> Array:
-        """The expected square of each coefficient."""
-        return 10 ** (self.spread(GRAIN_KNOTS, decibels) / 10) * self._px_per_mm**2
+    def amplitude(self, decibels: Array) -> Array:
+        """The root of the expected square of each coefficient."""
+        by_ring = 10 ** (decibels @ _hats(GRAIN_KNOTS) / 20) * self._px_per_mm
+        return over_spectrum(by_ring, self._rings)
 
 
 def noise_growth(face: Array, power: Array, px_per_mm: float) -> Array:

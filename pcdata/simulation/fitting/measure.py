@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pcdata.model.arrays import Array
-from pcdata.simulation.fitting.colour import fit_rendering
+from pcdata.simulation.fitting.colour import RenderingFit
 from pcdata.simulation.fitting.frequencies import (
     DETAIL_KNOTS,
     GRAIN_KNOTS,
@@ -53,6 +53,7 @@ class Reference:
         self._printed, self._px_per_mm = habits.mixing.printed(original), px_per_mm
         position_px = np.indices(shape)[::-1] - centre_px[:, None, None]
         self._position_cm = (position_px / px_per_mm / 10).astype(np.float32)
+        self._rendering = RenderingFit(self._printed, self._position_cm, px_per_mm)
         self._bands = Bands(shape, px_per_mm)
         self._waves = [coefficients_of(wave, shape, px_per_mm) for wave in habits.waves]
         self._plain = np.ones(shape, bool) & ~np.any(self._waves, axis=0)
@@ -61,7 +62,7 @@ class Reference:
         self._leaks = {name: self._bands.leak(curve) for name, curve in habits.leaks.items()}
 
     def measure(self, capture: Planes) -> Measurement:
-        rendering, light = fit_rendering(self._printed, capture, self._position_cm, self._px_per_mm)
+        rendering, light = self._rendering.of(capture)
         found: Parameters = {("rendering", name): value for name, value in rendering}
         found["uneven_light", "across_per_cm"] = light.across_per_cm
         found["uneven_light", "down_per_cm"] = light.down_per_cm
@@ -94,12 +95,13 @@ class Reference:
             found |= _curve(path, DETAIL_KNOTS, curve)
         decibels = self._bands.decibels(noise, self._plain)
         found |= _curve(("grain", channel), GRAIN_KNOTS, decibels - envelope_db)
+        size = self._bands.amplitude(decibels)
         if index == 0:
-            excess = noise**2 - self._bands.power(decibels)
+            excess = noise**2 - size**2
             for number, where in enumerate(self._waves, 1):
                 variance = max(excess[where].sum(), 0) / noise.size
                 found["ripples", "waves", f"wave_{number}", "strength"] = float(np.sqrt(variance))
-        return noise, noise / np.sqrt(self._bands.power(decibels))
+        return noise, noise / size
 
 
 def _curve(path: Path, knots: tuple[float, ...], values: Array) -> Parameters:

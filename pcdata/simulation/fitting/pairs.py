@@ -33,12 +33,16 @@ class Window:
 
     def of_capture(self, capture: Image, original_to_capture: Homography) -> Planes:
         """Sampled twice as finely and cut off in frequency, so that nothing blurs or aliases."""
-        fine = _warp(
-            capture,
-            original_to_capture @ self.to_original @ scaling(0.5),
-            (2 * self.width, 2 * self.height),
-        )
-        return from_spectrum(to_spectrum(to_planes(fine), (self.height, self.width)) / 2)
+        to_capture = original_to_capture @ self.to_original @ scaling(0.5)
+        size = 2 * self.width, 2 * self.height
+        # OpenCV warps single planes of floats several times as fast as a colour picture.
+        fine = np.stack([_warp(plane, to_capture, size) for plane in to_planes(capture)])
+        return from_spectrum(to_spectrum(fine, (self.height, self.width)) / 2)
+
+    def roughly(self, capture: Image, original_to_capture: Homography) -> Planes:
+        """Good enough for colour, which is compared at a coarse scale."""
+        to_capture, size = original_to_capture @ self.to_original, (self.width, self.height)
+        return to_planes(_warp(capture, to_capture, size, cv2.INTER_LINEAR))
 
 
 def shown_window(original: Image, capture: Image, original_to_capture: Homography) -> Window | None:
@@ -80,11 +84,12 @@ def register(
     window = face_window(original, landmarks, capture, estimate)
     if window is None:
         return None
+    printed, captured = (grey(picture).astype(np.float32) for picture in (original, capture))
     for factor, motion in ((0.4, cv2.MOTION_AFFINE), (1, cv2.MOTION_HOMOGRAPHY)):
         size = round(window.width * factor), round(window.height * factor)
         to_original = window.to_original @ scaling(1 / factor)
-        template = _detail(_warp(grey(original), to_original, size))
-        seen = _detail(_warp(grey(capture), estimate @ to_original, size))
+        template = _detail(_warp(printed, to_original, size))
+        seen = _detail(_warp(captured, estimate @ to_original, size))
         try:
             correlation, step = _align(template, seen, motion)
         except cv2.error:
@@ -101,11 +106,12 @@ def _align(template: Array, seen: Array, motion: int) -> tuple[float, Homography
     return correlation, step
 
 
-def _detail(image: Image) -> Array:
-    levels = image.astype(np.float32)
+def _detail(levels: Array) -> Array:
     return blur(levels, 0.8) - blur(levels, 8)
 
 
-def _warp(image: Image, to_image: Homography, size: tuple[int, int]) -> Image:
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+def _warp(
+    image: Image, to_image: Homography, size: tuple[int, int], how: int = cv2.INTER_CUBIC
+) -> Image:
+    flags = how | cv2.WARP_INVERSE_MAP
     return cv2.warpPerspective(image, to_image, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -1,8 +1,7 @@
 """The work on one print: registering its captures, and measuring them and its simulations."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from pcdata.simulation.rig import Rig
 from pcdata.simulation.spectrum import from_spectrum
 
 _LARGEST_FACE_RADIUS_PX = 110  # a larger original holds nothing more that a print keeps
-_FRAMES_FOR_COLOUR = 4
+_FRAMES_FOR_HABITS = 3
 _SURROUND_MM = 2.5  # as far as a blur or a misalignment reaches
 
 
@@ -36,10 +35,8 @@ class Survey:
     prominence: Array
     noise_growth: Array
     """The grain's `in_shadows` and `at_edges`."""
-
-    def thinned(self, frames: int) -> Self:
-        step = -(-len(self.to_captures) // frames)
-        return replace(self, to_captures=dict(list(self.to_captures.items())[::step]))
+    frames: list[Parameters]
+    """A first measurement of a few captures, made before the rig's habits are known."""
 
 
 @dataclass(frozen=True)
@@ -67,18 +64,20 @@ def survey_print(
         return None
     scales = [len(c) / height_mm / np.sqrt(np.linalg.det(_slope(h, face))) for c, h in pairs]
     px_per_mm = float(np.median(scales))
-    some = pairs[:: -(-len(pairs) // _FRAMES_FOR_COLOUR)]
+    some = pairs[:: -(-len(pairs) // _FRAMES_FOR_HABITS)]
     of_face, of_all = (
-        colour_moments(w.of_original(original), (w.of_capture(*pair) for pair in some), px_per_mm)
+        colour_moments(w.of_original(original), (w.roughly(*pair) for pair in some), px_per_mm)
         for w in (face, shown_window(original, *pairs[0]) or face)
     )
     moments = 0.8 * of_face + 0.2 * of_all  # hair, clothes and paper widen the range of colours
     reference = _reference(original, face, px_per_mm, Habits(fit_colour_mixing(moments)))
     faces = [face.of_capture(*pair) for pair in some]
-    noises = [from_spectrum(reference.measure(seen).noise) for seen in faces]
+    measured = [reference.measure(seen) for seen in faces]
+    noises = [from_spectrum(one.noise) for one in measured]
     peaks = np.mean([prominence(noise, px_per_mm) for noise in noises], axis=0)
     growth = noise_growth(np.mean(faces, axis=0), np.mean(np.square(noises), axis=0), px_per_mm)
-    return Survey(max(original.shape[:2]), px_per_mm, face, to_captures, moments, peaks, growth)
+    longest, frames = max(original.shape[:2]), [one.parameters for one in measured]
+    return Survey(longest, px_per_mm, face, to_captures, moments, peaks, growth, frames)
 
 
 def measure_print(
