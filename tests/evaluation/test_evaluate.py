@@ -143,7 +143,7 @@ def test_the_report_escapes_text_and_hides_who_may_not_be_published(lab, shoot, 
         and "<script>" not in page
         and "http" not in page.replace("http-equiv", "")
     )
-    assert ">p5<" in page and ">p6<" not in page and "not for publication" in page
+    assert ">p5<" in page and ">p6<" not in page and "not shown" in page
 
 
 def test_pca_sees_no_test_subject_and_table_1_has_five_sizes(lab, monkeypatch):

@@ -138,7 +138,12 @@ def test_a_release_gives_the_datasets_figures_and_stays_as_it_is(study, tmp_path
         assert (released.genuine, released.digital.genuine) == (own.genuine, own.digital.genuine)
         assert released.d_prime == pytest.approx(own.d_prime, rel=0.1)
     assert Path(theirs.report).parents[1] == tmp_path / "v1-evaluations"
-    assert pcdata.evaluate(release, model).embedded == 0
+    # No withdrawal reaches these results, so they hold no face and no description of one.
+    assert "image/jpeg" in Path(ours.report).read_text()
+    assert "image/jpeg" not in Path(theirs.report).read_text()
+    results = Path(theirs.report).parent
+    written = {path for path in results.parent.rglob("*") if path.is_file()}
+    assert written == {results / name for name in theirs.files}
     with pytest.raises(PcdataError, match="outside it"):
         pcdata.evaluate(release, out=release / "results")
     assert sorted(release.rglob("*")) == before

@@ -139,7 +139,8 @@ def evaluate(  # type: ignore[misc]
         study = Study(source, teachers, plan, against == "selfies", progress)
         result = study.run(matchers, notes, **run)
         folder = _folder(out, source, teachers, [*study.name(), *words])
-        return outputs.write_evaluation(folder, result, study.trials, progress)
+        with_faces = not source.store.is_stand_in  # whose withdrawals could not reach them
+        return outputs.write_evaluation(folder, result, study.trials, with_faces, progress)
 
 
 def _check_protocol(protocol: str, folds: int | None, train_on: object, trained: object) -> None:
@@ -193,7 +194,9 @@ def _opened(
             name, "built", reading=True, or_release=True, jobs=jobs, progress=progress
         )
         store = stores.enter_context(opened)
-        cache = EmbeddingCache(outputs.cache_folder(store, out), jobs, progress)
+        if store.is_stand_in:  # before the work, and not after it
+            outputs.check_outside(store, out or outputs.results_folder(store))
+        cache = EmbeddingCache(outputs.cache_folder(store), jobs, progress)
         return read_source(store, cache, *origins, for_detector=how["for_detector"])
 
     with ExitStack() as stores:
@@ -207,11 +210,6 @@ def _opened(
                 f"Trained on the {other.origin} captures of {other.store.root.name}. "
                 f"Train subjects left out for being in both datasets: {shared:,}."
             ]
-        if tested.store.is_stand_in or teachers.store.is_stand_in:
-            notes.append(
-                "A release or a read-only dataset keeps no record of these results, which show "
-                "faces. If a subject withdraws, delete them yourself."
-            )
         yield tested, teachers, notes
 
 

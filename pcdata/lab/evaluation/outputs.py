@@ -22,7 +22,7 @@ from pcdata.lab.evaluation.protocols.pairs import (
     OTHER_PICTURE,
     Pairs,
 )
-from pcdata.lab.evaluation.report import report_html
+from pcdata.lab.evaluation.report import WorstPairs, report_html, worst_pairs
 from pcdata.lab.evaluation.results import Detection, Evaluation
 from pcdata.lab.evaluation.scoring import ScoredPairs, as_digital, pooled
 from pcdata.lab.evaluation.study import Trial
@@ -39,7 +39,6 @@ _HEADINGS = {
     "pairs.csv": b"fold,use,reference,probe,label\n",
     "verdicts.csv": b"Fold,Sample,Kind,Score,Called\n",
 }
-_CACHE = "cached-features"
 _AT_ONCE = 100_000
 _LONGEST_NAME = 120
 
@@ -51,20 +50,20 @@ _Files: TypeAlias = dict[str, Iterable[bytes]]
 def results_folder(store: Store) -> Path:
     """Give the folder for a dataset's runs. A release and a read-only dataset have it outside."""
     if store.is_stand_in:
-        return _outside(store, Path.cwd() / f"{store.root.name}-evaluations")
+        return Path.cwd() / f"{store.root.name}-evaluations"
     return store.evaluations
 
 
-def cache_folder(store: Store, out: Path | None) -> Path:
-    """Give the folder for a dataset's embeddings: its own, or else beside the results."""
-    if store.is_stand_in:
-        return (_outside(store, out) if out else results_folder(store)) / _CACHE / store.root.name
+def cache_folder(store: Store) -> Path:
+    """Give the folder for a dataset's embeddings. Those of a stand-in pass with it."""
+    if store.is_stand_in:  # whose own are links to files that cannot grow
+        return Derived.SCRATCH.within(store.root) / "features"
     return Derived.FEATURES.within(store.root)
 
 
 def check_out_folder(folder: Path) -> None:
     """Refuse a folder that holds anything but an earlier evaluation."""
-    if folder.is_file() or (set(names_in(folder)) - {_CACHE} and not _is_an_evaluation(folder)):
+    if folder.is_file() or (names_in(folder) and not _is_an_evaluation(folder)):
         raise PcdataError(f"{folder} holds other files. Choose a new or an empty folder.")
 
 
@@ -75,7 +74,7 @@ def file_name(words: str) -> str:
 
 
 def write_evaluation(
-    folder: Path, result: Evaluation, trials: Sequence[Trial], progress: Progress
+    folder: Path, result: Evaluation, trials: Sequence[Trial], with_faces: bool, progress: Progress
 ) -> Evaluation:
     """Write the files, and give the result with their names. Scores go by ids, never by names."""
     files: _Files = {}
@@ -87,7 +86,8 @@ def write_evaluation(
     if (discard := tables.discard_table(result)).rows:
         files["tables/discard.csv"] = [discard.as_csv().encode("utf-8-sig")]
     progress("Drawing figures", 0, 0)
-    result = _write(folder, result, files, list(matcher_plots(trials)), trials, progress)
+    worst = [worst_pairs(trial, with_faces) for trial in trials]
+    result = _write(folder, result, files, list(matcher_plots(trials)), worst, progress)
     saved = (t.save_models(folder / place) for place, t in zip(places, trials, strict=True))
     models = [path.relative_to(folder).as_posix() for paths in saved for path in paths]
     return _finish(folder, result.model_copy(update={"files": (*result.files, *models)}))
@@ -122,7 +122,7 @@ def _write(
     result: Result,
     files: _Files,
     plots: Sequence[Plot],
-    trials: Sequence[Trial],
+    worst: Sequence[WorstPairs],
     progress: Progress,
 ) -> Result:
     found = {"finding": wording.finding(result), "report": str(folder / "report.html")}
@@ -133,7 +133,7 @@ def _write(
         files[_free(files, "tables", table.name, ".tex")] = [table.as_latex().encode()]
     for plot in plots:
         files[_free(files, "figures", plot.name, ".pdf")] = [plot.pdf]
-    files["report.html"] = [report_html(result, plots, trials).encode()]
+    files["report.html"] = [report_html(result, plots, worst).encode()]
     _clear_earlier_run(folder, but=files)
     for name, content in track(files.items(), "Writing results", len(files), progress):
         with atomic_path(folder / name, durable=False) as scratch, scratch.open("wb") as file:
@@ -146,13 +146,13 @@ def _finish(folder: Path, result: Result) -> Result:
     return result
 
 
-def _outside(store: Store, folder: Path) -> Path:
+def check_outside(store: Store, folder: Path) -> None:
+    """Refuse a folder that lies within the release or dataset of this stand-in."""
     if folder.resolve().is_relative_to(store.resolve(".").resolve()):
         fix = "Name a folder outside it with --out"
         raise PcdataError(
             f"{store.root.name} is a release or read-only, so it takes no results. {fix}."
         )
-    return folder
 
 
 def _is_an_evaluation(folder: Path) -> bool:

@@ -2,7 +2,8 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import jinja2
 import numpy as np
@@ -23,6 +24,8 @@ from pcdata.model.errors import UnreadableFile
 
 _PAIRS_SHOWN, _FAILURES_SHOWN, _THUMBNAIL_PX = 10, 20, 200
 
+WorstPairs: TypeAlias = dict[str, Any]
+
 
 class _Thumbnail(NamedTuple):
     face_id: str
@@ -31,9 +34,9 @@ class _Thumbnail(NamedTuple):
 
 
 def report_html(
-    result: Evaluation | Detection, plots: Sequence[Plot], trials: Sequence[Trial] = ()
+    result: Evaluation | Detection, plots: Sequence[Plot], worst: Sequence[WorstPairs] = ()
 ) -> str:
-    """Render the report of some matchers' `trials`, or of a detector."""
+    """Render the report of some matchers, with the `worst` pairs of each, or of a detector."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("pcdata.lab.evaluation"),
         autoescape=True,
@@ -51,12 +54,15 @@ def report_html(
         few_subjects=FEW_SUBJECTS,
         starting_fnmr=wording.percent(STARTING_FNMR),
         plots=plots,
-        trials=[_faces(trial) for trial in trials],
+        trials=worst,
     )
 
 
-def _faces(trial: Trial) -> dict[str, Any]:
+def worst_pairs(trial: Trial, with_faces: bool) -> WorstPairs:
+    """Pick the pairs and failures to show: with pictures and names, or by their ids alone."""
     corpus, pairs = trial.corpus, pooled(trial.scored)
+    if not with_faces:
+        corpus = replace(corpus, names=[None] * len(corpus.names))
     genuine, impostor = (pairs.take(pairs.labels == label) for label in (GENUINE, IMPOSTOR))
     failed = np.concatenate([fold.failed for fold in trial.scored])[:_FAILURES_SHOWN]
     return {
