@@ -18,6 +18,7 @@ from pcdata.lab.ingestion.batches import find_batch
 from pcdata.lab.ingestion.sources import plain_name
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.twins import find_twins
+from pcdata.lab.release.record import journal_waiting_releases
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import SourcesRemoved
@@ -55,6 +56,7 @@ def withdraw(
     """
     with open_dataset(name, "stored", exclusive=True, jobs=jobs, progress=progress) as store:
         subject_id = find_subject(store, subject)
+        journal_waiting_releases(store)
         twins = find_twins(store, jobs, progress)
         refresh(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
         plan = list_withdrawal(store, subject_id, twins, jobs, progress)

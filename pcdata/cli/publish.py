@@ -98,7 +98,10 @@ def _describe_release(name: Path, out: Path, done: "Exported") -> list[str]:
             f"To publish your own labels as typed, add --reveal {','.join(done.withheld)}."
         )
     if not done.recorded:
-        lines.append(f"{name} is read-only, so `withdraw` will not know of this release. Note it.")
+        lines.append(
+            f"{name} is read-only, so this release is recorded in your account. It joins the "
+            "journal at your next `export` or `withdraw` on a copy that you can write to."
+        )
     if not done.licence:
         lines.append(f"No licence is stated. Fill in 'source' in {name / 'recipe.yaml'}.")
     if done.unstated:

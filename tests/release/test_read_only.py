@@ -33,7 +33,9 @@ AS_A_USER = ["setpriv", "--bounding-set=-dac_override"] * IS_ROOT
 
 @pytest.mark.skipif(os.name == "nt" or (IS_ROOT and not shutil.which("setpriv")), reason="no modes")
 @pytest.mark.parametrize("state", ["without cache", "format 1"])
-def test_reading_verbs_work_on_a_read_only_folder_and_leave_nothing(state, tmp_path):
+def test_reading_verbs_work_on_a_read_only_folder_and_leave_nothing(state, tmp_path, monkeypatch):
+    for variable in ("XDG_STATE_HOME", "HOME"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
     stored, root = Path(__file__).parents[1] / "stored/format-1", tmp_path / "dataset"
     shutil.copytree(stored / "dataset", root)
     if state == "without cache":
@@ -50,3 +52,7 @@ def test_reading_verbs_work_on_a_read_only_folder_and_leave_nothing(state, tmp_p
     assert done.returncode == 0, done.stderr
     assert len(done.stdout.split()) == len(list((tmp_path / "release").rglob("faces/*"))) > 0
     assert not list(scratch.iterdir())
+    subject = next(pcdata.open(tmp_path / "release").samples()).subject
+    for _ in range(2):  # once it can be written to, it learns of the release, and only once
+        (release,) = pcdata.withdraw(root, subject, dry_run=True, jobs=0).releases
+        assert release.folder == tmp_path / "release"

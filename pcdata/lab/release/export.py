@@ -14,12 +14,13 @@ from pcdata.lab.release.folder import check_destination, new_folder
 from pcdata.lab.release.formats.registry import DEFAULT_FORMAT, find_format
 from pcdata.lab.release.pair_lists import write_originals, write_pair_lists
 from pcdata.lab.release.pictures import with_covers
+from pcdata.lab.release.record import record_release
 from pcdata.lab.release.selection import Item, Selection, select
 from pcdata.lab.release.versions import Changes, record_version, version_of
 from pcdata.lab.training_pairs import find_printed
-from pcdata.model import events
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
+from pcdata.model.events import Release
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store
 from pcdata.store.subject_table import Permissions, permissions, require_settled
@@ -51,7 +52,7 @@ class Exported(Frozen):
     checksum: str
     """The SHA-256 of the release's `SHA256SUMS`."""
     recorded: bool
-    """False if the dataset is read-only, so that `withdraw` will not know of this release."""
+    """False if the dataset is read-only. The record then waits in the user's own folder."""
 
 
 def objection(name: str | Path) -> str | None:
@@ -161,6 +162,5 @@ def _narrow(
 def _record(store: Store, out: Path, items: list[Item], checksum: str) -> None:
     """Before the folder appears, so that no release exists which `withdraw` cannot name."""
     people = {person for item in items for person in item.people}
-    store.journal.append(
-        events.Release(folder=store.as_recorded(out), checksum=checksum, subject_ids=sorted(people))
-    )
+    folder = store.as_recorded(out)
+    record_release(store, Release(folder=folder, checksum=checksum, subject_ids=sorted(people)))
