@@ -241,7 +241,9 @@ def build(
         lines += describe_permissions(allowed)
     # A new dataset's summary has named the files that are no pictures.
     cards = report.cards.model_copy(update={"passed_over": []} if report.created else {})
-    lines += describe_cards(name, cards, to_print=not report.simulated)
+    lines += describe_cards(name, cards, to_print=not report.counts.samples)
+    if cards.new and report.counts.samples and not report.simulated:
+        lines.append(f"To capture them, print that run from {name / 'print'} at 100%.")
     lines += report.conflicts + _describe_build(name, report)
     finish(report, as_json, lines)
 

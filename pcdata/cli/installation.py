@@ -51,6 +51,7 @@ def _python_parts() -> Iterator[Part]:
     for name, module, needed_for, extra in (
         ("FiftyOne", "fiftyone", "view", "."),
         ("Dask", "distributed", "--scheduler", '".[dask]"'),
+        ("onnxruntime", "onnxruntime", "--matcher FILE.onnx", '".[onnx]"'),
         ("PyTorch", "torch", "--matcher docface", '".[docface]"'),
     ):
         fix = f"Run `pip install {extra}` in pcdata's folder."
@@ -64,7 +65,7 @@ def _outside_parts() -> Iterator[Part]:
 
     for name, file, needed_for in (
         ("dlib's landmark model", models.LANDMARK_MODEL, None),
-        ("dlib's face ResNet", models.RECOGNITION_MODEL, "--matcher docface"),
+        ("dlib's face ResNet", models.RECOGNITION_MODEL, "--matcher dlib and docface"),
     ):
         present, fix = (
             bool(models.installed_model(file)),

@@ -62,41 +62,6 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-@app.command(rich_help_panel=MEASURE, epilog="Example: pcdata pretrain faces --out base-model")
-def pretrain(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder for each person.")],
-    out: Annotated[Path, typer.Option(metavar="DIR2", help="A new folder for the model.")],
-    steps: Annotated[int | None, typer.Option(help="By default 280,000.")] = None,
-    batch_size: Annotated[int | None, typer.Option(help="By default 256.")] = None,
-    learning_rate: Annotated[float | None, typer.Option(help="By default 0.1.")] = None,
-    margin: Annotated[float | None, typer.Option(help="AM-Softmax's; by default 5.")] = None,
-    accelerator: Annotated[str | None, typer.Option(help=_ACCELERATORS)] = None,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    as_json: Json = False,
-) -> None:
-    """Train DocFace's Face-ResNet on a folder of faces. Run it again to resume."""
-    from pcdata.lab.evaluation.docface.pretrain import pretrain
-
-    settings = _given(
-        steps=steps,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        margin=margin,
-        accelerator=accelerator,
-    )
-    with progress_bars() as progress:
-        result = pretrain(folder, out, seed=seed, jobs=jobs, progress=progress, **settings)
-    lines = [
-        f"Trained for {counted(result.steps, 'step')} on {counted(result.faces, 'face')} of "
-        f"{result.subjects:,} people, to a loss of {result.loss:.3g}. Wrote {result.model}."
-    ]
-    if result.left_out:
-        lines += ["Left out, as unreadable or with no face:", *some(result.left_out)]
-    then = f"Next: `pcdata evaluate NAME --matcher docface --backbone {quoted(out)}`."
-    finish(result, as_json, [*lines, then])
-
-
 @app.command(
     rich_help_panel=MEASURE,
     epilog="Example: pcdata evaluate lab --matcher dlib --matcher arcface.onnx --against selfies "
@@ -208,6 +173,41 @@ def _describe_evaluation(result: "Evaluation | Detection") -> Iterator[str]:
     yield from ("", *result.notes, "", result.finding)
     yield from (f"Warning: {warning}" for warning in result.warnings)
     yield f"Next: open {result.report}. Its tables, figures and scores are beside it."
+
+
+@app.command(rich_help_panel=MEASURE, epilog="Example: pcdata pretrain faces --out base-model")
+def pretrain(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder for each person.")],
+    out: Annotated[Path, typer.Option(metavar="DIR2", help="A new folder for the model.")],
+    steps: Annotated[int | None, typer.Option(help="By default 280,000.")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="By default 256.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="By default 0.1.")] = None,
+    margin: Annotated[float | None, typer.Option(help="AM-Softmax's; by default 5.")] = None,
+    accelerator: Annotated[str | None, typer.Option(help=_ACCELERATORS)] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Train DocFace's Face-ResNet on a folder of faces. Run it again to resume."""
+    from pcdata.lab.evaluation.docface.pretrain import pretrain
+
+    settings = _given(
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        margin=margin,
+        accelerator=accelerator,
+    )
+    with progress_bars() as progress:
+        result = pretrain(folder, out, seed=seed, jobs=jobs, progress=progress, **settings)
+    lines = [
+        f"Trained for {counted(result.steps, 'step')} on {counted(result.faces, 'face')} of "
+        f"{result.subjects:,} people, to a loss of {result.loss:.3g}. Wrote {result.model}."
+    ]
+    if result.left_out:
+        lines += ["Left out, as unreadable or with no face:", *some(result.left_out)]
+    then = f"Next: `pcdata evaluate NAME --matcher docface --backbone {quoted(out)}`."
+    finish(result, as_json, [*lines, then])
 
 
 @app.command(

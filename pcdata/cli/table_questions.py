@@ -92,7 +92,7 @@ def describe_permissions(allowed: "Permissions") -> list[str]:
         return []
     people = counted(allowed.people, "person", "people")
     if not (allowed.consent_columns or allowed.publish_columns):
-        return [f"No column of a subject table says who may be printed or published: {people} may."]
+        return [f"No subject table limits consent, so {people} may be printed and published."]
 
     def by(columns: list[str]) -> str:
         names = " and ".join(f"'{column}'" for column in columns)

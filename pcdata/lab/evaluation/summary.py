@@ -85,10 +85,12 @@ def figures(pairs: ScoredPairs, people: Population, seed: int) -> Figures:
 def _caution(rate: str, impostor: int, subjects: int) -> str | None:
     needed = round(1 / float(rate)) if rate in FMR_TARGETS else 0
     if impostor < needed:
-        return f"too few impostor pairs: needs {needed:,}"
+        return f"too few impostor pairs to measure: it takes {needed:,}"
     if impostor < _FEW_FALSE_MATCHES * needed:
-        return f"too few impostor pairs to trust: wants {_FEW_FALSE_MATCHES * needed:,}"
-    return f"too few subjects to trust: wants {FEW_SUBJECTS}" if subjects < FEW_SUBJECTS else None
+        return f"too few impostor pairs to trust: it takes {_FEW_FALSE_MATCHES * needed:,}"
+    if subjects < FEW_SUBJECTS:
+        return f"too few subjects to trust: it takes {FEW_SUBJECTS}"
+    return None
 
 
 def _notes(whole: Figures, scored: Sequence[ScoredFold], failed: int, matcher: str) -> list[str]:
@@ -99,15 +101,11 @@ def _notes(whole: Figures, scored: Sequence[ScoredFold], failed: int, matcher: s
             f"The rates of {matcher} leave out the captures that it could not score ({failed:,}). "
             f"As false non-matches they would add up to {share:.2%} to each FNMR."
         )
-    for caution in dict.fromkeys(whole.cautions.values()):
-        rates = [rate for rate, said in whole.cautions.items() if said == caution]
-        if "to trust" in caution:
-            which = (
-                "The rates have"
-                if "eer" in rates
-                else f"FNMR at FMR {100 * float(rates[0]):g}% has"
-            )
-            notes.append(f"{which} {caution}.")
+    for rate, caution in whole.cautions.items():
+        if rate == "eer":
+            notes.append(f"The rates have {caution}.")
+        elif rate in FMR_TARGETS and caution != whole.cautions.get("eer"):
+            notes.append(f"FNMR at FMR {100 * float(rate):g}% has {caution}.")
     if any(fold.fold.is_sampled for fold in scored):
         notes.append("The impostor pairs are a seeded sample. Raise --max-pairs to score them all.")
     return notes

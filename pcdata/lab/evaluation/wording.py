@@ -64,11 +64,13 @@ def terms(result: Evaluation | Detection) -> dict[str, str]:
 
 def setting(result: Evaluation | Detection) -> str:
     origin = "real and simulated" if result.origin == "all" else result.origin
-    data = f"protocol {result.protocol}, on {origin} captures"
+    data = f"on {origin} captures"
+    protocol = f"by the protocol {result.protocol}"
     if isinstance(result, Detection):
-        return f"Detector {result.detector}, {data}"
+        return f"Tested the detector {result.detector} {data}, {protocol}"
     names = [each.matcher for each in result.matchers]
-    words = [f"Matcher{'s' * (len(names) > 1)} {', '.join(names)}; {data} against {result.against}"]
+    tested = f"the matcher{'s' * (len(names) > 1)} {', '.join(names)}"
+    words = [f"Tested {tested} {data} against {result.against}", protocol]
     words += [f"template {result.template}"] * (result.template != "full")
     words += ["references as a card carries them"] * result.as_card
     words += [word for m in result.matchers if m.docface for word in m.docface.options.changes()]
@@ -80,10 +82,12 @@ def counts(result: Evaluation | Detection) -> str:
         tested = f"Bona fide captures: {result.bona_fide:,}. Attacks: {result.attacks:,}."
     else:
         tested = f"Genuine pairs: {result.genuine:,}. Impostor pairs: {result.impostor:,}."
-    return (
-        f"Test subjects: {result.subjects:,}. {tested} Test captures that could not be scored: "
-        f"{result.failed:,}. Captures in review or rejected, so not used: {result.not_accepted:,}."
-    )
+    unused = {
+        "Test captures that could not be scored": result.failed,
+        "Captures in review or rejected, so not used": result.not_accepted,
+    }
+    others = "".join(f" {which}: {count:,}." for which, count in unused.items() if count)
+    return f"Test subjects: {result.subjects:,}. {tested}{others}"
 
 
 def finding(result: Evaluation | Detection) -> str:
