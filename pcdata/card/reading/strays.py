@@ -1,13 +1,11 @@
 """Finding printed portraits by their looks, where their card is cut off, covered or smeared.
 
-A coarse search correlates the photo with the average portrait and the print around it, at every
-turn and size. Each likely place is then aligned, and compared with every card's own portrait.
+Each place that a coarse search proposes is aligned, and compared with every card's own portrait.
 No face matcher is involved, and nothing is needed of a card that has left the dataset.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cached_property, lru_cache, partial
-from itertools import product
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,9 +13,10 @@ import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import portrait_landmarks
+from pcdata.card.reading.panel_search import COARSE_PX, PanelSearch, detail_of, resized
 from pcdata.card.reading.photo import Reading
 from pcdata.card.reading.portrait_check import PrintedPortrait
-from pcdata.imaging.filters import blur, even_detail
+from pcdata.imaging.filters import blur
 from pcdata.imaging.geometry import (
     Warper,
     grey,
@@ -27,7 +26,6 @@ from pcdata.imaging.geometry import (
     rectangle,
     scaling,
     size_at,
-    translation,
 )
 from pcdata.model.arrays import Array, Homography, Image, Points
 from pcdata.model.layout import Layout
@@ -35,26 +33,20 @@ from pcdata.model.terms import Rect
 from pcdata.rectification.align import MIN_SUPPORT
 
 _AROUND = 0.25  # of the portrait's height: how much print around it is part of the panel
-_COARSE_PX, _FINE_PX = 17, 54  # the portrait's height, in the search and in the comparison
+_FINE_PX = 54  # the portrait's height in the comparison
 _AVERAGED = 32
-_TURNS = 24
-_CANVASES = (32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384)
 _SIZE_STEP = 1.22
 _SIZES_BESIDE_A_CARD = range(-3, 2)  # steps from the size of a card that was found
 _SIZES_ALONE = range(-7, 5)  # steps from a portrait that is a third of the photo's length
 _MOST_PX = 15_000  # beside a card, sizes under its own are searched while they are this cheap
 _REACH = 8  # in portrait heights, from a card that was found
-_SLANT = 0.7  # how much a card is foreshortened in the slanted searches
 _WHOLE_SUPPORT = 0.85  # with this much of its print in place, nothing large lies on a card
 _LEAST_FACE = 0.4  # the share of a face that must show
 _RIVALS, _MOST_MISSES = 3, 3
-_LIKELY, _POSSIBLE, _PRINTED = 0.22, 0.5, 0.62  # correlations: searched, roughly aligned, aligned
+_POSSIBLE, _PRINTED = 0.5, 0.62  # correlations, once aligned
 # The least likeness, and share of the detail explained. A smear lowers one, a poor print the other.
 _SAME, _HALF = ((0.55, 0.92), (0.83, 0.85)), ((0.85, 0.94),)
-_IN_A_PILE = 0.06  # is added for a place of the found card's own size, which is the likeliest
 _A_HEAD = 0.78  # this close to somebody's card, it is a portrait though no face is detected
-_FREEDOM = 0.06  # what a fit gains by chance from being free to stretch and lean
-_FLOOR = 0.06  # of the brightest part: fainter detail is not made up to full contrast
 
 
 class PortraitSighting(NamedTuple):
@@ -92,14 +84,13 @@ class PortraitFinder:
         self._to_mm = pixels_to_mm(self._panel, self._size)
         self._mirror = np.array([[-1, 0, 2 * x + width], [0, 1, 0], [0, 0, 1]])
         self._found = WeakKeyDictionary[Warper, dict[Hashable, list[PortraitSighting]]]()
-        self._spectra = lru_cache(64)(self._turned_spectra)
 
     def find(
         self, photo: Warper, size: tuple[int, int], cards: list[Reading], *, slanted: bool = False
     ) -> list[PortraitSighting]:
         """The portraits in a photo of this size, but for those of the cards that a code names.
 
-        `slanted` looks at a photo with no card from four more sides, if it shows nothing head-on.
+        With `slanted`, a card in a photo with no other may also be seen from the side.
         Asking again of the same photo costs nothing.
         """
         named = [card for card in cards if card.card_ids]
@@ -131,58 +122,28 @@ class PortraitFinder:
         if cards := named + unnamed:  # the others lie as that one does
             plane = max(cards, key=lambda card: card.support).card_to_photo
             rect = _in_sight(plane, size, _REACH * height)
-            pixels = rect[2] * rect[3] * (_COARSE_PX / height) ** 2
+            pixels = rect[2] * rect[3] * (COARSE_PX / height) ** 2
             least = min(-1, np.log(pixels / _MOST_PX) / np.log(_SIZE_STEP**2))
             places = self._places(scene, plane, [n for n in _SIZES_BESIDE_A_CARD if n >= least])
             places = [card.card_to_photo for card in unnamed] + places
             return self._sightings(scene, places, named, _MOST_MISSES + len(unnamed))
-        level = scaling(max(size) / 3 / height)
-        slants = [_turn(degrees) @ scaling(_SLANT, 1) for degrees in (0, 45, 90, 135) if slanted]
-        for slant in (np.eye(3), *slants):
-            places = self._places(scene, level @ slant, _SIZES_ALONE)
-            if found := self._sightings(scene, places, [], 2 * _MOST_MISSES):
-                return found
-        return []
+        places = self._places(scene, scaling(max(size) / 3 / height), _SIZES_ALONE, slanted)
+        return self._sightings(scene, places, [], _MOST_MISSES)
 
-    def _places(self, scene: _Scene, plane: Homography, steps: Sequence[int]) -> list[Homography]:
+    def _places(
+        self, scene: _Scene, plane: Homography, steps: Sequence[int], slanted: bool = False
+    ) -> list[Homography]:
         """Where cards may lie on a plane, likeliest first."""
         height = self.layout.portrait_mm[3]
         rect = _in_sight(plane, scene.size, _REACH * height)
-        sizes = [size_at(rect, _COARSE_PX / height / _SIZE_STEP**step) for step in steps]
-        if not (sizes := [size for size in sizes if min(size) >= _COARSE_PX / 2]):
+        sizes = [size_at(rect, COARSE_PX / height / _SIZE_STEP**step) for step in steps]
+        if not (sizes := [size for size in sizes if min(size) >= COARSE_PX / 2]):
             return []
         to_photo = plane @ pixels_to_mm(rect, sizes[0])
         seen, shown = grey(scene.photo.warp(to_photo, sizes[0])), scene.shown(to_photo, sizes[0])
-        peaks = [
-            (score + _IN_A_PILE * (step == 0), plane @ pixels_to_mm(rect, size) @ to_small)
-            for step, size in zip(steps, sizes, strict=False)
-            for score, to_small in self._peaks(
-                _detail(_resized(seen, size), _resized(shown, size), 2)
-            )
+        return [
+            to_photo @ place for place in self._coarse.places(seen, shown, sizes, slanted=slanted)
         ]
-        return [place for _, place in sorted(peaks, key=lambda peak: -peak[0])]
-
-    def _peaks(self, detail: Array) -> Iterator[tuple[float, Homography]]:
-        """Where the panel fits, with the map from a card's millimetres to these pixels."""
-        left, top, width, height = cv2.boundingRect((abs(detail) > 1).view(np.uint8))
-        if min(width, height) < _COARSE_PX / 2:  # nothing has the contrast of print
-            return
-        # Few sizes, so that the panel's spectra are seldom made again.
-        shape = tuple(next((n for n in _CANVASES if n >= side), side) for side in (height, width))
-        padded = np.zeros(shape, np.float32)
-        padded[:height, :width] = detail[top : top + height, left : left + width]
-        spectrum, flags = cv2.dft(padded), cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE
-        panels = zip(self._turned, self._spectra(shape), strict=True)
-        for ((_, to_centred), panel), sign in product(panels, (1, -1)):
-            # The conjugate spectrum is that of the panel turned by half a circle.
-            scores = cv2.idft(cv2.mulSpectrums(spectrum, panel, 0, conjB=sign > 0), flags=flags)
-            while (best := cv2.minMaxLoc(scores))[1] > _LIKELY:
-                x, y = best[3]
-                yield (
-                    best[1],
-                    translation(left + x, top + y) @ np.diag([sign, sign, 1]) @ to_centred,
-                )
-                cv2.circle(scores, (x, y), _COARSE_PX // 2, 0, -1)
 
     def _sightings(
         self, scene: _Scene, places: list[Homography], named: list[Reading], misses: int
@@ -201,26 +162,17 @@ class PortraitFinder:
 
     def _examined(self, scene: _Scene, rough: Homography) -> PortraitSighting | None:
         """The portrait at about this place, if there is one and enough of its face shows."""
-        align = partial(self._aligned, scene, panel=self._average)
-        fit, near = align(rough, roughly=True)
-        # The print around it places a face that is unlike the average, unless it is hidden.
-        if fit < _POSSIBLE:
-            fit, near = align(rough, roughly=True, only=~self._inside, motion=cv2.MOTION_EUCLIDEAN)
-            if fit < _PRINTED:
-                return None
-        fits = [align(near), align(rough, only=~self._inside), align(near, only=~self._inside)]
-        fit, best = max(fits, key=lambda each: each[0])
-        rigid_fit, rigid = align(rough, only=~self._inside, motion=cv2.MOTION_EUCLIDEAN)
-        if rigid_fit > fit - _FREEDOM:
-            fit, best = max(fit, rigid_fit), rigid
-        if fit < _POSSIBLE or self._seen(scene, best)[1][self._face].mean() < _LEAST_FACE:
+        if self._seen(scene, rough)[1][self._face].mean() < _LEAST_FACE:
             return None
+        # The print around it places a face that is unlike the average, unless it is hidden.
+        fits = [self._aligned(scene, rough, self._average, only) for only in (None, ~self._inside)]
+        fit, best = max(fits, key=lambda each: each[0])
         closest = 0.0
-        for places in ([best, *(place for _, place in fits)], [best @ self._mirror]):
+        for places in ([rough, best], [best @ self._mirror]):
             likeness = np.array([self._likeness(*self._seen(scene, place)) for place in places])
             for at in np.argsort(-likeness.max(axis=0))[:_RIVALS]:
                 own, start = self._detail_of(self._card_ids[at]), places[likeness[:, at].argmax()]
-                own_fit, place = self._aligned(scene, start, own)
+                own_fit, place = self._aligned(scene, start, own, motion=cv2.MOTION_HOMOGRAPHY)
                 closest = max(closest, own_fit)
                 if own_fit >= _PRINTED and (card_id := self._whose(*self._seen(scene, place))):
                     return PortraitSighting(place, card_id)
@@ -236,8 +188,6 @@ class PortraitFinder:
         scene: _Scene,
         place: Homography,
         panel: Array,
-        *,
-        roughly: bool = False,
         only: Array | None = None,
         motion: int = cv2.MOTION_AFFINE,
     ) -> tuple[float, Homography]:
@@ -245,15 +195,13 @@ class PortraitFinder:
         (seen, shown), to_mm = self._seen(scene, place), self._to_mm
         shown = shown if only is None else shown * only
         seen, panel = seen * shown, panel * shown  # given a mask instead, ECC often diverges
-        if roughly:
-            seen, panel, to_mm = halved(seen), halved(panel), to_mm @ scaling(2)
-        stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 2e-3 if roughly else 5e-4)
-        start = np.eye(2, 3, dtype=np.float32)
+        stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 5e-4)
+        start = np.eye(3 if motion == cv2.MOTION_HOMOGRAPHY else 2, 3, dtype=np.float32)
         try:
             fit, move = cv2.findTransformECC(panel, seen, start, motion, stop, None, 3)
         except cv2.error:  # it does not converge
             return 0, place
-        return fit, place @ to_mm @ np.vstack([move, [0, 0, 1]]) @ np.linalg.inv(to_mm)
+        return fit, place @ to_mm @ np.vstack([move, [0, 0, 1]])[:3] @ np.linalg.inv(to_mm)
 
     def _whose(self, seen: Array, shown: Array) -> str | None:
         """The card with this very portrait, allowing for any smear and for a thumb on one side."""
@@ -263,7 +211,7 @@ class PortraitFinder:
                 continue
             likeness, where = self._likeness(seen, part), self._inside & (part > 0)
             card_id = self._card_ids[int(likeness.argmax())]
-            own = _detail(self._printed(card_id), shown, 4)  # cut off as the seen one is
+            own = detail_of(self._printed(card_id), shown, 4)  # cut off as the seen one is
             span = np.linalg.qr(_variants(own)[:, where].T)[0]
             explained = np.linalg.norm(seen[where] @ span) / (np.linalg.norm(seen[where]) + 1e-6)
             if any(likeness.max() >= alike and explained >= share for alike, share in bars):
@@ -283,16 +231,16 @@ class PortraitFinder:
         twice = (2 * self._size[0], 2 * self._size[1])
         pixels = halved(grey(scene.photo.warp(place @ pixels_to_mm(self._panel, twice), twice)))
         shown = cv2.erode(scene.shown(place @ self._to_mm, self._size), np.ones((3, 3)))
-        return _detail(pixels, shown, 4), shown
+        return detail_of(pixels, shown, 4), shown
 
     def _printed(self, card_id: str) -> Image:
         """A card's panel."""
         panel = self._blank.copy()
-        panel[self._box] = _resized(self._portrait_of(card_id).pixels, panel[self._box].shape[::-1])
+        panel[self._box] = resized(self._portrait_of(card_id).pixels, panel[self._box].shape[::-1])
         return panel
 
     def _detail_of(self, card_id: str) -> Array:
-        return _detail(self._printed(card_id), np.ones(self._size[::-1], np.float32), 4)
+        return detail_of(self._printed(card_id), None, 4)
 
     @cached_property
     def _blank(self) -> Image:
@@ -318,7 +266,7 @@ class PortraitFinder:
     def _face(self) -> Array:
         face = np.zeros(self._size[::-1], bool)
         own = self._portrait_of(self._card_ids[0]).face.astype(np.uint8)
-        face[self._box] = _resized(own, face[self._box].shape[::-1])
+        face[self._box] = resized(own, face[self._box].shape[::-1])
         return face
 
     @cached_property
@@ -334,28 +282,8 @@ class PortraitFinder:
         return np.array([self._detail_of(key)[self._inside] for key in self._card_ids])
 
     @cached_property
-    def _turned(self) -> list[tuple[Array, Homography]]:
-        """The coarse average at half of the turns, with the map from a card to its centre."""
-        size = size_at(self._panel, _COARSE_PX / self.layout.portrait_mm[3])
-        smalls = (_resized(self._printed(key), size) for key in self._card_ids[:_AVERAGED])
-        panel = np.mean([_detail(s, np.ones(s.shape, np.float32), 2) for s in smalls], axis=0)
-        half, turned = int(np.hypot(*size) / 2), []
-        for degrees in np.arange(_TURNS // 2) * 360 / _TURNS:
-            turn = _turn(degrees) @ translation(*(1 - np.array(size)) / 2)
-            pixels = cv2.warpAffine(
-                panel, (translation(half, half) @ turn)[:2], (2 * half + 1,) * 2
-            )
-            pixels /= np.linalg.norm(pixels) * panel.size**0.5
-            turned.append((pixels, turn @ np.linalg.inv(pixels_to_mm(self._panel, size))))
-        return turned
-
-    def _turned_spectra(self, shape: tuple[int, int]) -> list[Array]:
-        spectra = []
-        for pixels, _ in self._turned:
-            at, padded = np.arange(len(pixels)) - len(pixels) // 2, np.zeros(shape, np.float32)
-            padded[np.ix_(at % shape[0], at % shape[1])] = pixels
-            spectra.append(cv2.dft(padded))
-        return spectra
+    def _coarse(self) -> PanelSearch:
+        return PanelSearch(map(self._printed, self._card_ids), self._panel, self.layout)
 
 
 def _variants(detail: Array) -> Array:
@@ -369,22 +297,9 @@ def portrait_outline(card: Reading) -> Points:
     return project(card.card_to_photo, rectangle(*card.layout.portrait_mm))
 
 
-def _turn(degrees: float) -> Homography:
-    return np.vstack([cv2.getRotationMatrix2D((0, 0), degrees, 1), [0, 0, 1]])
-
-
-def _resized(image: Array, size: tuple[int, ...]) -> Array:
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-
-
 def _in_sight(plane: Homography, size: tuple[int, int], reach_mm: float) -> Rect:
     """The part of a plane that a photo shows, within reach of the plane's origin."""
     rows = np.c_[rectangle(0, 0, *size), np.ones(4)] @ np.linalg.inv(plane).T * np.sign(plane[2, 2])
     corners = (rows[:, :2] / np.maximum(rows[:, 2:], 1e-12)).clip(-reach_mm, reach_mm)
     (left, top), (width, height) = corners.min(axis=0), np.ptp(corners, axis=0)
     return left, top, width, height
-
-
-def _detail(pixels: Image, shown: Array, radius: int) -> Array:
-    """Local contrast made even, so that light and shade do not count; 0 where nothing shows."""
-    return even_detail(pixels, radius, _FLOOR * float(pixels.max()) + 1, shown)

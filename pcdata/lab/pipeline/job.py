@@ -13,7 +13,7 @@ from pcdata.model.sample import Analysis, Finding
 from pcdata.model.terms import Corners
 from pcdata.store.store import Store
 
-ANALYSIS_VERSION = 4  # raise it when the same source would give other findings
+ANALYSIS_VERSION = 5  # raise it when the same source would give other findings
 _SAME_PLACE = 0.5
 
 Place = tuple[int | None, Corners | None]  # the frame, and the outline of a card if one was found

@@ -1,0 +1,176 @@
+"""Where in a photo a card's panel may lie: its portrait, with the print around it.
+
+The average panel is correlated with the photo at every turn and size. The best places are then
+stretched and leant, all at once, and kept only if some card's own panel fits them well.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate
+
+import cv2
+import numpy as np
+
+from pcdata.imaging.filters import blur, even_detail
+from pcdata.imaging.geometry import mesh, pixels_to_mm, size_at, translation
+from pcdata.model.arrays import Array, Homography, Image
+from pcdata.model.layout import Layout
+from pcdata.model.terms import Rect
+
+COARSE_PX = 17  # the portrait's height in this search
+_RADIUS_PX = 2  # of its detail
+_TURNS = 24
+_CANVASES = (32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384)
+_WARM_CANVASES = 40
+_LIKELY, _FITTING = 0.18, 0.63  # correlations: with the average, and with a card once fitted
+_FITTED_PLACES, _VARIED_PLACES = 24, 8
+_HOPEFUL = np.linspace(0.2, _FITTING, 8)  # what a fit must have reached after each step
+_SLANT = 0.67  # how much a card is foreshortened where a fit starts from a slant
+_SHARED = 0.3  # where cards' detail varies less than this, it counts in full
+_SOFT_PX = 0.6  # a blur that lets a fit start further off
+_DAMPING = 0.02
+_CHANCE = 0.1  # what a fit gains by chance when only half of the panel shows
+_DESK = 0.55  # of the paper's brightness
+_FLOOR = 0.06  # of the brightest part: fainter detail is not made up to full contrast
+
+
+class PanelSearch:
+    """Made once from each card's grey panel. A face on none of them fits the likest one.
+
+    Within this class, a panel's coordinates are pixels from its centre.
+    """
+
+    def __init__(self, panels: Iterable[Image], panel_mm: Rect, layout: Layout) -> None:
+        size = size_at(panel_mm, COARSE_PX / layout.portrait_mm[3])
+        left, top, width, height = panel_mm
+        room = np.array(
+            [[top, layout.size_mm[1] - top - height], [left, layout.size_mm[0] - left - width]]
+        )
+        details = np.array([_on_a_desk(resized(panel, size), room < 1) for panel in panels])
+        self._centre = (np.array(size) - 1) / 2
+        self._from_mm = translation(*-self._centre) @ np.linalg.inv(pixels_to_mm(panel_mm, size))
+        # What all cards share counts most, so that an unusual face or hair hides no card.
+        self._average = details.mean(axis=0) / (_SHARED + details.var(axis=0))
+        self._spectra = lru_cache(_WARM_CANVASES)(self._turned_spectra)
+        soft = np.array([blur(detail, _SOFT_PX) for detail in details])
+        self._panels = soft.reshape(len(soft), -1)
+        x, y = mesh((*(-self._centre - 0.5), *size), size).reshape(-1, 2).T
+        self._points = np.array([x, y, np.ones_like(x)], np.float32)
+        down, across = (slope.ravel() for slope in np.gradient(soft.mean(axis=0)))
+        by_row = np.array([across, down, -x * across - y * down], np.float32)
+        # How the average changes with each of a homography's first eight terms.
+        self._slopes = (by_row[:, None] * self._points).reshape(9, -1)[:8].T
+
+    def places(
+        self, seen: Image, shown: Array, sizes: Sequence[tuple[int, int]], *, slanted: bool
+    ) -> list[Homography]:
+        """Search a grey picture at each of these sizes, where `shown` is 1.
+
+        `slanted` also finds cards that are seen from the side.
+
+        Returns:
+            Maps from a card's millimetres to the picture's pixels, the best fit first.
+        """
+        masks = [resized(shown, size) for size in sizes]
+        details = [detail_of(resized(seen, m.shape[::-1]), m, _RADIUS_PX) for m in masks]
+        peaks = [(*peak, at) for at, detail in enumerate(details) for peak in self._peaks(detail)]
+        if not (peaks := sorted(peaks, key=lambda peak: -peak[0])[:_FITTED_PLACES]):
+            return []
+        # The print around a portrait may look much the same upside down.
+        others = [_turn(180), *(_SLANTS if slanted else [])]
+        peaks += [(0, place @ way, at) for _, place, at in peaks[:_VARIED_PLACES] for way in others]
+        # One sheet holds every size, so that one call samples all the places.
+        tops = list(accumulate((len(detail) + COARSE_PX for detail in details), initial=0))
+        sheet = np.zeros((tops[-1], max(sizes)[0], 2), np.float32)
+        for top, detail, mask in zip(tops, details, masks, strict=False):
+            sheet[top:][: len(mask), : mask.shape[1]] = cv2.merge([blur(detail, _SOFT_PX), mask])
+        starts = [translation(0, tops[at]) @ place for _, place, at in peaks]
+        fits, fitted = self._fitted(sheet, np.array(starts))
+        whole = (-0.5, -0.5, *seen.shape[::-1])
+        to_seen = [pixels_to_mm(whole, sizes[at]) @ translation(0, -tops[at]) for *_, at in peaks]
+        order = np.argsort(-fits)[: np.count_nonzero(fits >= _FITTING)]
+        return [to_seen[at] @ fitted[at] @ self._from_mm for at in order]
+
+    def _peaks(self, detail: Array) -> list[tuple[float, Homography]]:
+        """Where the average panel fits, with the map from it to these pixels."""
+        left, top, width, height = cv2.boundingRect((abs(detail) > 1).view(np.uint8))
+        if min(width, height) < COARSE_PX / 2:  # nothing has the contrast of print
+            return []
+        # Few sizes, so that the panel's spectra are seldom made again.
+        shape = tuple(next((n for n in _CANVASES if n >= side), side) for side in (height, width))
+        padded = np.zeros(shape, np.float32)
+        padded[:height, :width] = detail[top : top + height, left : left + width]
+        spectrum, flags = cv2.dft(padded), cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE
+        scores = np.array([  # the conjugate spectrum is that of the panel turned by half a circle
+            cv2.idft(cv2.mulSpectrums(spectrum, panel, 0, conjB=is_first_half), flags=flags)
+            for is_first_half in (True, False)
+            for panel in self._spectra(shape)
+        ])  # fmt: skip
+        best = scores.max(axis=0)
+        is_peak = (best > _LIKELY) & (best == cv2.dilate(best, np.ones((5, 5), np.uint8)))
+        return [
+            (best[y, x], translation(left + x, top + y) @ _TURNED[scores[:, y, x].argmax()])
+            for y, x in np.argwhere(is_peak)
+        ]
+
+    def _fitted(self, sheet: Array, places: Array) -> tuple[Array, Array]:
+        """Move each place by Gauss-Newton steps towards the card's panel that is likest there."""
+        slopes, panels = self._slopes, self._panels
+        products = (slopes[:, :, None] * slopes[:, None]).reshape(len(slopes), -1)
+        damping, squares = _DAMPING * np.diag((slopes**2).sum(axis=0)), (panels**2).T
+        best_fits, best_places, live = np.zeros(len(places)), places.copy(), np.arange(len(places))
+        for least_fit in _HOPEFUL:
+            x, y, depth = (places.astype(np.float32) @ self._points).swapaxes(0, 1)
+            seen, shown = cv2.split(cv2.remap(sheet, x / depth, y / depth, cv2.INTER_LINEAR))
+            shared, own = seen @ panels.T, shown @ squares + 1e-6
+            likest = np.arange(len(live)), (shared / np.sqrt(own)).argmax(axis=1)
+            shared, own = shared[likest], own[likest]
+            fits = shared / np.sqrt(own * (seen**2).sum(axis=1) + 1e-6)
+            fits -= _CHANCE / (shown.mean(axis=1) + 1e-3) - _CHANCE
+            is_better = fits > best_fits[live]
+            best_fits[live[is_better]] = fits[is_better]
+            best_places[live[is_better]] = places[is_better]
+            if not (goes_on := best_fits[live] > least_fit).any():
+                break
+            errors = seen / np.maximum(shared / own, 0.2)[:, None] - shown * panels[likest[1]]
+            normal, steps = (shown @ products).reshape(-1, 8, 8) + damping, np.zeros_like(places)
+            steps.reshape(-1, 9, 1)[:, :8] = np.linalg.solve(normal, (errors @ slopes)[..., None])
+            places, live = (places - places @ steps)[goes_on], live[goes_on]
+        return best_fits, best_places
+
+    def _turned_spectra(self, shape: tuple[int, int]) -> list[Array]:
+        """Of the average panel, at half of the turns."""
+        half, spectra = int(np.hypot(*self._average.shape) / 2), []
+        at = np.arange(-half, half + 1)
+        for turned in _TURNED[: _TURNS // 2]:
+            to_square = translation(half, half) @ turned @ translation(*-self._centre)
+            pixels = cv2.warpAffine(self._average, to_square[:2], (len(at), len(at)))
+            pixels /= np.linalg.norm(pixels) * self._average.size**0.5
+            padded = np.zeros(shape, np.float32)
+            padded[np.ix_(at % shape[0], at % shape[1])] = pixels
+            spectra.append(cv2.dft(padded))
+        return spectra
+
+
+def detail_of(pixels: Image, shown: Array | None, radius: int) -> Array:
+    """Make local contrast even, so that light and shade do not count; 0 where nothing shows."""
+    return even_detail(pixels, radius, _FLOOR * float(pixels.max()) + 1, shown)
+
+
+def resized(image: Array, size: tuple[int, ...]) -> Array:
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def _on_a_desk(panel: Image, is_edge: Array) -> Array:
+    """A panel's detail, with something darker beyond each of its sides that is the card's edge."""
+    margin, beyond = 2 * _RADIUS_PX, np.where(is_edge, _DESK, 1) * np.percentile(panel, 90)
+    padded = np.pad(panel, margin, constant_values=beyond)
+    return detail_of(padded, None, _RADIUS_PX)[margin:-margin, margin:-margin]
+
+
+def _turn(degrees: float) -> Homography:
+    return np.vstack([cv2.getRotationMatrix2D((0, 0), degrees, 1), [0, 0, 1]])
+
+
+_TURNED = [_turn(n * 360 / _TURNS) for n in range(_TURNS)]
+_SLANTS = [_turn(d) @ np.diag([_SLANT**0.5, _SLANT**-0.5, 1]) @ _turn(-d) for d in (0, 45, 90, 135)]
