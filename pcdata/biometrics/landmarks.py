@@ -3,6 +3,7 @@
 Any change to the landmarks' values needs a new `TEMPLATE_VERSION`.
 """
 
+import math
 from functools import cache
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -101,7 +102,7 @@ def roll(landmarks: Points) -> float:
 
 def face_radius(landmarks: Points) -> float:
     """The root mean square distance of the landmarks from their centre."""
-    return max(float(np.sqrt(landmarks.var(axis=0).sum())), 1e-6)
+    return max(math.hypot(*cv2.meanStdDev(landmarks[:, None])[1].ravel()), 1e-6)
 
 
 def levelling(landmarks: Points, scale: float, centre: float) -> Homography:

@@ -147,7 +147,7 @@ class Frame:
     @cached_property
     def is_bilevel(self) -> bool:
         """Whether this is a scan with black and white alone, as an office copier makes of text."""
-        step = max(1, max(self.pixels.shape) // 200)
+        step = max(1, max(self.pixels.shape) // 100)
         sample = self.pixels[::step, ::step]
         return bool(((sample > 2) & (sample < 253)).mean() < 0.002)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from pcdata.model.arrays import Array, Homography, Image, Points
 
 MM_PER_INCH = 25.4
 _MAX_STEP = 1.9  # source pixels for each target pixel, past which detail would fold back
+_MANY_PIXELS = 60_000  # from here OpenCV's linear remap is worth its map: twice as fast as its warp
 _NODE_PX = 8  # a smooth map is worked out this far apart, and interpolated between
 
 
@@ -27,13 +29,18 @@ def outline_of(image: Image) -> Points:
 def mesh(rect: Sequence[float], size: tuple[int, int]) -> Array:
     """The centres of the cells of a grid over a rectangle, as (rows, columns, 2)."""
     x, y, width, height = rect
-    across, down = ((np.arange(count) + 0.5) / count for count in size)
-    return np.dstack(np.meshgrid(x + width * across, y + height * down))
+    points = np.empty((size[1], size[0], 2))
+    points[..., 0] = x + width * ((np.arange(size[0]) + 0.5) / size[0])
+    points[..., 1] = y + height * ((np.arange(size[1])[:, None] + 0.5) / size[1])
+    return points
 
 
 def project(homography: Homography, points: ArrayLike) -> Points:
-    rows = np.asarray(points, float) @ homography[:, :2].T + homography[:, 2]
-    return rows[..., :2] / rows[..., 2:]
+    points = np.asarray(points, float)
+    mapped = (
+        cv2.perspectiveTransform(points.reshape(-1, 1, 2), homography) if points.size else points
+    )
+    return mapped.reshape(points.shape)
 
 
 def homography_between(source: ArrayLike, target: ArrayLike) -> Homography:
@@ -117,7 +124,9 @@ class Warper:
 
     def warp(self, to_source: Homography, size: tuple[int, int], *, cubic: bool = False) -> Image:
         """`to_source` maps the result's pixels to the source. Edges are repeated outward."""
-        level, to_level = self._level_for(lambda points: project(to_source, points), size)
+        if not cubic and size[0] * size[1] > _MANY_PIXELS:
+            return self.remap(partial(project, to_source), size)
+        level, to_level = self._level_for(partial(project, to_source), size)
         flags = (cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
         return cv2.warpPerspective(
             level, to_level @ to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE
@@ -131,12 +140,11 @@ class Warper:
         columns, rows = (side // _NODE_PX + 3 for side in size)
         start = -0.5 - _NODE_PX
         nodes = mesh((start, start, columns * _NODE_PX, rows * _NODE_PX), (columns, rows))
-        coarse = project(to_level, to_source(nodes)).astype(np.float32)
-        places = cv2.resize(coarse, None, None, _NODE_PX, _NODE_PX)[_NODE_PX:, _NODE_PX:]
+        coarse = np.moveaxis(project(to_level, to_source(nodes)), -1, 0).astype("f4", order="C")
+        fine = (cv2.resize(each, None, None, _NODE_PX, _NODE_PX) for each in coarse)
+        x, y = (each[_NODE_PX:, _NODE_PX:][: size[1], : size[0]] for each in fine)
         method = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
-        return cv2.remap(
-            level, places[: size[1], : size[0]], None, method, None, cv2.BORDER_REPLICATE
-        )
+        return cv2.remap(level, x, y, method, None, cv2.BORDER_REPLICATE)
 
     def holds(self, points: Points) -> Array:
         """Say which of these points lie within the image."""

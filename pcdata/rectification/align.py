@@ -129,8 +129,10 @@ def is_plausible(to_photo: Homography, outline: Points) -> bool:
     if not (np.all(depths * depths[0] > 0) and abs(depths).max() < 6 * abs(depths).min()):
         return False
     corners = project(to_photo, outline)
-    linear = np.linalg.lstsq(outline - outline.mean(axis=0), corners - corners.mean(axis=0))[0]
-    return bool(abs(area(corners)) > 20**2 and np.linalg.cond(linear) < 8)
+    # Its mean stretch along each side of the outline, which is a rectangle.
+    sides = corners[[1, 3]] - corners[0] + corners[2] - corners[[3, 1]]
+    most, least = cv2.SVDecomp(sides / (outline[2] - outline[0])[:, None])[0].ravel()
+    return bool(abs(area(corners)) > 20**2 and most < 8 * least)
 
 
 def flatten(photo: Warper, to_photo: Homography, rect: Rect, size: tuple[int, int]) -> Image:
@@ -160,16 +162,17 @@ def texture(image: Image) -> Image:
 
 def _reweighted(fitted: Homography, source: Points, target: Points, inlier: float) -> Homography:
     """Settle on the one main plane, which RANSAC alone leaves to chance among near equals."""
+    moved = project(fitted, source)
+    # The steps are so small that one linear model serves them all.
+    terms, errors, step = _jacobian(moved), (target - moved).T.ravel(), np.zeros(8)
+    ridge = 1 + 1e-9 * np.eye(8)  # so that points in a line still solve
     for _ in range(_REWEIGHTINGS):
-        moved = project(fitted, source)
-        misses = np.linalg.norm(target - moved, axis=1)
-        typical = max(inlier / 15, np.median(np.minimum(misses, inlier)))
-        weights = np.tile(1 / (1 + (misses / (2 * typical)) ** 2), 2)
-        terms = _jacobian(moved) * weights[:, None]
-        normal = terms.T @ terms * (1 + 1e-9 * np.eye(8))  # so that points in a line still solve
-        step = np.linalg.solve(normal, terms.T @ ((target - moved).T.ravel() * weights))
-        fitted = (np.eye(3) + np.append(step, 0).reshape(3, 3)) @ fitted
-    return fitted
+        misses = np.hypot(*(errors - terms @ step).reshape(2, -1))
+        typical = max(inlier / 15, min(inlier, np.sort(misses)[len(misses) // 2]))
+        weights = (1 + (misses / (2 * typical)) ** 2) ** -2
+        weighted = terms.T * np.concatenate([weights, weights])
+        step = np.linalg.solve(weighted @ terms * ridge, weighted @ errors)
+    return (np.eye(3) + np.append(step, 0).reshape(3, 3)) @ fitted
 
 
 def _doubt(points: Points, error: float, outline: Points) -> float:
@@ -181,7 +184,8 @@ def _doubt(points: Points, error: float, outline: Points) -> float:
 
 def _jacobian(points: Points) -> Array:
     """Of the points' coordinates by the eight terms of a homography near the identity."""
-    x, y = points.T
-    one, zero = np.ones_like(x), np.zeros_like(x)
-    across = np.stack([x, y, one, zero, zero, zero, -x * x, -x * y], axis=1)
-    return np.vstack([across, np.stack([zero, zero, zero, x, y, one, -x * y, -y * y], axis=1)])
+    terms = np.zeros((2, len(points), 8))
+    terms[0, :, :2] = terms[1, :, 3:5] = points
+    terms[0, :, 2] = terms[1, :, 5] = 1
+    terms[..., 6:] = -points.T[..., None] * points
+    return terms.reshape(-1, 8)

@@ -260,7 +260,7 @@ def _best_addition(group: list[Mark], free: list[Mark], printed: list[Points]) -
     others = [m for m in free if m.number not in taken and m.mirrored == group[0].mirrored]
     if not others:
         return None
-    seen = project(np.linalg.pinv(_fit(group, printed)), [mark.corners for mark in others])
+    seen = project(cv2.invert(_fit(group, printed))[1], [mark.corners for mark in others])
     expected = np.array([printed[mark.number] for mark in others])
     known = np.array([printed[number][0] for number in taken])
     reach = np.linalg.norm(expected[:, :1] - known, axis=2).min(axis=1)
@@ -278,8 +278,8 @@ def _fit(group: list[Mark], printed: list[Points]) -> Homography:
     target = np.vstack([mark.corners for mark in group])
     if len(group) > 2 and (homography := cv2.findHomography(source, target)[0]) is not None:
         return homography
-    affine = np.linalg.lstsq(np.c_[source, np.ones(len(source))], target, rcond=None)[0]
-    return np.vstack([affine.T, [0, 0, 1]])
+    terms = np.hstack([source, np.ones((len(source), 1))])
+    return np.vstack([cv2.solve(terms, target, flags=cv2.DECOMP_QR)[1].T, [0, 0, 1]])
 
 
 def only_qr() -> zxingcpp.BarcodeFormats:
