@@ -141,5 +141,7 @@ def _listen(host: str, port: int | None, addresses: list[str]) -> socket.socket:
         listen(host, None, 0).close()
     except (OSError, UnicodeError, TypeError):
         fix = f"Use {' or '.join(addresses)}" if addresses else "Connect it to the phone's network"
+        if host.count(":") == 1:
+            fix = "Give the address alone, and any port with --port"
         raise PcdataError(f"{host} is not an address of this computer. {fix}.") from None
     return listen(host, port, USUAL_PORT)

@@ -282,3 +282,9 @@ def test_a_label_in_another_letter_case_is_the_same_label(lab, tmp_path, edit_re
     assert "a batch with no rig" in ingest(lab, tmp_path / "b.jpg", device="pixel").warnings[0]
     settings = [batch.settings for batch in list_batches(lab).batches]
     assert [(s.rig, s.device) for s in settings] == [("window", "Pixel"), (None, "Pixel")]
+
+
+def test_a_plan_that_lists_no_rigs_warns_of_none(lab, tmp_path, edit_recipe):
+    edit_recipe(lab, rigs=[])
+    fill(tmp_path, {"a.jpg": photo(1)})
+    assert not ingest(lab, tmp_path / "a.jpg", rig="window").warnings

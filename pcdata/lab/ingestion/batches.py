@@ -172,14 +172,13 @@ def _presentation(text: str) -> str | None:
 def rig_warnings(store: Store, settings: BatchSettings) -> list[str]:
     """Warn of a rig that the recipe does not list, as the shot plan would not count it."""
     rigs = store.recipe.rigs
-    if settings.rig in (rigs or [None]):
+    if not rigs or settings.rig in rigs:  # a plan that lists no rigs counts them all
         return []
-    listed = f"lists the rigs {', '.join(rigs)}" if rigs else "lists no rigs"
     which = f"'{settings.rig}'" if settings.rig else "a batch with no rig"
     amend = f"`pcdata batches {store.argument} --amend BATCH --rig RIG`"
     return [
-        f"The recipe {listed}, so {which} does not count towards the shot plan. Change the "
-        f"recipe's 'rigs', or correct the batch with {amend}."
+        f"The recipe lists the rigs {', '.join(rigs)}, so {which} does not count towards the shot "
+        f"plan. Change the recipe's 'rigs', or correct the batch with {amend}."
     ]
 
 

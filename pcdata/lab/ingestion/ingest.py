@@ -298,12 +298,13 @@ class _Intake:
         return is_live_photo_clip(path, named_so=by_a_phone)
 
     def _check_known(self, sha256: str, claim: dict[str, Any]) -> None:
-        if sha256 in self._ledger.sources:
-            self.tally.known_batches.add(self._ledger.sources[sha256])
+        if batch := self._ledger.sources.get(sha256):
+            self.tally.known_batches.add(batch)
         if sha256 in self.store.sources:
             source = self.store.sources[sha256]
             if source.role != claim["role"]:
-                raise NotTaken(f"it is in the dataset as a {source.role}; undo that batch")
+                undo = f"`pcdata batches {self.store.argument} --undo {batch or 'BATCH'}`"
+                raise NotTaken(f"it is in the dataset as a {source.role}; run {undo} first")
             if source.subject_id != claim.get("subject_id", source.subject_id):
                 raise NotTaken("the same file is another subject's selfie; check which is right")
 
