@@ -1,6 +1,8 @@
 """The `pcdata` command."""
 
+import atexit
 import errno
+import gc
 import importlib
 import io
 import os
@@ -42,6 +44,11 @@ def _root(
 
 
 def main() -> None:
+    # Three kinds of wasted time: a search of every installed package for plugins, frequent
+    # searches for garbage among a command's many small objects, and a last one before the exit.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows pipes cannot carry every name otherwise
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if os.environ.get("NO_COLOR"):

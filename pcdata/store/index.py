@@ -214,6 +214,11 @@ class Index:
     def count(self, **filters: Any) -> int:
         return int(self._select("count(*) FROM samples", filters).fetchone()[0])
 
+    def lacking(self, sample_ids: Iterable[str]) -> list[str]:
+        """Those of these ids that no row has."""
+        query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT sample_id FROM samples)"
+        return [each for (each,) in self._db.execute(query, [orjson.dumps([*sample_ids]).decode()])]
+
     def count_by(self, column: str, **filters: Any) -> Counter[Any]:
         """Count the samples that have each value of one of `Row`'s fields."""
         fields = f"{_known(column)}, count(*) FROM samples"

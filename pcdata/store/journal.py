@@ -26,9 +26,10 @@ from pcdata.store.ledger import DecisionLog, Ledger
 from pcdata.store.personal_data import Derived
 from pcdata.store.shelf import checksum, damaged
 
-_NAME = re.compile(r"\d{16}-[0-9a-f]{12}")
+_NAME = re.compile(r"[0-9]{16}-[0-9a-f]{12}")
+_ENTRY = re.compile(rf"/({_NAME.pattern})\.json(?=/)")  # one search is quicker than thousands
 _WORTH_A_SNAPSHOT = 200  # events
-_SNAPSHOT_VERSION = f"{__version__}/2"  # raise it when the same entries give another ledger
+_SNAPSHOT_VERSION = f"{__version__}/3"  # raise it when the same entries give another ledger
 _SEAL = b'{"checksum":"%s","entry":%s}'
 _CONTENT_AT = len(_SEAL % (checksum(b"").encode(), b"")) - 1
 
@@ -152,11 +153,12 @@ class Journal:
         place = orjson.dumps([self._count, self._last, sorted(marks)])
         content = b"\n".join([place, others.model_dump_json().encode(), *ledger.history.kept()])
         with suppress(OSError):  # it only saves time
-            write_atomic(self._snapshot, self._seal(content) + b"\n" + content, durable=False)
+            write_atomic(self._snapshot, self._seal(content) + content, durable=False)
 
     def _load_snapshot(self) -> None:
         try:
-            seal, _, content = self._snapshot.read_bytes().partition(b"\n")
+            with self._snapshot.open("rb") as file:
+                seal, content = file.readline(), file.read()
         except OSError:
             return
         if seal == self._seal(content):
@@ -169,7 +171,7 @@ class Journal:
             self._heads, self._marks = set(entry.follows), set(marks)
 
     def _seal(self, snapshot: bytes) -> bytes:
-        return orjson.dumps([_SNAPSHOT_VERSION, self._dataset_id, zlib.crc32(snapshot)])
+        return orjson.dumps([_SNAPSHOT_VERSION, self._dataset_id, zlib.crc32(snapshot)]) + b"\n"
 
     def _require(self, names: Iterable[str], present: set[str]) -> None:
         for name in names:
@@ -195,8 +197,7 @@ class Journal:
         return entry
 
     def _names(self) -> list[str]:
-        stems = (name[:-5] for name in names_in(self.folder) if name.endswith(".json"))
-        return sorted(filter(_NAME.fullmatch, stems))
+        return sorted(_ENTRY.findall("/".join(["", *names_in(self.folder), ""])))
 
     def _marked(self) -> set[str]:
         return set(filter(_NAME.fullmatch, names_in(self._heads_folder)))

@@ -32,10 +32,12 @@ class Batch:
 class DecisionLog(Sequence[Decision]):
     """Every decision, oldest first. One from a snapshot is parsed only when it is asked for."""
 
-    def __init__(self, kept: Sequence[bytes] = (b"[[], {}]",)) -> None:
+    def __init__(self, kept: Sequence[bytes] = (b"[[], {}, []]",)) -> None:
         self._sample_ids: list[str]
         self._positions: dict[str, list[int]]  # by source
-        self._sample_ids, self._positions = orjson.loads(kept[0])
+        self._sample_ids, self._positions, corrected = orjson.loads(kept[0])
+        self.corrected: set[str] = set(corrected)
+        """The sources on which anybody has ever corrected a label or corners."""
         self._items: list[Decision | bytes] = list(kept[1:])
         self._latest = dict(zip(self._sample_ids, range(len(self)), strict=True))
 
@@ -57,6 +59,8 @@ class DecisionLog(Sequence[Decision]):
         self._positions.setdefault(decision.source, []).append(len(self))
         self._sample_ids.append(decision.sample_id)
         self._items.append(decision)
+        if decision.after.is_correction:
+            self.corrected.add(decision.source)
 
     def latest(self, sample_id: str) -> Decision | None:
         return self[self._latest[sample_id]] if sample_id in self._latest else None
@@ -69,17 +73,26 @@ class DecisionLog(Sequence[Decision]):
         latest = {self._sample_ids[at]: at for at in self._positions.get(identity, ())}
         return [self[at] for at in latest.values()]
 
+    def texts_on(self, identity: str) -> list[bytes]:
+        """Every decision on that source as JSON, which is quicker than parsing them."""
+        return [self._text(at) for at in self._positions.get(identity, ())]
+
+    def sample_ids(self) -> list[str]:
+        return list(self._latest)
+
     def all_on(self, identity: str, sample_id: str) -> list[Decision]:
         positions = self._positions.get(identity, ())
         return [self[at] for at in positions if self._sample_ids[at] == sample_id]
 
     def kept(self) -> list[bytes]:
         """The lines of a snapshot."""
-        self._items = [
-            item if isinstance(item, bytes) else item.model_dump_json().encode()
-            for item in self._items
-        ]
-        return [orjson.dumps([self._sample_ids, self._positions]), *self._items]  # type: ignore[list-item]
+        texts = list(map(self._text, range(len(self))))
+        self._items = list(texts)
+        return [orjson.dumps([self._sample_ids, self._positions, sorted(self.corrected)]), *texts]
+
+    def _text(self, at: int) -> bytes:
+        item = self._items[at]
+        return item if isinstance(item, bytes) else item.model_dump_json().encode()
 
 
 @dataclass
@@ -132,8 +145,7 @@ class Ledger:
             case events.BatchAmended():
                 self._change_batch(event.batch_id, settings=event.settings)
             case events.SourcesAdded():
-                for source in event.sources:
-                    self._add(source, event)
+                self._add_all(event)
                 if self.people.withdrawn:
                     self.after_withdrawal.update(event.sources)
             case events.SourcesRemoved():
@@ -175,7 +187,15 @@ class Ledger:
         first = self.identity(source)
         return self._copies.get(first, first)
 
-    def _add(self, named: str, event: events.SourcesAdded) -> None:
+    def _add_all(self, event: events.SourcesAdded) -> None:
+        batch = self._numbers[event.batch_id]
+        for source in event.sources:
+            if source in self.sources or source in self.removed or source in self.identities:
+                self._add_again(source, event)
+            else:
+                self.sources[source] = batch
+
+    def _add_again(self, named: str, event: events.SourcesAdded) -> None:
         source = self.present(named)
         why = self.removed.get(source)
         if why == "withdrawn" or (why == "forgotten" and named not in event.despite_forgotten):

@@ -63,7 +63,7 @@ class Shelf(Generic[Record]):
         self._seen: dict[str, list[tuple[int, str]]] = {}  # revisions and checksums, latest first
 
     def path(self, key: str, suffix: str) -> Path:
-        return self.folder / (key[:2] if self._fan_out else "") / f"{key}{suffix}"
+        return self.folder.joinpath(key[:2] if self._fan_out else "", f"{key}{suffix}")
 
     def __contains__(self, key: str) -> bool:
         return bool(self._versions(key))
@@ -86,6 +86,11 @@ class Shelf(Generic[Record]):
         """The latest records: several if two copies of the dataset each wrote their own."""
         versions = self._versions(key)
         return [self._corrected(self._read(key, v)) for v in versions if v[0] == versions[0][0]]
+
+    def contested(self) -> list[str]:
+        """The keys that have rivals."""
+        self.keys()
+        return [key for key, seen in self._seen.items() if seen[1:] and seen[0][0] == seen[1][0]]
 
     def put(self, key: str, record: Record, files: dict[str, bytes] | None = None) -> None:
         """Write the files, by suffix, and then the record, whose presence says all is there."""

@@ -72,7 +72,10 @@ class Permissions(Frozen):
 
 def subject_facts(store: Store) -> dict[str, SubjectFacts]:
     """By subject id, for every recorded subject."""
-    facts, leader = subject_table(store).lookup(names_by_id(store)), store.people().split_leader
+    table, leader = subject_table(store), store.people().split_leader
+    facts = table.lookup(
+        names_by_id(store) if table.path else dict.fromkeys(store.subjects.keys(), ())
+    )
     # The suspected twin of a person who refuses is held back until somebody answers.
     refusing = {leader(key) for key, each in facts.items() if not each.publish}
     held_back = (key for key, each in facts.items() if each.publish and leader(key) in refusing)

@@ -275,3 +275,20 @@ def test_a_number_that_is_also_another_subjects_name_is_not_guessed(built):
     with pytest.raises(pcdata.PcdataError, match="fits several labels"):
         pcdata.relabel(built, sample.sample_id, "004")
     assert pcdata.relabel(built, sample.sample_id, 4).samples[0].subject == "subject-d"
+
+
+def test_a_manifest_that_was_patched_equals_one_that_is_written_whole(built, tmp_path):
+    store, rng = Store(built), np.random.default_rng(0)
+    photo = store.source_path(store.sources[row(built, "card-1-a")["source_sha256"]])
+    (tmp_path / "saved again.jpg").write_bytes(jpeg_bytes(read_image(photo), 90))
+    pcdata.ingest(built, [tmp_path / "saved again.jpg"])
+    pcdata.build(built, jobs=IN_PROCESS)
+    samples = [row.sample_id for row in store.index.rows()]
+    twins = [row.near_duplicate_of for row in store.index.rows() if row.near_duplicate_of]
+    assert twins
+    for chosen in (twins, samples[:1], samples[-1:], rng.choice(samples, 9).tolist(), samples):
+        reject(built, chosen, f"créased {len(chosen)}")
+        patched = store.manifest_path.read_bytes()
+        store.manifest_path.write_text("edited by hand")
+        annotate(built, chosen[0], note="")
+        assert store.manifest_path.read_bytes() == patched

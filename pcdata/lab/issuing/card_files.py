@@ -1,14 +1,11 @@
 """The files that go with a dataset's cards: the issuer's keys, references and thumbnails.
 
-`status` reads thumbnails, so OpenCV is loaded only where a file has to be made.
+`status` reads thumbnails, so OpenCV and cryptography are loaded only where they are used.
 """
 
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from pcdata.model.errors import PcdataError, UnreadableFile
 from pcdata.model.layout import Layout
@@ -18,14 +15,19 @@ from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store, make_issuer_key
 
 if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
     from pcdata.card.reading.reader import CardReference
     from pcdata.model.arrays import Image
 
 _THUMBNAIL_PX = 144
 
 
-def issuer_key(store: Store) -> Ed25519PrivateKey:
+def issuer_key(store: Store) -> "Ed25519PrivateKey":
     """Load the signing key. A dataset of format 1 has none before its first card."""
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
     if not store.key_path.exists() and not store.cards.keys():
         make_issuer_key(store.key_path)
     try:

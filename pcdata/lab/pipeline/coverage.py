@@ -1,9 +1,9 @@
 """The captures that a dataset has, against those that its recipe asks for."""
 
 from collections import Counter, defaultdict
-from statistics import median
-
-import numpy as np
+from itertools import islice
+from math import dist
+from statistics import fmean, median
 
 from pcdata.model.base import Frozen
 from pcdata.model.events import BatchSettings
@@ -12,6 +12,7 @@ from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
 
 _UNKNOWN, _ANY_RIG = "unknown", "any"
+_TYPICAL_CARDS = 32  # so many stand for all; cards' ids put them in a random order
 _NARROW = {"tilt": 10, "distance": 1.2, "light": 1.2}  # a smaller range is hardly a change
 
 
@@ -155,8 +156,8 @@ def still_wanted(store: Store, settings: BatchSettings) -> dict[str, int]:
 
 def variety(store: Store) -> Variety | None:
     """Measure how varied the captures are. None until some card has two."""
-    ranges = [_ranges(store.index.views(card_id)) for card_id in store.cards.keys()]  # noqa: SIM118
-    if not (known := [each for each in ranges if each]):
+    ranges = (_ranges(store.index.views(key)) for key in store.cards.keys())  # noqa: SIM118
+    if not (known := list(islice(filter(None, ranges), _TYPICAL_CARDS))):
         return None
     typical = {name: round(median(each[name] for each in known), 2) for name in _NARROW}
     narrow = [name for name, least in _NARROW.items() if typical[name] < least]
@@ -167,14 +168,12 @@ def _ranges(views: list[CardView]) -> dict[str, float] | None:
     views = [v for v in views if v.status == "accepted" and v.presentation == "direct"]
     if len(views) < 2:
         return None
-    corners = np.array([view.corners for view in views])
-    diagonals = np.linalg.norm(corners[:, :2] - corners[:, 2:], axis=2).sum(axis=1)
-    sizes = diagonals / [max(view.source_size) for view in views]
-    lights = np.mean([view.colours for view in views], axis=1) + 1
+    tilts, lights = [v.tilt_deg or 0 for v in views], [fmean(v.colours) + 1 for v in views]
+    sizes = [sum(map(dist, v.corners[:2], v.corners[2:])) / max(v.source_size) for v in views]
     return {
-        "tilt": float(np.ptp([view.tilt_deg or 0 for view in views])),
-        "distance": float(sizes.max() / sizes.min()),
-        "light": float(lights.max() / lights.min()),
+        "tilt": max(tilts) - min(tilts),
+        "distance": max(sizes) / min(sizes),
+        "light": max(lights) / min(lights),
     }
 
 

@@ -85,28 +85,21 @@ class RowMaker:
 
     def __init__(self, store: Store) -> None:
         self._store, self._thresholds = store, store.recipe.thresholds
-        self._subjects, self._facts = store.subjects.all(), subject_facts(store)
-        self._splits = {key: s.split(store.recipe.split) for key, s in self._subjects.items()}
-        self._withdrawn = store.journal.ledger().withdrawn_subjects
-        self._pictures = store.pictures.all()
+        self._facts, people = subject_facts(store), store.people()
+        self._withdrawn, self._pictures = people.withdrawn, store.pictures.all()
         self._label = cache(self._make_label)
         # Only what could change a row that exists, so that adding subjects changes none.
         facts = {key: f for key, f in self._facts.items() if f.attributes or not f.consent}
-        people = store.people()
-        corrected = {*people.names, *people.suspected} & self._subjects.keys()
-        who = (
-            people.owners_key,
-            [(self._subjects[k].name, self._splits[k]) for k in sorted(corrected)],
-        )
-        rivals = [self._subjects[k] for k in self._subjects if store.subjects.rivals(k)[1:]]
+        corrected = {*people.names, *people.suspected, *store.subjects.contested()}
+        who = [store.subjects[key] for key in sorted(corrected & self._facts.keys())]
         self.key = digest(
             ROWS_VERSION,
             self._thresholds,
             store.recipe.split,
             facts,
             sorted(self._withdrawn),
+            people.owners_key,
             who,
-            rivals,
             [(k, p.kind, p.pictured, p.attributes, p.consent) for k, p in self._pictures.items()],
         )
 
@@ -200,10 +193,11 @@ class RowMaker:
         if people & self._withdrawn:
             return {"bar": "withdrawn"}
         is_allowed &= all(self._facts[person].consent for person in people)
-        splits = {self._splits[person] for person in people}
+        subjects = {person: self._store.subjects[person] for person in people}
+        splits = {subject.split(self._store.recipe.split) for subject in subjects.values()}
         return label | {
-            "subject": self._subjects[subject_id].name,
-            "pictured": tuple(self._subjects[person].name for person in pictured),
+            "subject": subjects[subject_id].name,
+            "pictured": tuple(subjects[person].name for person in pictured),
             "split": splits.pop() if len(splits) == 1 else None,
             "attributes": self._facts[subject_id].attributes,
             "bar": None if is_allowed else "no-consent",
@@ -242,8 +236,8 @@ class DistinctViews:
         return pose, (int(pose[0] // self._same_place), int(pose[1] // self._same_place))
 
 
-def mark_near_duplicates(index: Index, card_id: str) -> None:
-    """Point each of a card's samples to a better one of the same pose and light, if any."""
+def mark_near_duplicates(index: Index, card_id: str) -> Iterator[str]:
+    """Point each of a card's samples to a better one of its pose and light; yield changed ids."""
     views = sorted(
         index.views(card_id),
         key=lambda v: (_PREFERENCE[v.status], -(v.sharpness or 0), v.sample_id),
@@ -255,13 +249,17 @@ def mark_near_duplicates(index: Index, card_id: str) -> None:
         for view, twin in zip(alike, _twins(alike), strict=True):
             if twin != view.near_duplicate_of:
                 index.mark_duplicate(view.sample_id, twin)
+                yield view.sample_id
 
 
 def _twins(views: list[CardView]) -> list[str | None]:
     """For each view, the earlier one that it repeats."""
     # A cloud or a chat app crops, resizes and turns a photo, and it is still one exposure.
     stills = [at for at, view in enumerate(views) if view.frame is None]
-    pairs = copies_among([views[at].corners for at in stills], [views[at].colours for at in stills])
+    photos = [views[at] for at in stills]
+    pairs = copies_among(
+        [v.corners for v in photos], [v.colours for v in photos], [v.taken_at for v in photos]
+    )
     copy_of = {stills[copy]: stills[first] for copy, first in pairs} if stills else {}
     distinct, twins = DistinctViews(), list[str | None]()
     for at, view in enumerate(views):

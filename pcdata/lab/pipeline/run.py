@@ -9,20 +9,24 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from pcdata.lab.pipeline.job import AnalysisSettings, Job, failed
+from pcdata.lab.pipeline.manifest import (
+    is_manifest_current,
+    outdate_manifest,
+    places_of,
+    write_manifest,
+)
 from pcdata.lab.pipeline.rows import RowMaker, mark_near_duplicates
 from pcdata.model.events import Curation
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.records import SourceRecord
 from pcdata.model.sample import Analysis
-from pcdata.store.files import atomic_path
 from pcdata.store.index import IndexedSource, crops_of
 from pcdata.store.ledger import Ledger
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS, Crashed, run_tasks
 
 # The index's notes
-_WRITTEN = "manifest written"
 _FILLED = "has been updated"
 _APPLIED = "journal applied up to"
 _ADDED_AGAIN = "sources added again"
@@ -60,17 +64,22 @@ def update(
         ledger, maker = store.journal.ledger(), RowMaker(store)
         mark = _mark(ledger, maker)
         touched = None if only is None or only else _decided_since(store, mark)
+        can_patch = touched is not None and is_manifest_current(store)
+        places = places_of(store, source_sha256=touched or ())
         removed = _drop_removed(store, touched)
         _invalidate_added_again(store)
         if only is not None:
             jobs = jobs if only else IN_PROCESS
-            corrected = (ledger.present(d.source) for d in ledger.history if d.after.is_correction)
+            corrected = map(ledger.present, ledger.history.corrected)
             only = {*only, *(corrected if touched is None else touched)}
         if todo := _jobs(store, only):
             _analyse(store, todo, jobs, scheduler, progress)
         changed = _make_rows(store, maker, touched, progress)
-        if not _is_manifest_current(store):
-            _write_manifest(store)
+        twinned = _mark_duplicates(store)
+        if can_patch:
+            places |= places_of(store, source_sha256=changed) | places_of(store, sample_id=twinned)
+        if not is_manifest_current(store):
+            write_manifest(store, places if can_patch else None)
         if only is None:
             _delete_stray_crops(store)
         if store.index.note(_APPLIED) != mark:
@@ -90,7 +99,7 @@ def rows_are_current(store: Store) -> bool:
     """Whether the manifest says what the findings, the recipe and the journal now add up to."""
     ledger, maker = store.journal.ledger(), RowMaker(store)
     is_applied = store.index.note(_APPLIED) == _mark(ledger, maker)
-    return _is_manifest_current(store) and (is_applied or not _stale_rows(store, maker, None))
+    return is_manifest_current(store) and (is_applied or not _stale_rows(store, maker, None))
 
 
 def _mark(ledger: Ledger, maker: RowMaker) -> list[Any]:
@@ -139,11 +148,10 @@ def pending_sources(store: Store) -> int:
 def detached_decisions(store: Store) -> list[str]:
     """List the samples that people decided on, and that the build no longer finds."""
     ledger = store.journal.ledger()
-    if not ledger.decisions:
-        return []
-    live = set(map(ledger.identity, store.index.sources()))
-    decided = {k for k, d in ledger.decisions.items() if d.source in live and d.after != Curation()}
-    return sorted(decided - {row.sample_id for row in store.index.rows(sample_id=decided)})
+    missing = map(ledger.history.latest, store.index.lacking(ledger.history.sample_ids()))
+    held = [decision for decision in missing if decision and decision.after != Curation()]
+    built = store.index.sources(ledger.present(decision.source) for decision in held)
+    return sorted(d.sample_id for d in held if ledger.present(d.source) in built)
 
 
 def _drop_removed(store: Store, only: Collection[str] | None) -> list[str]:
@@ -173,15 +181,16 @@ def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = Tru
     known = store.index.sources(only)
     on_disk = set(_crops_on_disk(store)) if check_crops and only is None else None
     is_plain_current = cache(partial(settings.is_current, corrections=()))
-    todo = []
+    todo, history = [], ledger.history
     for source in ledger.sources if only is None else filter(ledger.sources.__contains__, only):
         indexed = known.get(source, IndexedSource())
         key = indexed.result_key
-        made = ledger.history.latest_on(ledger.identity(source))
+        identity = ledger.identity(source)
+        made = history.latest_on(identity) if identity in history.corrected else ()
         fixes = tuple(d for d in made if d.after.is_correction)
         is_current = settings.is_current(key, fixes) if fixes else is_plain_current(key)
         if not is_current or (on_disk is not None and not on_disk.issuperset(indexed.crops)):
-            holding = tuple(d for d in made if d.after != Curation())
+            holding = tuple(d for d in history.latest_on(identity) if d.after != Curation())
             todo.append(Job(settings, source, fixes, holding))
     return todo
 
@@ -192,7 +201,7 @@ def _analyse(
     index = store.index
     with index.transaction():  # their crops are about to be overwritten
         index.invalidate(job.source for job in todo)
-        index.set_note(_WRITTEN, None)
+        outdate_manifest(store)
         index.set_note(_APPLIED, None)
     run = partial(run_tasks, jobs=jobs, scheduler=scheduler, shared=[store.root])
     results = _results(store, todo, run, progress)
@@ -247,8 +256,8 @@ def _stale_rows(store: Store, maker: RowMaker, only: Collection[str] | None) -> 
     stale = {}
     for source, indexed in store.index.sources(only).items():
         key = batch_keys.get(ledger.sources.get(source, 0), "removed")
-        if made := ledger.history.latest_on(ledger.identity(source)):
-            key = digest(key, *(decision.model_dump_json() for decision in made))
+        if made := ledger.history.texts_on(ledger.identity(source)):
+            key = digest(key, *made)
         if key != indexed.rows_key:
             stale[source] = key
     return stale
@@ -270,12 +279,18 @@ def _make_rows(
                 rows = maker.rows(index.analysis(source), batch, decisions)
                 index.put_rows(source, stale[source], rows)
             _note_change(store, chunk)
+    return list(stale)
+
+
+def _mark_duplicates(store: Store) -> list[str]:
+    """Search the cards whose rows have changed, and list the samples whose marks did."""
+    index, samples = store.index, list[str]()
     if unmarked := index.note(_UNMARKED):
         with index.transaction():
             for card_id in unmarked:
-                mark_near_duplicates(index, card_id)
+                samples += mark_near_duplicates(index, card_id)
             index.set_note(_UNMARKED, [])
-    return list(stale)
+    return samples
 
 
 def _note_change(store: Store, sources: Collection[str]) -> None:
@@ -284,7 +299,7 @@ def _note_change(store: Store, sources: Collection[str]) -> None:
         index = store.index
         cards = index.count_by("card_id", source_sha256=list(sources))
         index.set_note(_UNMARKED, sorted({*(index.note(_UNMARKED) or ()), *filter(None, cards)}))
-        index.set_note(_WRITTEN, None)
+        outdate_manifest(store)
 
 
 def _crops_on_disk(store: Store) -> Iterator[str]:
@@ -297,23 +312,3 @@ def _delete_stray_crops(store: Store) -> None:
     wanted = {crop for source in store.index.sources().values() for crop in source.crops}
     for crop in set(_crops_on_disk(store)) - wanted:
         (store.root / crop).unlink(missing_ok=True)
-
-
-def _is_manifest_current(store: Store) -> bool:
-    return bool(store.index.note(_WRITTEN) == _manifest_stamp(store))
-
-
-def _write_manifest(store: Store) -> None:
-    files = {store.manifest_path: ["capture", "portrait"], store.selfies_path: ["selfie"]}
-    if not store.index.count(role="selfie"):
-        files.popitem()[0].unlink(missing_ok=True)
-    for path, roles in files.items():
-        with atomic_path(path, durable=False) as scratch, scratch.open("wb", 1 << 20) as file:
-            file.writelines(f"{line.json}\n".encode() for line in store.index.lines(role=roles))
-    with store.index.transaction():
-        store.index.set_note(_WRITTEN, _manifest_stamp(store))
-
-
-def _manifest_stamp(store: Store) -> list[list[int] | None]:
-    paths = store.manifest_path, store.selfies_path
-    return [[p.stat().st_size, p.stat().st_mtime_ns] if p.exists() else None for p in paths]
