@@ -158,14 +158,17 @@ def describe_cards(name: Path, issued: "IssuedCards", *, to_print: bool = True) 
     lines = _left_out(issued.problems, issued.passed_over)
     if issued.flaws:
         lines.append(f"{counted(len(issued.flaws), 'picture')} will not print well:")
-        lines += some([f"{file} {why}." for file, why in issued.flaws.items()], 20)
+        lines += some([f"{file} {why}." for file, why in issued.flaws.items()], 3)
     if issued.in_neither_split:
         lines.append("These are in neither split, as their people are in different ones:")
         lines += some(issued.in_neither_split, 200)
-    if issued.new and not issued.test_subjects and issued.permissions.people > 9:
+    if issued.moved_split:
+        lines.append("The corrected table of pictures has moved these to the other split:")
+        lines += some(issued.moved_split, 20)
+    if (issued.new or issued.moved_split) and not issued.test_subjects:
         lines.append(
-            "Nobody is in the test split. If pictures link everyone, make a new dataset from "
-            "pictures that pair people within two separate groups."
+            "Nobody is in the test split. Add subjects who share no picture with the others, or "
+            "evaluate with --protocol everyone."
         )
     lines += describe_doubts(issued.doubts)
     if issued.without_consent:

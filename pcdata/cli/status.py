@@ -83,6 +83,8 @@ def _describe_coverage(now: "Status") -> list[str]:
         return []
     have = covered.wanted - covered.missing
     lines = [f"Coverage: {have:,} of {covered.wanted:,} real captures wanted."]
+    if others := [origin for origin in now.counts.origins if origin != "real"]:
+        lines[0] += f" The {' and '.join(others)} samples do not count."
     groups = {"rig": covered.by_rig, "device": covered.by_device, "lighting": covered.by_lighting}
     lines += [f"  by {title}: {_shares(group)}" for title, group in groups.items() if group]
     for kind, count in covered.recaptures.items():
@@ -100,8 +102,6 @@ def _describe_variety(variety: "Variety") -> list[str]:
 
 
 def _describe_the_rest(name: Path, now: "Status") -> list[str]:
-    from rich.filesize import decimal
-
     from pcdata.lab.status import amending_advice
 
     cards = [
@@ -120,7 +120,7 @@ def _describe_the_rest(name: Path, now: "Status") -> list[str]:
         f"To shoot: {counted(len(now.reshoot), 'card')}.",
         *some(cards, 5),
         f"The rest will take about {time}, {pace}." + " Filming uncut sheets is quicker." * is_slow,
-        f"It needs about {decimal(needed)}; {decimal(free)} is free."
+        f"It needs about {_size(needed)}; {_size(free)} is free."
         + " Make room first." * (needed > free),
     ]
 
@@ -134,12 +134,16 @@ def _next_step(name: Path, now: "Status") -> str:
     if not now.up_to_date:
         return f"These figures are out of date. Next: `pcdata build {quoted(name)}`."
     if now.counts.review:
-        return f"Next: review the doubtful samples with `pcdata view {quoted(name)}`."
+        return f"Next: review the doubtful samples with `pcdata view {quoted(name)} --review`."
     if now.reshoot and now.coverage.unplanned_batches:
         return f"Next: name the batches' rigs as above, then `pcdata build {quoted(name)}`."
     if now.reshoot_list:
         return f"Next: print {name / 'print/reshoot.html'}, {shoot}."
     return f"Next: `pcdata evaluate {quoted(name)}` or `pcdata export {quoted(name)} --out DIR`."
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{max(1, round(count / 1e6))} MB"
 
 
 def _shares(counts: dict[str, int]) -> str:

@@ -19,7 +19,7 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.progress import Progress, silent
 from pcdata.model.shell import quoted
 from pcdata.store.conflicts import conflicts
-from pcdata.store.store import Store
+from pcdata.store.store import Store, did_you_mean
 from pcdata.store.subject_table import require_settled
 
 
@@ -156,4 +156,7 @@ def _create(root: Path, originals: str | Path | None, progress: Progress) -> New
             f"pcdata cannot ship the faces of {root.name}. {collection.how_to_get}, unpack it, "
             f"and run `pcdata build {quoted(root)} --originals DIR`."
         )
+    elif question := did_you_mean(root, [DEMO, *COLLECTIONS]):
+        fix = "For a dataset of your own, add --originals DIR"
+        raise PcdataError(f"There is no dataset at {root}. {question}{fix}.")
     return None

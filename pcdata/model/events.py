@@ -7,7 +7,7 @@ from pydantic import Field
 
 from pcdata.model.base import Frozen
 from pcdata.model.ids import Sha256
-from pcdata.model.terms import Corners, Status
+from pcdata.model.terms import Corners, Split, Status
 
 Presentation: TypeAlias = Literal["direct", "screen", "colour-copy", "grey-copy", "reprint"]
 
@@ -168,6 +168,16 @@ class SubjectsDiffer(Timed):
     twin_id: str
 
 
+class SplitsDrawn(Timed):
+    """Splits that were drawn while a picture's row was faulty are not yet for good."""
+
+    event: Literal["splits-drawn"] = "splits-drawn"
+    splits: dict[str, Split | None] = Field(default_factory=dict)
+    """By subject, in place of their record's `given_split`."""
+    may_move: tuple[str, ...]
+    """All the subjects whose split may still change. A release ends that."""
+
+
 class Release(Timed):
     event: Literal["release"] = "release"
     folder: str
@@ -197,6 +207,7 @@ Event: TypeAlias = Annotated[
     | Withdrawal
     | PortraitsJudged
     | SubjectEvent
+    | SplitsDrawn
     | Release
     | ResultsSaved,
     Field(discriminator="event"),

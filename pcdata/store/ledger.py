@@ -163,8 +163,12 @@ class Ledger:
                 self.judged = {key: True for key, said in self.judged.items() if said}
             case events.PortraitsJudged():
                 self.judged[event.source] = event.are_withdrawn
+            case events.SplitsDrawn():
+                self.people.splits |= event.splits
+                self.people.may_move = set(event.may_move)
             case events.Release():
                 self.releases.append(event)
+                self.people.may_move = set()
             case events.ResultsSaved():
                 self.results.add(event.path)
             case _:

@@ -14,6 +14,7 @@ from pcdata.model.records import (
     SourceRecord,
     SubjectRecord,
 )
+from pcdata.model.terms import Split
 from pcdata.store.shelf import Shelf
 
 
@@ -28,6 +29,8 @@ class People:
     suspected: dict[str, str] = field(default_factory=dict)  # newcomer -> twin
     different: set[frozenset[str]] = field(default_factory=set)
     withdrawn: set[str] = field(default_factory=set)  # with the former subjects merged into them
+    splits: dict[str, Split | None] = field(default_factory=dict)  # in place of the records'
+    may_move: set[str] = field(default_factory=set)  # to the other split
 
     def person(self, subject_id: str) -> str:
         """The id that stands for this one after merges."""
@@ -138,6 +141,8 @@ class SubjectShelf(Shelf[SubjectRecord]):
             changes["name"] = self.later_names[people.names[key]].name
         if leader != key and leader in self:
             changes |= self._first(leader).model_dump(include={"position", "given_split"})
+        if leader in people.splits:
+            changes["given_split"] = people.splits[leader]
         return record.model_copy(update=changes)
 
     def keys(self) -> list[str]:

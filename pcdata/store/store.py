@@ -4,8 +4,9 @@ import os
 import secrets
 import tempfile
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
@@ -48,8 +49,9 @@ class Store:
         self.argument = quoted(name)
         """The dataset as a command names it."""
         if not Store.exists(name):
+            beside = (path.parts[-3] for path in self.root.parent.glob(f"*/{MARKER}"))
             fix = f"Check the path, or make one with `pcdata init {self.argument} --originals DIR`"
-            raise PcdataError(f"There is no dataset at {name}. {fix}.")
+            raise PcdataError(f"There is no dataset at {name}. {did_you_mean(name, beside)}{fix}.")
         precious = self.root / "store"
         self.record = read_marker(precious)
         self.journal = Journal(precious / "journal", self.record.dataset_id, self._lock("journal"))
@@ -207,26 +209,26 @@ class Store:
     def _name_id(self, name: str) -> str:
         return keyed_digest(self.record.secret, "subject", subject_key(name))
 
+    def newcomers(self, names: Iterable[str]) -> list[SubjectRecord]:
+        """Make, without storing them, the records of those who are new and have not withdrawn."""
+        known, records = {*self.subjects.keys(), *self.people().withdrawn}, list[SubjectRecord]()
+        first = self.subjects.next_position()
+        for name in sorted(names, key=lambda name: (digest(subject_key(name)), name)):
+            if (key := self.subject_id(name)) not in known:
+                known.add(key)
+                name, position = unicodedata.normalize("NFC", name), first + len(records)
+                records.append(SubjectRecord(subject_id=key, name=name, position=position))
+        return records
+
     def add_subjects(self, given_splits: Mapping[str, Split | None]) -> dict[str, SubjectRecord]:
         """Record those who are new, and return all by name, less those who have withdrawn."""
-        known, withdrawn = self.subjects.all(), self.journal.ledger().withdrawn_subjects
-        position = self.subjects.next_position() - 1
-        added = {}
-        for name in sorted(given_splits, key=lambda name: (digest(subject_key(name)), name)):
-            subject_id = self.subject_id(name)
-            if subject_id in withdrawn:
-                continue
-            if subject_id not in known:
-                position += 1
-                known[subject_id] = SubjectRecord(
-                    subject_id=subject_id,
-                    name=unicodedata.normalize("NFC", name),
-                    position=position,
-                    given_split=given_splits[name],
-                )
-                self.subjects.put(subject_id, known[subject_id])
-            added[name] = known[subject_id]
-        return added
+        ids = {name: self.subject_id(name) for name in given_splits}
+        given = {key: given_splits[name] for name, key in sorted(ids.items(), reverse=True)}
+        for record in self.newcomers(ids):
+            key = record.subject_id
+            self.subjects.put(key, record.model_copy(update={"given_split": given[key]}))
+        withdrawn = self.people().withdrawn
+        return {name: self.subjects[key] for name, key in ids.items() if key not in withdrawn}
 
     @contextmanager
     def exclusive(self, progress: Progress = silent, *, wait: bool = True) -> Iterator[None]:
@@ -249,6 +251,13 @@ class Store:
 
 class Busy(PcdataError):
     """Another command holds the dataset."""
+
+
+def did_you_mean(name: str | Path, known: Iterable[str]) -> str:
+    """Ask about the known name that is like a folder's, if any is."""
+    spelt = {each.casefold(): each for each in known}
+    close = get_close_matches(Path(name).name.casefold(), spelt, 1, cutoff=0.75)
+    return f"Did you mean {quoted(Path(name).with_name(spelt[close[0]]))}? " if close else ""
 
 
 def is_writable(name: str | Path) -> bool:

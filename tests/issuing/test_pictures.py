@@ -1,6 +1,6 @@
 import json
 import shutil
-from types import SimpleNamespace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -12,8 +12,9 @@ from pcdata.cli import table_questions
 from pcdata.cli.app import app
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.lab.issuing import pictures
 from pcdata.lab.issuing.picture_table import read_picture_table
+from pcdata.lab.issuing.splits import draw_splits
+from pcdata.model.events import Release
 from pcdata.model.recipe import Recipe, TableSettings
 from pcdata.model.records import SubjectRecord
 from pcdata.simulation.portraits import draw_portrait
@@ -135,7 +136,7 @@ def test_a_picture_follows_a_merge_and_is_never_genuine_under_another_name(lab):
 def test_a_faulty_row_is_named_and_prints_nothing(lab):
     faults = {
         "three.jpg,subject-a,morph,subject-a+nobody,": "no subject 'nobody'",
-        'three.jpg,subject-a,morph,"subject-a, subject-b",': "join several names by +",
+        'three.jpg,subject-a,morph,"subject-a, nemo",': "no subject 'nemo'",
         "gone.jpg,subject-a,morph,subject-a+subject-b,": "there is no file",
         ",subject-a,morph,subject-a+subject-b,": "'file' is empty",
         "three.jpg,subject-a,,subject-a,": "'kind' is empty",
@@ -207,27 +208,51 @@ def test_a_picture_across_the_splits_moves_nobody_and_is_named(issued, lab, edit
     assert read_image(Store(issued).artwork_path(card.card_id)).shape == (1080, 1712, 3)
 
 
+def drawn(count, links, settled=()):
+    """The splits of people 0 to `count`, of whom the `settled` are in the test split already."""
+    settings, early = Recipe().split, dict.fromkeys(map(str, settled), "test")
+    joining = [
+        SubjectRecord(subject_id=str(n), name=str(n), position=n) for n in range(len(early), count)
+    ]
+    given = draw_splits(settings, joining, early, [set(map(str, link)) for link in links])
+    return [*early.values(), *(given.get(each.name) or each.split(settings) for each in joining)]
+
+
 @given(
     st.lists(st.sets(st.integers(0, 39), min_size=2, max_size=3), max_size=30), st.integers(0, 9)
 )
 def test_people_who_share_a_picture_share_a_split(shared, joined):
-    names, settings = [str(n) for n in range(40)], Recipe().split
-    early = {
-        name: SubjectRecord(subject_id=name, name=name, position=0, given_split="test")
-        for name in names[:joined]
-    }
-    store = SimpleNamespace(
-        recipe=Recipe(), subjects=SimpleNamespace(all=lambda: early), subject_id=str
-    )
-    rows = [SimpleNamespace(people=set(map(str, people))) for people in shared]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pictures, "picture_rows", lambda *_: rows)
-        split = pictures.shared_splits(store, names) | dict.fromkeys(early, "test")
-    for row in rows:
-        assert {split[name] for name in row.people} in ({"train"}, {"test"})
-    free = list(split.values()).count(None)
-    expected = list(split.values()).count("test") + settings.test_fraction * free
-    assert joined or not free or 7 <= expected <= 11
+    split = drawn(40, shared, range(joined))
+    assert all(len({split[n] for n in people}) == 1 for people in shared)
+    assert joined or len(set().union(*shared)) > 32 or 7 <= split.count("test") <= 16
+
+
+@given(st.permutations(range(6)), st.sets(st.integers(1, 5), min_size=1, max_size=4))
+def test_a_few_people_in_several_groups_have_both_splits(order, cuts):
+    groups = [order[start:end] for start, end in pairwise([0, *sorted(cuts), 6])]
+    assert set(drawn(6, groups)) == {"train", "test"}
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_row_that_is_corrected_before_a_release_mends_the_splits(lab, faces, is_released):
+    def splits():
+        store = Store(lab)
+        return {s.name: s.split(store.recipe.split) for s in store.subjects.all().values()}
+
+    write_table(lab, MORPHS + "three.jpg,subject-e,morph,subject-e+a slip,")
+    for letter in "efg":
+        shutil.copy(faces / f"subject-{letter}.jpg", lab.parent / "faces")
+    assert list(pcdata.cards(lab, jobs=0).problems) == ["row 4 of table.csv (three.jpg)"]
+    before = splits()
+    other = min(name for name in before if before[name] != before["subject-e"])
+    if is_released:
+        Store(lab).journal.append(Release(folder="out", checksum="0" * 64, subject_ids=()))
+    write_table(lab, MORPHS + f"three.jpg,subject-e,morph,subject-e+{other},")
+    issued = pcdata.cards(lab, jobs=0)
+    assert issued.in_neither_split == ["three.jpg"] * is_released
+    assert issued.moved_split == sorted(name for name in before if splits()[name] != before[name])
+    assert bool(issued.moved_split) != is_released and not Store(lab).people().may_move
+    assert not {"subject-a", "subject-b", "subject-c", "subject-d"} & set(issued.moved_split)
 
 
 def test_the_table_is_read_as_spreadsheets_write_it(tmp_path):

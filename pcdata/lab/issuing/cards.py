@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pcdata.lab.issuing.originals import TakenOriginals, take_originals
-from pcdata.lab.issuing.pictures import in_neither_split, take_pictures
+from pcdata.lab.issuing.pictures import take_pictures
 from pcdata.lab.issuing.print_folder import all_pdfs, run_pdfs, update_print_folder
+from pcdata.lab.issuing.splits import in_neither_split, redraw_splits
 from pcdata.lab.issuing.wanted import Wants
 from pcdata.lab.people.twins import Doubt
 from pcdata.model.base import Frozen
@@ -37,6 +38,8 @@ class IssuedCards(Frozen):
     """Pictures on the new cards that print less well than they should, and why."""
     in_neither_split: list[str]
     """The lab's pictures whose people are in different splits."""
+    moved_split: list[str]
+    """Subjects who changed their split just now, as a faulty row was corrected."""
     test_subjects: int
     without_consent: list[str]
     not_in_table: list[str]
@@ -58,6 +61,7 @@ def issue_cards(
     is_settled = not subject_table(store).questions
     taken = take_originals(store, jobs, progress) if is_settled else TakenOriginals()
     taken.problems |= take_pictures(store, jobs, progress) if is_settled else {}
+    moved = redraw_splits(store) if is_settled else []
     wants = Wants(store)
     run = RunRecord(
         run=max((card.run for card in wants.cards), default=0) + 1,
@@ -83,6 +87,7 @@ def issue_cards(
         passed_over=taken.passed_over,
         flaws=dict(_flaws(wants, new)),
         in_neither_split=in_neither_split(store),
+        moved_split=moved,
         test_subjects=sum(s.split(store.recipe.split) == "test" for s in wants.subjects.values()),
         without_consent=taken.without_consent,
         not_in_table=taken.not_in_table,

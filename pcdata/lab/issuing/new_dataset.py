@@ -226,6 +226,9 @@ def init(
     else:
         files = {"subjects": subjects, "pictures": pictures, "layout": layout}
     for key, file in files.items():
+        if file and Path(file).is_dir():
+            wanted = "layout file" if key == "layout" else "table"
+            raise PcdataError(f"{file} is a folder. Give the {wanted} itself as --{key}.")
         if file and not Path(file).is_file():
             raise PcdataError(f"There is no file {file}. Check the path given as --{key}.")
         if file and not Store.exists(name) and (Path(name) / "recipe.yaml").exists():

@@ -7,7 +7,8 @@ from pathlib import Path, PurePosixPath
 from pcdata.lab.issuing.faces import face_in_each, hashes_of
 from pcdata.lab.issuing.grouping import group_pictures
 from pcdata.lab.issuing.picture_table import no_originals
-from pcdata.lab.issuing.pictures import picture_rows, shared_splits
+from pcdata.lab.issuing.pictures import picture_rows
+from pcdata.lab.issuing.splits import add_subjects
 from pcdata.lab.people.twins import (
     Doubt,
     find_twins,
@@ -95,7 +96,7 @@ def _store_new(
         return {}
     faces = face_in_each(store, {key: picture.path for key, picture in new.items()}, jobs, progress)
     usable = {key: face for key, face in faces.items() if not isinstance(face, str)}
-    subjects = store.add_subjects(shared_splits(store, {new[key].subject for key in usable}))
+    subjects = add_subjects(store, {new[key].subject for key in usable})
     for key, landmarks in usable.items():
         picture, subject_id = new[key], subjects[new[key].subject].subject_id
         known[key] = add_original(store, key, picture.path, picture.name, subject_id, landmarks)

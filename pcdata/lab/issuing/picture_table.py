@@ -66,8 +66,7 @@ class PictureRow:
         """Say what is wrong with the row's own cells."""
         if self.unknown:
             names = " or ".join(map(repr, self.unknown))
-            fix = "; join several names by +" if re.search("[,;&]", names) else ""
-            return f"there is no subject {names} with consent and a usable original{fix}"
+            return f"there is no subject {names} with consent and a usable original"
         if empty := [column for column in _NEEDED if not getattr(self, column)]:
             return f"its '{empty[0]}' is empty"
         if not _KIND.fullmatch(self.kind):
@@ -138,7 +137,7 @@ class _Names:
         return min(alike) if len(alike) == 1 else ""
 
     def listed(self, cell: str) -> list[str]:
-        parts = [cell] if self.find(cell) else cell.split("+")
+        parts = [cell] if self.find(cell) else re.split("[+]" if "+" in cell else "[,;&]", cell)
         return [part.strip() for part in parts if part.strip()]
 
 

@@ -1,7 +1,7 @@
-"""A lab's own pictures, such as morphs: taking them into the store, and their people's splits."""
+"""A lab's own pictures, such as morphs: taking them into the store."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 
 from pcdata.lab.issuing.faces import face_in_each, hashes_of
@@ -10,9 +10,8 @@ from pcdata.model.errors import PcdataError
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress
 from pcdata.model.records import PictureRecord
-from pcdata.model.terms import Split
 from pcdata.store.originals import content_of
-from pcdata.store.store import Store, subject_key
+from pcdata.store.store import Store
 from pcdata.store.subject_table import names_by_id, subject_facts
 
 _HASHES = "hashes of pictures"
@@ -132,53 +131,3 @@ def _revise(store: Store, by_file: dict[str, list[PictureRow]]) -> None:
             revised = picture.model_copy(update=said | {"consent": True})
         if revised != picture:
             store.pictures.put(picture.picture_id, revised)
-
-
-def in_neither_split(store: Store) -> list[str]:
-    """Name the pictures whose people are in different splits."""
-    pictures = store.pictures.all().values()
-    people = {key for picture in pictures for key in picture.people}
-    split = {key: store.subjects[key].split(store.recipe.split) for key in people}
-    return sorted({p.name for p in pictures if len({split[key] for key in p.people}) > 1})
-
-
-def shared_splits(store: Store, names: Collection[str]) -> dict[str, Split | None]:
-    """Give those who are about to join the split of everyone whom they share a picture with.
-
-    Nobody who has joined moves. None leaves a newcomer to the recipe's own rule.
-    """
-    settings, known = store.recipe.split, store.subjects.all()
-    new = {key: name for name in names if (key := store.subject_id(name)) not in known}
-    shared = [row.people for row in picture_rows(store, names)] if new else []
-    order = sorted(new, key=lambda key: digest(settings.seed, subject_key(new[key])))
-    given: dict[str, Split] = {}
-    alone: list[str] = []
-    free = []
-    for group in _linked(order, shared):
-        earlier = sorted(k for people in shared if people & group for k in people & known.keys())
-        if earlier:
-            splits = Counter(known[key].split(settings) for key in earlier)
-            given |= dict.fromkeys(group, splits.most_common(1)[0][0])
-        elif len(group) == 1:
-            alone += group
-        else:
-            free.append(group)
-    lacking = settings.test_fraction * sum(map(len, free))  # people whom the test split is owed
-    spare = settings.test_fraction * len(alone)
-    for group in free:
-        is_test = len(group) < 2 * lacking and len(group) <= lacking + spare + 1
-        given |= dict.fromkeys(group, "test" if is_test else "train")
-        lacking -= len(group) * is_test
-    # One large group goes to training whole, so those who share nothing make up the share.
-    owed = max(0, round(lacking / (1 - settings.test_fraction)))
-    given |= dict.fromkeys(alone[:owed], "test")
-    return {name: given.get(store.subject_id(name)) for name in names}
-
-
-def _linked(people: list[str], shared: list[set[str]]) -> list[set[str]]:
-    """The groups that chains of shared pictures make of these people, in their order."""
-    group_of = {key: {key} for key in people}
-    for together in shared:
-        joined = set().union(*(group_of[key] for key in together if key in group_of))
-        group_of |= dict.fromkeys(joined, joined)
-    return list({id(group): group for group in group_of.values()}.values())

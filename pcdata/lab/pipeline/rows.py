@@ -90,7 +90,7 @@ class RowMaker:
         self._label = cache(self._make_label)
         # Only what could change a row that exists, so that adding subjects changes none.
         facts = {key: f for key, f in self._facts.items() if f.attributes or not f.consent}
-        corrected = {*people.names, *people.suspected, *store.subjects.contested()}
+        corrected = {*people.names, *people.suspected, *people.splits, *store.subjects.contested()}
         who = [store.subjects[key] for key in sorted(corrected & self._facts.keys())]
         self.key = digest(
             ROWS_VERSION,
