@@ -1,72 +1,109 @@
 """Every command and its Python call, on a small and a larger dataset of drawn faces.
 
+python -m benchmarks.commands [SUBJECTS...]
+
 A Python call is timed in a new process, from before `import pcdata`.
 """
 
+import contextlib
+import shlex
+import shutil
+import sys
+
+import cv2
+
+import pcdata
 from benchmarks.measure import command, measure
-from benchmarks.workspace import WORK, drawn_faces, scratch, simulated
+from benchmarks.workspace import SEED, dataset, drawn_faces, kept, scratch
+from pcdata.simulation.photo import simulate_photo
+from pcdata.simulation.rig import load_rig
 from pcdata.store.store import Store
 
-
-def steps(subjects):
-    """Each verb with its arguments and options. All act on WORK/lab, in this order."""
-    done, lab, faces = simulated(subjects, 1), WORK / "lab", drawn_faces(subjects)
-    store = Store(done)
-    photos = [store.source_path(source) for source in store.sources.all().values()]
-    yield "doctor", [], {}
-    yield "init", [WORK / "new"], {"originals": faces}
-    yield "cards", [WORK / "new"], {}
-    yield "pilot", [lab, photos[0]], {}
-    yield "ingest", [lab, WORK / "photos"], {}
-    yield "build", [lab], {}
-    yield "status", [lab], {}
-    yield "review", [lab], {}
-    yield "accept", [lab, next(store.index.samples(status="accepted")).sample_id], {}
-    yield "undo", [lab], {}
-    yield "evaluate", [lab], {}
-    yield "verify", [photos[0]], {"verifier": lab / "print/verifier.json"}
-    yield (
-        "rectify",
-        [photos[0]],
-        {"reference": store.artwork_path(store.sources[photos[0].stem].truth["card_id"])},
-    )
-    yield "simulate", [faces], {"rig": "office-laser", "count": 2, "seed": 1, "out": WORK / "out/s"}
-    yield "calibrate", [lab], {"out": WORK / "out/rig.yaml"}
-    yield "export", [lab], {"out": WORK / "out/release"}
-    yield "fsck", [lab], {}
-    yield "withdraw", [lab, "face-003"], {}
-
-
-def reset(subjects):
-    done, store = simulated(subjects, 1), Store(simulated(subjects, 1))
-    scratch("new"), scratch("out").mkdir(), scratch("photos").mkdir(), scratch("lab", copy_of=done)
-    for source in store.sources.all().values():  # a byte more, so that they count as new and real
-        content = store.source_path(source).read_bytes()
-        (WORK / "photos" / f"{source.sha256}.jpg").write_bytes(content + b"\0")
-
-
-def through_cli(verb, arguments, options):
-    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
-    return command(verb, *arguments, *flags, *["--yes"] * (verb == "withdraw"), allowed=(0, 1, 2))
+# In this order, in one folder. SAMPLE stands for an accepted sample's id.
+STEPS = {
+    "doctor": "doctor()",
+    "init new --originals faces": "init('new', 'faces')",
+    "cards new": "cards('new')",
+    "init passport --originals faces --layout passport": (
+        "init('passport', 'faces', layout='passport')"
+    ),
+    "cards passport": "cards('passport')",
+    "pilot lab photos/001.jpg": "pilot('lab', 'photos/001.jpg')",
+    "ingest lab photos": "ingest('lab', 'photos')",
+    "build lab": "build('lab')",
+    "status lab": "status('lab')",
+    "batches lab": "list_batches('lab')",
+    "subjects lab": "list_subjects('lab')",
+    "review lab": "review('lab')",
+    "reject lab SAMPLE --reason blurred": "reject('lab', 'SAMPLE', reason='blurred')",
+    "history lab SAMPLE": "history('lab', 'SAMPLE')",
+    "undo lab": "undo('lab')",
+    "evaluate lab": "evaluate('lab')",
+    "evaluate lab --matcher dlib --protocol everyone": (
+        "evaluate('lab', 'dlib', protocol='everyone')"
+    ),
+    "verify photos/001.jpg --verifier lab/print/verifier.json": (
+        "verify('photos/001.jpg', 'lab/print/verifier.json')"
+    ),
+    "rectify photos/001.jpg --reference card.png": "rectify('photos/001.jpg', 'card.png')",
+    "simulate faces --rig office-laser --count 2 --seed 1 --out made": (
+        "simulate('faces', rig='office-laser', count=2, seed=1, out='made')"
+    ),
+    "import imported made --originals faces": (
+        "import_portraits('imported', 'made', originals='faces')"
+    ),
+    "calibrate lab --out rig.yaml": "calibrate('lab', 'rig.yaml')",
+    "export lab --out release": "export('lab', 'release')",
+    "fsck lab": "fsck('lab')",
+    "forget lab 002.jpg --yes": "forget('lab', ['002.jpg'])",
+    "withdraw lab face-003 --yes": "withdraw('lab', 'face-003')",
+}
 
 
-def through_python(verb, arguments, options):
-    words = [repr(str(value)) for value in arguments]
-    words += [f"{k}={v if isinstance(v, int) else str(v)!r}" for k, v in options.items()]
-    call = f"pcdata.{verb}({', '.join(words)})"
+def inputs(subjects):
+    """A dataset with cards, and a 1080p photo of each. These lack the mark of simulated files."""
+
+    def make(folder):
+        faces = drawn_faces(subjects)
+        shutil.copytree(faces, folder / "faces")
+        store = Store(shutil.copytree(dataset(f"cards-{subjects}", faces), folder / "lab"))
+        (folder / "photos").mkdir()
+        for card in store.cards.all().values():
+            artwork, size_mm = (
+                store.artwork_path(card.card_id),
+                store.layouts[card.layout_id].size_mm,
+            )
+            photo = simulate_photo(
+                pcdata.read_image(artwork), size_mm, load_rig(), (SEED, card.number)
+            )
+            cv2.imwrite(folder / f"photos/{card.number:03d}.jpg", photo.pixels[..., ::-1])
+            if card.number == 1:
+                shutil.copy(artwork, folder / "card.png")
+
+    return kept(f"commands-{subjects}", make)
+
+
+def through_cli(step, sample):
+    return command(*shlex.split(step.replace("SAMPLE", sample)), allowed=(0, 1, 2))
+
+
+def through_python(step, sample):
+    call = f"pcdata.{STEPS[step].replace('SAMPLE', sample)}"
     return measure("-c", f"import pcdata\ntry: {call}\nexcept pcdata.PcdataError as e: print(e)")
+
+
+def costs(subjects, way):
+    with contextlib.chdir(scratch(copy_of=inputs(subjects))):
+        for step in STEPS:
+            samples = pcdata.open("lab").samples(source="001.jpg") if "SAMPLE" in step else ()
+            yield way(step, "".join(sample.sample_id for sample in samples))
 
 
 if __name__ == "__main__":
     print("python alone ", min((measure("-c", "") for _ in range(5)), key=lambda c: c.wall_s))
     print("pcdata --help", min((command("--help") for _ in range(5)), key=lambda c: c.wall_s))
-    for subjects in (15, 135):
-        costs = []
-        for way in (through_cli, through_python):
-            reset(subjects)
-            costs.append({step[0]: way(*step) for step in steps(subjects)})
-        print(f"\n{subjects} subjects{'command line':>33}{'Python':>33}")
-        for verb, cost in costs[0].items():
-            print(
-                f"{verb:10} {cost}   {costs[1][verb]}  {costs[1][verb].output.strip()}", flush=True
-            )
+    for subjects in map(int, sys.argv[1:] or (15, 135)):
+        both = [list(costs(subjects, way)) for way in (through_cli, through_python)]
+        print(f"\n{subjects} subjects{'command line':>50}{'Python':>35}")
+        for step, cli, python in zip(STEPS, *both, strict=True):
+            print(f"{step[:28]:28} {cli}   {python}  {python.output.strip()[:80]}", flush=True)
