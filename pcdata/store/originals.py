@@ -26,6 +26,7 @@ def content_of(path: Path, hash_start: str) -> bytes:
 def add_original(
     store: Store, original_id: str, path: Path, name: str, subject_id: str, face: Iterable[Point]
 ) -> OriginalRecord:
+    """Store an original that the dataset does not have yet."""
     content = content_of(path, original_id)
     record = OriginalRecord(
         original_id=original_id,
@@ -35,5 +36,5 @@ def add_original(
         subject_id=subject_id,
         landmarks=tuple(face),
     )
-    store.originals.put(original_id, record, {record.suffix: content})
+    store.originals.add(original_id, record, {record.suffix: content})
     return record

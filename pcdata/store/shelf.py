@@ -92,17 +92,24 @@ class Shelf(Generic[Record]):
         self.keys()
         return [key for key, seen in self._seen.items() if seen[1:] and seen[0][0] == seen[1][0]]
 
+    def add(self, key: str, record: Record, files: dict[str, bytes] | None = None) -> None:
+        """Put a record under a key that is known to be new, which spares a look at all others."""
+        self._write(key, record.model_dump_json().encode(), 0, files)
+
     def put(self, key: str, record: Record, files: dict[str, bytes] | None = None) -> None:
+        """Write a record, in place of any that the key has."""
+        content, earlier = record.model_dump_json().encode(), self._versions(key)
+        is_same = [check for _, check in earlier] == [checksum(content)]
+        self._write(key, content, earlier[0][0] + (not is_same) if earlier else 0, files)
+        for version in () if is_same else earlier:
+            self._record_path(key, version).unlink()
+
+    def _write(self, key: str, record: bytes, revision: int, files: dict[str, bytes] | None) -> None:
         """Write the files, by suffix, and then the record, whose presence says all is there."""
         for suffix, content in (files or {}).items():
             write_atomic(self.path(key, suffix), content)
-        content, earlier = record.model_dump_json().encode(), self._versions(key)
-        is_same = [check for _, check in earlier] == [checksum(content)]
-        revision = earlier[0][0] + (not is_same) if earlier else 0
-        self._seen[key] = [(revision, checksum(content))]
-        write_atomic(self._record_path(key, self._seen[key][0]), content)
-        for version in () if is_same else earlier:
-            self._record_path(key, version).unlink()
+        self._seen[key] = [(revision, checksum(record))]
+        write_atomic(self._record_path(key, self._seen[key][0]), record)
 
     def move_all_to(self, other: "Shelf[Record]") -> None:
         """The records go last. Neither shelf may fan out."""

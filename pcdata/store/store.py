@@ -226,7 +226,7 @@ class Store:
         given = {key: given_splits[name] for name, key in sorted(ids.items(), reverse=True)}
         for record in self.newcomers(ids):
             key = record.subject_id
-            self.subjects.put(key, record.model_copy(update={"given_split": given[key]}))
+            self.subjects.add(key, record.model_copy(update={"given_split": given[key]}))
         withdrawn = self.people().withdrawn
         return {name: self.subjects[key] for name, key in ids.items() if key not in withdrawn}
 

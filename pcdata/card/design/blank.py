@@ -76,7 +76,9 @@ def make_blank(
     )
     layout = layout.model_copy(update={"layout_id": digest(layout.model_dump_json())})
     check_findable(layout)
-    return Blank(layout, artwork)
+    return Blank(
+        layout, house_style.in_four_tones(artwork) if design is house_style.DESIGN else artwork
+    )
 
 
 def _background(design: Design, layout_file: Path) -> Image:

@@ -49,6 +49,19 @@ def blank_card() -> Image:
     return card
 
 
+def in_four_tones(blank: Image) -> Image:
+    """Round the wavy lines' soft edges, which no printer resolves, to save a third of the bytes.
+
+    It is for a finished blank: a layout's id hashes the unrounded one, and must not change.
+    """
+    lines = np.full_like(blank, _TINT)
+    _draw_guilloche(lines)
+    tones = np.linspace(_TINT, _LINE, 4).round().astype(np.uint8)
+    nearest = abs(np.arange(256)[:, None] - tones[:, 0]).argmin(axis=1)  # by the red channel
+    is_line = (blank == lines).all(axis=2, keepdims=True)
+    return np.where(is_line, tones[nearest][lines[..., 0]], blank)
+
+
 def blank_passport() -> Image:
     """Draw the passport photo's border. A thin frame shows where a white picture ends."""
     width, height = size_at(PASSPORT.size_mm, ARTWORK_PX_PER_MM)

@@ -3,9 +3,10 @@
 `status` reads thumbnails, so OpenCV and cryptography are loaded only where they are used.
 """
 
-import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from isal import isal_zlib
 
 from pcdata.model.errors import PcdataError, UnreadableFile
 from pcdata.model.layout import Layout
@@ -61,8 +62,10 @@ def load_reference(store: Store, card_id: str) -> "CardReference | None":
     if card_id not in store.cards:
         return None
     try:
-        return CardReference.from_bytes(_reference_path(store, card_id).read_bytes())
-    except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+        return CardReference.from_bytes(
+            isal_zlib.decompress(_reference_path(store, card_id).read_bytes())
+        )
+    except (FileNotFoundError, isal_zlib.error):
         return _cache_again(store, card_id)
 
 
@@ -82,7 +85,8 @@ def cache_card(store: Store, card: CardRecord, layout: Layout, artwork: "Image")
 
     reference = CardReference.of(card, layout, artwork)
     small = shrink_to(region(artwork, layout.portrait_mm), _THUMBNAIL_PX)
-    write_atomic(_reference_path(store, card.card_id), reference.to_bytes(), durable=False)
+    packed = isal_zlib.compress(reference.to_bytes(), 1)
+    write_atomic(_reference_path(store, card.card_id), packed, durable=False)
     write_atomic(_thumbnail_path(store, card.card_id), jpeg_bytes(small, 75), durable=False)
     return reference
 
@@ -100,7 +104,7 @@ def _cache_again(store: Store, card_id: str) -> "CardReference":
 def _reference_path(store: Store, card_id: str) -> Path:
     from pcdata.card.reading.reader import REFERENCE_VERSION
 
-    return Derived.REFERENCES.within(store.root) / f"{card_id}.{REFERENCE_VERSION}.npz"
+    return Derived.REFERENCES.within(store.root) / f"{card_id}.{REFERENCE_VERSION}.npz.z"
 
 
 def _thumbnail_path(store: Store, card_id: str) -> Path:

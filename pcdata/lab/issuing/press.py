@@ -85,7 +85,7 @@ def issue_run(
     tasks = [left[at : at + _CARDS_A_TASK] for at in range(0, len(left), _CARDS_A_TASK)]
     made = (cards for _, cards in map_tasks(press, tasks, jobs=workers_for(len(left), jobs)))
     for record, png in track(chain.from_iterable(made), "Making cards", len(left), progress):
-        tray.put(record.card_id, record, {".png": png})
+        tray.add(record.card_id, record, {".png": png})
     store.layouts.put(blank.layout.layout_id, blank.layout)
     tray.move_all_to(store.cards)
     return [store.cards[order.card_id] for order in orders]
