@@ -24,7 +24,8 @@ from pcdata.model.shell import quoted
 
 if TYPE_CHECKING:
     from pcdata.lab.people.twins import Doubt
-    from pcdata.lab.subjects import Corrected, Subjects
+    from pcdata.lab.subjects.correcting import Corrected
+    from pcdata.lab.subjects.listing import Subjects
 
 app = typer.Typer()
 
@@ -54,12 +55,12 @@ def subjects(
     as_json: Json = False,
 ) -> None:
     """List the subjects, rename or merge them, or give a picture to the right person."""
-    from pcdata.lab import subjects as library
+    import pcdata
 
     action, *given = words or ["list"]
     if action == "list" and not given:
         with progress_bars() as progress:
-            listed = library.list_subjects(name, jobs=jobs, progress=progress)
+            listed = pcdata.list_subjects(name, jobs=jobs, progress=progress)
         return finish(listed, as_json, _describe_subjects(name, listed))
     if action not in _FORMS or len(given) != _FORMS[action].count(" "):
         forms = _FORMS.get(action) or f"list, {', '.join(_FORMS.values())}"
@@ -71,12 +72,12 @@ def subjects(
         with progress_bars() as progress:
             shared: dict[str, Any] = {"jobs": jobs, "progress": progress}
             if action == "merge-twins":
-                return library.merge_twins(name, confirmed=confirmed, **shared)
+                return pcdata.merge_twins(name, confirmed=confirmed, **shared)
             if action == "differ":
-                return library.tell_apart(name, *given, **shared)
+                return pcdata.tell_apart(name, *given, **shared)
             if action == "rename":
-                return library.rename_subject(name, *given, confirmed=confirmed, **shared)
-            verb = library.merge_subjects if action == "merge" else library.give_picture
+                return pcdata.rename_subject(name, *given, confirmed=confirmed, **shared)
+            verb = pcdata.merge_subjects if action == "merge" else pcdata.give_picture
             return verb(name, *given, new=new, confirmed=confirmed, **shared)
 
     if action.startswith("merge") and on_terminal():
@@ -84,7 +85,7 @@ def subjects(
         confirm(f"Make {who} one person? This cannot be undone.", yes)
     try:
         result = correct(yes)
-    except library.NeedsConfirming as question:
+    except pcdata.NeedsConfirming as question:
         if not on_terminal():
             raise PcdataError(f"{question} Nothing was changed. Pass --yes to go ahead.") from None
         confirm(f"{question} Go ahead?", yes=False)

@@ -104,7 +104,9 @@ class Shelf(Generic[Record]):
         for version in () if is_same else earlier:
             self._record_path(key, version).unlink()
 
-    def _write(self, key: str, record: bytes, revision: int, files: dict[str, bytes] | None) -> None:
+    def _write(
+        self, key: str, record: bytes, revision: int, files: dict[str, bytes] | None
+    ) -> None:
         """Write the files, by suffix, and then the record, whose presence says all is there."""
         for suffix, content in (files or {}).items():
             write_atomic(self.path(key, suffix), content)

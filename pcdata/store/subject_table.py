@@ -1,6 +1,5 @@
 """What the lab's table says of each subject: consent, card text and attributes."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,10 +7,11 @@ from pathlib import Path
 
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.recipe import ColumnSettings, TableSettings
+from pcdata.model.recipe import TableSettings
 from pcdata.model.records import SubjectFacts
 from pcdata.store.spreadsheet import SheetRow
 from pcdata.store.store import Store, subject_key
+from pcdata.store.table_advice import how_to_settle
 from pcdata.store.tables import (
     Column,
     Question,
@@ -54,7 +54,6 @@ _NO = {"", "no", "n", "false", "0", "-", "–", "—", "n/a", "#n/a", "na", "non
        "nan", "pending", "refused", "declined", "withdrawn", "nein", "falsch", "não", "nao",
        "falso", "non", "faux"}  # fmt: skip
 PERMISSIONS = ("consent", "publish")
-_MOST_SHOWN = 10
 
 
 class Permissions(Frozen):
@@ -188,28 +187,10 @@ class SubjectTable:
         return {person: min(found[person], default="") for person in people}
 
     def unsettled(self, recipe: Path) -> str | None:
-        """Say what is in doubt, and give the recipe's lines that would settle it."""
-        if not self.questions:
-            return None
-        lines = [f"No card is issued and nothing is released until {self.path} is settled:"]
-        lines += [f"  {question.text}" for question in self.questions[:_MOST_SHOWN]]
-        if len(self.questions) > _MOST_SHOWN:
-            lines.append(f"  There are {len(self.questions) - _MOST_SHOWN:,} more.")
-        if all(question.about == "fault" for question in self.questions):
-            return "\n".join([*lines, "Correct that, and run the command again."])
-        lines += ["", *_recipe_lines(self._settings, self.questions), ""]
-        if any(question.about in ("role", "answers") for question in self.questions):
-            lines.append(
-                "A role is subject, consent, publish, card text, attribute or ignored. For consent "
-                "and publish, 'yes' lists the answers that allow it: a column of people to leave "
-                'out has {role: publish, yes: ["no"]}.'
-            )
-        place = "in place of its 'subject_table'" if self._settings != TableSettings() else ""
-        lines.append(
-            f"Put the lines above in {recipe} {place}".strip()
-            + " and fill them in, or run `pcdata cards` on a terminal to be asked."
-        )
-        return "\n".join(lines)
+        """Say what is in doubt and how to settle it, if anything is."""
+        if self.path and self.questions:
+            return how_to_settle(self.path, self.questions, self._settings, recipe)
+        return None
 
     def column_names(self, role: str) -> list[str]:
         return [
@@ -347,27 +328,3 @@ def _unknown_answer(cells: list[str]) -> str | None:
     answers = {_answer(cell): cell for cell in dict.fromkeys(cells)}
     known = (_YES | _NO) - ({"x"} if _TICKS & answers.keys() else set())  # beside ticks, a cross
     return next((cell for answer, cell in answers.items() if answer not in known), None)
-
-
-def _recipe_lines(settings: TableSettings, questions: list[Question]) -> list[str]:
-    """The whole setting, with null for each open answer, so that pasting it allows nothing."""
-
-    def text(value: object) -> str:
-        return json.dumps(value, ensure_ascii=False)
-
-    sheets = {name: text(choice) for name, choice in settings.sheets.items()}
-    columns = dict(settings.columns)
-    for question in questions:
-        if question.about == "sheet":
-            sheets[question.name] = "null  # read or ignored"
-        elif question.about == "rows":
-            sheets[question.name] = f"null  # the rows to read, such as [{question.options[-1]}]"
-        elif question.about != "fault":
-            columns[question.name] = ColumnSettings.model_validate({"role": question.role})
-    lines = ["subject_table:", *["  sheets:"] * bool(sheets)]
-    lines += [f"    {text(name)}: {choice}" for name, choice in sheets.items()]
-    lines += ["  columns:"] * bool(columns)
-    for name, column in columns.items():
-        yes = f", yes: {text(column.yes)}" * (column.role in (None, *PERMISSIONS))
-        lines.append(f"    {text(name)}: {{role: {column.role or 'null'}{yes}}}")
-    return lines

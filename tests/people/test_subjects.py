@@ -9,9 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 import pcdata
-from pcdata.cli.app import app
-from pcdata.imaging.encode import jpeg_bytes
-from pcdata.lab.subjects import (
+from pcdata import (
     NeedsConfirming,
     give_picture,
     list_subjects,
@@ -20,6 +18,8 @@ from pcdata.lab.subjects import (
     rename_subject,
     tell_apart,
 )
+from pcdata.cli.app import app
+from pcdata.imaging.encode import jpeg_bytes
 from pcdata.model.errors import PcdataError
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.files import write_atomic

@@ -1,100 +1,15 @@
-"""`subjects`: list the people of a dataset, and correct who is who."""
+"""The corrections of who is who: rename, merge, give a picture, and tell apart."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from pcdata.lab.demo import update_contact_sheet
-from pcdata.lab.erasure.finish import carry_out_withdrawal
-from pcdata.lab.erasure.listing import find_subject, list_withdrawal
-from pcdata.lab.issuing.print_folder import update_print_folder
-from pcdata.lab.opening import open_dataset, refresh
-from pcdata.lab.people.selfies import misfiled_selfies
-from pcdata.lab.people.twins import Doubt, command, find_twins
-from pcdata.model.base import Frozen
+from pcdata.lab.people.twins import command, find_twins
+from pcdata.lab.subjects.correcting import Corrected, Who, checked_name, correcting
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import PictureAssigned, SubjectsDiffer, SubjectsMerged
 from pcdata.model.progress import Progress, silent
-from pcdata.model.terms import Split
 from pcdata.store.store import Store
-from pcdata.store.subject_table import subject_facts, subject_table
-
-MAX_NAME = 200
-
-
-class NeedsConfirming(PcdataError):
-    """Nothing was changed, because the change would erase something or turn a no into a yes."""
-
-
-class Subject(Frozen):
-    subject_id: str
-    name: str
-    other_names: list[str]
-    split: Split
-    consent: bool
-    publish: bool
-    originals: dict[str, str]
-    """Each one's file name, by id."""
-    cards: list[int]
-    samples: int
-    selfies: int
-
-
-class Subjects(Frozen):
-    subjects: list[Subject]
-    doubts: list[Doubt]
-
-
-class Corrected(Frozen):
-    subject_id: str | None
-    """Of the subject who has the name or the pictures now, if there is just one."""
-    done: str
-    notes: list[str]
-    """What else follows from it."""
-
-
-def list_subjects(
-    name: str | Path, *, jobs: int | None = None, progress: Progress = silent
-) -> Subjects:
-    """List the subjects, and the twins and misfiled selfies that wait for an answer.
-
-    Args:
-        name: The dataset's folder.
-        jobs: Worker processes, or None for one for each core.
-        progress: Hears of long work.
-
-    Example:
-        >>> [doubt.text for doubt in pcdata.list_subjects("lab").doubts]
-    """
-    with open_dataset(name, "stored", exclusive=True, reading=True, progress=progress) as store:
-        doubts = find_twins(store, jobs, progress)
-        refresh(store, jobs=jobs, progress=progress)
-        doubts += misfiled_selfies(store, jobs=jobs, progress=progress)
-        subjects, facts = store.subjects.all(), subject_facts(store)
-        originals, cards = defaultdict[str, dict[str, str]](dict), defaultdict[str, list[int]](list)
-        for original in store.originals.all().values():
-            originals[original.subject_id][original.original_id] = original.name
-        for card in store.cards.all().values():
-            cards[card.subject_id].append(card.number)
-        rows = Counter((row.subject, row.role == "selfie") for row in store.index.rows())
-        listed = [
-            Subject(
-                subject_id=key,
-                name=subject.name,
-                other_names=store.names_of(key)[1:],
-                split=subject.split(store.recipe.split),
-                consent=facts[key].consent,
-                publish=facts[key].publish,
-                originals=originals[key],
-                cards=sorted(cards[key]),
-                samples=rows[subject.name, False],
-                selfies=rows[subject.name, True],
-            )
-            for key, subject in subjects.items()
-        ]
-        return Subjects(subjects=sorted(listed, key=lambda each: each.name), doubts=doubts)
 
 
 def rename_subject(
@@ -119,7 +34,7 @@ def rename_subject(
     Example:
         >>> pcdata.rename_subject("lab", "ana", "anna")
     """
-    with _correcting(name, confirmed, jobs, progress) as work:
+    with correcting(name, confirmed, jobs, progress) as work:
         store, who = work.store, work.find(subject)
         if who.has_withdrawn:
             raise PcdataError(f"{who.name} has withdrawn, and is erased. Name another subject.")
@@ -132,7 +47,7 @@ def rename_subject(
             )
         work.check_consent([(who.name, who.names, [*who.names, new_name])])
         work.ask()
-        store.rename_subject(who.subject_id, _checked(new_name))
+        store.rename_subject(who.subject_id, checked_name(new_name))
         if any(c.has_text and c.subject_id == who.subject_id for c in store.cards.all().values()):
             work.notes.append("The text on their printed cards stays as it is.")
         return work.finish(who.subject_id, f"{who.name} is now called {new_name.strip()}.")
@@ -163,7 +78,7 @@ def merge_subjects(
     Example:
         >>> pcdata.merge_subjects("lab", "anna-2", "anna")
     """
-    with _correcting(name, confirmed, jobs, progress) as work:
+    with correcting(name, confirmed, jobs, progress) as work:
         former, kept = work.find(subject, may_be_new=new), work.find(into)
         if former.subject_id == kept.subject_id:
             return work.finish(kept.subject_id, f"{subject} and {into} are one subject already.")
@@ -208,7 +123,7 @@ def merge_twins(
     Example:
         >>> pcdata.merge_twins("lab").done
     """
-    with _correcting(name, confirmed, jobs, progress) as work:
+    with correcting(name, confirmed, jobs, progress) as work:
         store, into = work.store, {}
         for doubt in find_twins(store, jobs, progress):
             newcomer, twin = store.subject_id(doubt.subject), store.subject_id(str(doubt.other))
@@ -219,7 +134,7 @@ def merge_twins(
             first = subject_id
             while first in into:
                 first = into[first]
-            groups[first].append(_Who(subject_id, store.names_of(subject_id)))
+            groups[first].append(Who(subject_id, store.names_of(subject_id)))
         work.check_consent(
             (who.name, who.names, [name for each in group for name in each.names])
             for group in groups.values()
@@ -256,7 +171,7 @@ def give_picture(
     Example:
         >>> pcdata.give_picture("lab", "IMG_0412.jpg", "anna")
     """
-    with _correcting(name, confirmed, jobs, progress) as work:
+    with correcting(name, confirmed, jobs, progress) as work:
         store, to = work.store, work.find(subject, may_be_new=new)
         found = _find_picture(store, picture)
         owner = work.find(found.subject_id)
@@ -321,7 +236,7 @@ def tell_apart(
     Example:
         >>> pcdata.tell_apart("lab", "anna", "hanna")
     """
-    with _correcting(name, False, jobs, progress) as work:
+    with correcting(name, False, jobs, progress) as work:
         first, second = work.find(subject), work.find(other)
         if first.subject_id == second.subject_id:
             raise PcdataError(
@@ -334,136 +249,12 @@ def tell_apart(
 
 
 @dataclass(frozen=True)
-class _Who:
-    subject_id: str
-    names: list[str]
-    is_new: bool = False
-    has_withdrawn: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.names[0]
-
-
-@dataclass(frozen=True)
 class _Picture:
     name: str
     subject_id: str
     keys: list[str]
     """Its own, and then those of the imported portraits that were made from it."""
     is_portrait: bool = False
-
-
-class _Correction:
-    """The steps that all corrections share."""
-
-    def __init__(self, store: Store, confirmed: bool, jobs: int | None, progress: Progress) -> None:
-        self.store, self._confirmed, self._jobs, self._progress = store, confirmed, jobs, progress
-        self.questions: list[str] = []
-        self.notes: list[str] = []
-        self._splits = self._splits_now()
-
-    def find(self, name: str, *, may_be_new: bool = False) -> _Who:
-        store, withdrawn = self.store, self.store.people().withdrawn
-        subject_id = store.subject_id(name)
-        if may_be_new and subject_id not in store.subjects and subject_id not in withdrawn:
-            return _Who(subject_id, [_checked(name)], is_new=True)
-        subject_id = store.people().person(find_subject(store, name))
-        if subject_id in withdrawn:
-            return _Who(subject_id, [name], has_withdrawn=True)
-        return _Who(subject_id, store.names_of(subject_id))
-
-    def sharing_pictures(self) -> set[frozenset[str]]:
-        store = self.store
-        return {
-            frozenset({store.subject_id(doubt.subject), store.subject_id(str(doubt.other))})
-            for doubt in find_twins(store, self._jobs, self._progress)
-            if doubt.pictures
-        }
-
-    def record(self, who: _Who) -> None:
-        if who.is_new:
-            self.store.add_subjects({who.name: None})
-
-    def check_consent(self, changes: Iterable[tuple[str, list[str], list[str]]]) -> None:
-        """For each person or picture, compare what is allowed under its names before and after."""
-        store, table, changes = self.store, subject_table(self.store), list(changes)
-        everybody = {key: store.names_of(key) for key in store.subjects.all()}
-
-        def allowed(groups: list[list[str]]) -> list[dict[str, bool]]:
-            asked = {store.subject_id(names[0]): names for names in groups}
-            ids = {store.subject_id(name) for names in groups for name in names}
-            facts = table.lookup({k: v for k, v in everybody.items() if k not in ids} | asked)
-            found = (facts[store.subject_id(names[0])] for names in groups)
-            return [{"printed": each.consent, "published": each.publish} for each in found]
-
-        sides = (
-            allowed([change[1] for change in changes]),
-            allowed([change[2] for change in changes]),
-        )
-        for (what, names, names_after), before, after in zip(changes, *sides, strict=True):
-            if gained := [use for use in after if after[use] and not before[use]]:
-                other = " or ".join(name for name in names_after if name not in names)
-                self.questions.append(
-                    f"{what} may not be {' or '.join(gained)} now. The subject table allows it "
-                    f"under the name {other}, so that no would become a yes."
-                )
-            if lost := " or ".join(use for use in after if before[use] and not after[use]):
-                self.notes.append(f"By the subject table, {what} may no longer be {lost}.")
-
-    def ask(self) -> None:
-        if self.questions and not self._confirmed:
-            raise NeedsConfirming(" ".join(self.questions))
-        self.notes += self.questions
-
-    def note_move(self, former: _Who, to: _Who) -> None:
-        ids = {former.subject_id, *self.store.people().former_ids(former.subject_id)}
-        releases = self.store.journal.ledger().releases
-        if former != to and (held := [r.folder for r in releases if ids & {*r.subject_ids}]):
-            self.notes.append(f"These releases still hold {former.name}: {', '.join(held)}.")
-
-    def erase(self, subject_id: str) -> None:
-        refresh(self.store, jobs=self._jobs, progress=self._progress)
-        gone = list_withdrawal(self.store, subject_id, [], self._jobs, self._progress)
-        carry_out_withdrawal(self.store, subject_id, jobs=self._jobs, progress=self._progress)
-        update_contact_sheet(self.store, is_stale=False)
-        if gone.cards:
-            self.notes.append(f"Destroy the paper cards {', '.join(map(str, gone.cards))}.")
-        self.notes += [f"Recall and replace the release {each.folder}." for each in gone.releases]
-        self.notes += [f"Clear them from {path} yourself." for path in gone.yours_to_clear]
-
-    def finish(self, subject_id: str | None, done: str) -> Corrected:
-        store = self.store
-        find_twins(store, self._jobs, self._progress)
-        refresh(store, jobs=self._jobs, progress=self._progress)
-        update_print_folder(store)
-        for key, split in self._splits_now().items():
-            if self._splits.get(key, split) != split:
-                self.notes.append(f"{store.subjects[key].name} moves to the {split} split.")
-        return Corrected(subject_id=subject_id, done=done, notes=self.notes)
-
-    def _splits_now(self) -> dict[str, Split]:
-        settings = self.store.recipe.split
-        return {key: subject.split(settings) for key, subject in self.store.subjects.all().items()}
-
-
-@contextmanager
-def _correcting(
-    name: str | Path, confirmed: bool, jobs: int | None, progress: Progress
-) -> Iterator[_Correction]:
-    with open_dataset(name, "built", jobs=jobs, progress=progress) as store:
-        yield _Correction(store, confirmed, jobs, progress)
-
-
-def _checked(name: str) -> str:
-    """A subject's name must be able to name a folder."""
-    name = name.strip()
-    if not name.strip(".") or len(name) > MAX_NAME or not name.isprintable() or {*name} & {*"/\\"}:
-        raise PcdataError(
-            f"{name[:MAX_NAME]!r} cannot be a name. Use one line of at most {MAX_NAME} "
-            "characters, with no slash."
-        )
-    return name
 
 
 def _find_picture(store: Store, given: str) -> _Picture:
@@ -486,7 +277,7 @@ def _find_picture(store: Store, given: str) -> _Picture:
             found[sample_id] = _Picture(name, owner, keys, row.role == "portrait")
     if len(found) == 1:
         key, picture = found.popitem()
-        if key in ledger.decisions and ledger.decisions[key].after.original_id:
+        if (decision := ledger.history.latest(key)) and decision.after.original_id:
             raise PcdataError(
                 f"A curator has relabelled {picture.name}, which stands over its folder. Relabel "
                 f"it again in `pcdata view {store.argument}`."

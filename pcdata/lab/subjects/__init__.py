@@ -1,0 +1,1 @@
+"""`subjects`: list the people of a dataset, and correct who is who."""
