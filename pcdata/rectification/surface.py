@@ -119,9 +119,10 @@ def follow_surface(
         agree = misses < INLIER_MM
         if abs(surface.shifted(source) - before)[agree].max(initial=0) < 2 * INLIER_MM:
             break
-    # Under blur, so many weights fit some points by chance. Only those well off the plane count.
+    # Points scatter under blur, and where the guide only resembles the print, so a surface takes
+    # in a few by chance. They count only where the surface itself is well off the plane.
     noise_mm = np.median(misses[quality > 0.5])
-    on_plane = project(np.linalg.inv(flat.to_photo) @ surface.plane_to_photo, target)
+    on_plane = project(np.linalg.inv(flat.to_photo), surface.to_photo(source))
     lifted = np.linalg.norm(on_plane - source, axis=1) > max(INLIER_MM, 4 * noise_mm)
     support, gain = (float(each.sum() / len(guide.points)) for each in (agree, agree & lifted))
     is_better = gain >= _LEAST_GAIN and support > max(flat.support, MIN_SUPPORT)

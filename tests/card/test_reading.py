@@ -32,8 +32,7 @@ def test_each_card_is_named_by_both_codes_and_outlined(deck, photograph, has_art
     readings = CardReader([layout], known.get).read_all(Warper(photo))
     assert [(r.qr_id, r.code.message.card_id) for r in readings] == [(key, key) for key in ids]
     assert np.abs(np.subtract([r.corners for r in readings], truths)).max() < 0.5
-    # The print that all cards share is a rougher guide, and may show a bend of half a dot.
-    assert max(reading.bend_mm for reading in readings) <= (0 if has_artwork else 0.19)
+    assert [reading.bent for reading in readings] == [None, None]
 
 
 def test_the_graphic_code_names_a_card_whose_qr_code_is_gone(deck, photograph):
