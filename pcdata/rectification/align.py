@@ -72,11 +72,17 @@ class Alignment:
 
 
 def align(
-    photo: Warper, rough: Homography, guide: Guide, rect: Rect, inlier_px: float = _INLIER_PX
+    photo: Warper,
+    rough: Homography,
+    guide: Guide,
+    rect: Rect,
+    inlier_px: float = _INLIER_PX,
+    reach: float = 0.25,
 ) -> Alignment:
     """Refine `rough`. Points under a thumb or a glare spot are simply outvoted.
 
-    A point agrees if it lies within `inlier_px` of the guide's pixels.
+    A point agrees if it lies within `inlier_px` of the guide's pixels. `reach` is how far
+    `rough` may be out, as a share of the reference's width.
     """
     size, best = guide.texture.shape[::-1], Alignment(rough)
     pixel, outline = rect[2] / size[0], rectangle(*rect)
@@ -92,7 +98,7 @@ def align(
         moved = project(step, source)
         kept = np.linalg.norm(moved - target, axis=1) < inlier_px * pixel
         support, furthest = float(kept.sum() / len(guide.points)), abs(moved - source).max()
-        if support <= 0.9 * best.support or furthest > 0.25 * rect[2]:
+        if support <= 0.9 * best.support or furthest > reach * rect[2]:
             break
         if not is_plausible(best.to_photo @ step, outline):
             break

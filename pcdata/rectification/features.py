@@ -173,7 +173,8 @@ def align_picture(
     shown = cv2.erode(shown & cv2.resize(mask, size), np.ones((11, 11), np.uint8), borderValue=0)
     count = int(np.count_nonzero(shown)) // _PX_PER_POINT + _LEAST_AGREEING
     guide = Guide.of(_as_seen(model, to_photo), shown, count)
-    found = align(photo, to_photo, guide, (-0.5, -0.5, size[0], size[1]), _INLIER_PX)
+    # Features often match in one part alone, and then place the far side very roughly.
+    found = align(photo, to_photo, guide, (-0.5, -0.5, size[0], size[1]), _INLIER_PX, reach=1)
     if found.support * len(guide.points) < _LEAST_AGREEING:
         return Alignment(rough)
     return replace(found, to_photo=found.to_photo @ to_model / (found.to_photo @ to_model)[2, 2])
