@@ -13,7 +13,7 @@ import dlib
 import numpy as np
 
 from pcdata.biometrics.dlib_models import face_detector, landmark_predictor
-from pcdata.imaging.geometry import grey, project, scaling, translation
+from pcdata.imaging.geometry import grey, halved, project, scaling, translation
 from pcdata.model.arrays import Array, Homography, Image, Points
 
 FITTED_FOLDER = Path(__file__).parent / "fitted"
@@ -38,6 +38,7 @@ _BOX_LEFT, _BOX_TOP, _BOX_PX = 57, 50, 205
 _INNER_FACE = np.s_[90:240:3, 95:225:3]
 _TONE_QUANTILES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 0.99])
 _TONE_LEVELS = np.array([28.0, 87.0, 134.0, 168.0, 197.0, 218.0])
+_USUAL_RADIUS, _USUAL_LEVEL = 0.275, 0.54  # a face's, as shares of a portrait's width and height
 _MOST_LOOKS, _SETTLED = 5, 0.05
 
 _OUTLINE = np.r_[0:17, 26:16:-1, 0]
@@ -69,6 +70,14 @@ def portrait_landmarks(image: Image) -> Points | None:
     pixels = grey(image)
     boxes = _search(pixels, _PORTRAIT_SIZES)
     return landmarks_near(pixels, _look(pixels, boxes[0])) if boxes else None
+
+
+def landmarks_if_cropped(image: Image) -> Points:
+    """Landmarks with no detector, if this is cropped as an ID portrait is. The caller checks."""
+    height, width = image.shape[:2]
+    return landmarks_near(
+        image, shape_at(_USUAL_RADIUS * width, (width / 2, _USUAL_LEVEL * height))
+    )
 
 
 def landmarks_near(image: Image, guess: Points) -> Points:
@@ -116,10 +125,7 @@ def levelling(landmarks: Points, scale: float, centre: float) -> Homography:
 def resample(image: Image, image_to_chip: Homography, size: tuple[int, int]) -> Image:
     """A chip cut out by a similarity, without aliasing however large the image is."""
     while np.hypot(*image_to_chip[0, :2]) < 0.6 and min(image.shape[:2]) > 1:
-        height, width = image.shape[0] // 2, image.shape[1] // 2
-        even = image[: 2 * height, : 2 * width]
-        image = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
-        image_to_chip = image_to_chip @ scaling(2)
+        image, image_to_chip = halved(image), image_to_chip @ scaling(2)
     return cv2.warpAffine(image, image_to_chip[:2], size, borderMode=cv2.BORDER_REPLICATE)
 
 
@@ -160,7 +166,7 @@ def _look(pixels: Image, image_to_chip: Homography, mirrored: bool = False) -> P
     chip = cv2.blur(resample(pixels, image_to_chip, (_CHIP_PX, _CHIP_PX)), (5, 5))
     box = dlib.rectangle(_BOX_LEFT, _BOX_TOP, _BOX_LEFT + _BOX_PX, _BOX_TOP + _BOX_PX - 1)
     shape = landmark_predictor()(_standard_tone(chip), box)
-    points = np.array([(point.x, point.y) for point in map(shape.part, range(68))], float)
+    points = np.array([(point.x, point.y) for point in shape.parts()], float)
     return project(np.linalg.inv(image_to_chip), points[MIRRORED] if mirrored else points)
 
 

@@ -8,6 +8,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pcdata.biometrics.landmarks import (
     MIRRORED,
@@ -90,9 +91,9 @@ def _pattern_votes(detail: Array) -> Array:
     Such bins survive print and capture better than the usual counts of set bits.
     """
     flat, width = detail.ravel(), detail.shape[1]
-    steps = [x + y * width for x, y in _LBP_AXES]
-    ahead = np.array([np.roll(flat, -step) for step in steps]) > flat
-    behind = np.array([np.roll(flat, step) for step in steps]) > flat
+    steps = np.array([x + y * width for x, y in _LBP_AXES])
+    shifted = sliding_window_view(np.tile(flat, 3), flat.size)  # row n starts n pixels further on
+    ahead, behind = shifted[flat.size + steps] > flat, shifted[flat.size - steps] > flat
     return np.concatenate([ahead & behind, ~(ahead | behind)]).astype(np.float32)
 
 

@@ -146,7 +146,7 @@ def read_grey(path: Path, shortest: int) -> Image:
             return grey(read_frame(path).pixels)
         picture = open_picture(io.BytesIO(ended_jpeg(path.read_bytes())), "JPEG")
         picture.draft("L", (shortest, shortest))
-        return np.asarray(picture.convert("L"))
+        return np.asarray(picture if picture.mode == "L" else picture.convert("L"))
 
 
 def write_frames(path: Path, frames: Iterable[Frame]) -> None:

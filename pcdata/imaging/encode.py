@@ -14,7 +14,7 @@ import numpy as np
 from isal import isal_zlib
 
 from pcdata.imaging.formats import PRESENTATION_WORDS, WORDS
-from pcdata.imaging.geometry import grey, halved
+from pcdata.imaging.geometry import grey, halved, resized
 from pcdata.model.arrays import Array, Image
 
 CELLS = 96  # a side, stretched over the whole picture
@@ -40,8 +40,9 @@ def png_bytes(image: Image, *, simulated: bool = False, presentation: str = "dir
 def crop_png_bytes(image: Image, *, simulated: bool = False) -> bytes:
     """Encode as `png_bytes` does in a quarter of the time, but to bytes that may vary by CPU."""
     rows = (with_mark(image) if simulated else image).reshape(len(image), -1)
-    lines = np.full((len(rows), 1 + rows.shape[1]), _PNG_UP_FILTER, np.uint8)
-    lines[0, 1:], lines[1:, 1:] = rows[0], rows[1:] - rows[:-1]
+    lines = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
+    lines[:, 0], lines[0, 1:] = _PNG_UP_FILTER, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
     header = struct.pack(">IIBB3x", *image.shape[1::-1], 8, 2 if image.ndim == 3 else 0)
     chunks = b"IHDR" + header, b"IDAT" + isal_zlib.compress(lines.data, 1), b"IEND"
     png = b"".join([b"\x89PNG\r\n\x1a\n", *map(_png_chunk, chunks)])
@@ -103,7 +104,7 @@ def _mark_score(image: Image) -> float:
     image = grey(image)
     while min(image.shape) >= 5 * CELLS:
         image = halved(image)
-    cells = cv2.resize(image.astype(np.float32), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+    cells = resized(image.astype(np.float32), (CELLS, CELLS))
     # Differences along both axes remove shading and straight edges. Busy places then count less.
     bend = np.array([-0.5, 1, -0.5], np.float32)
     detail = cv2.sepFilter2D(cells, -1, bend, bend)

@@ -87,13 +87,18 @@ def grey(image: Image) -> Image:
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
 
 
+def resized(image: Array, size: Sequence[int]) -> Array:
+    """The image at this width and height, each pixel being the mean of those that it covers."""
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
 def shrink_to(image: Image, longest: int) -> Image:
     """The image with no side longer than `longest`."""
     factor = longest / max(image.shape[:2])
     if factor >= 1:
         return image
     size = max(1, round(image.shape[1] * factor)), max(1, round(image.shape[0] * factor))
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return resized(image, size)
 
 
 def shrunk(image: Image, longest: int) -> tuple[Image, Homography]:
@@ -171,6 +176,4 @@ class Warper:
 def halved(image: Image) -> Image:
     """Each 2×2 block's mean; an odd last row or column is dropped."""
     height, width = image.shape[0] // 2, image.shape[1] // 2
-    return cv2.resize(
-        image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA
-    )
+    return resized(image[: 2 * height, : 2 * width], (width, height))

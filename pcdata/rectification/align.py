@@ -20,6 +20,7 @@ from pcdata.imaging.geometry import (
     pixels_to_mm,
     project,
     rectangle,
+    resized,
     size_at,
 )
 from pcdata.model.arrays import Array, Homography, Image, Points
@@ -77,17 +78,21 @@ def align(
     guide: Guide,
     rect: Rect,
     inlier_px: float = _INLIER_PX,
+    *,
     reach: float = 0.25,
+    quick: bool = False,
 ) -> Alignment:
     """Refine `rough`. Points under a thumb or a glare spot are simply outvoted.
 
     A point agrees if it lies within `inlier_px` of the guide's pixels. `reach` is how far
-    `rough` may be out, as a share of the reference's width.
+    `rough` may be out, as a share of the reference's width. `quick` takes a
+    quarter of the samples, for a result that will be refined again.
     """
     size, best = guide.texture.shape[::-1], Alignment(rough)
     pixel, outline = rect[2] / size[0], rectangle(*rect)
     for _ in range(_MOST_ROUNDS if len(guide.points) >= _LEAST_POINTS else 0):
-        seen = halved(flatten(photo, best.to_photo, rect, (2 * size[0], 2 * size[1])))
+        seen = flatten(photo, best.to_photo, rect, size if quick else (2 * size[0], 2 * size[1]))
+        seen = seen if quick else halved(seen)
         source, target, unlike = track_points(guide, texture(seen), rect)
         if len(source) < _LEAST_POINTS:
             break
@@ -113,7 +118,7 @@ def align(
 def card_guide(artwork: Image, card_mm: Rect, changing: Iterable[Rect] = ()) -> Guide:
     """Make a card's guide. `changing` names the places that differ from this artwork on paper."""
     size = size_at(card_mm, GUIDE_PX_PER_MM)
-    small = cv2.resize(grey(artwork), size, interpolation=cv2.INTER_AREA)
+    small = resized(grey(artwork), size)
     return Guide.of(small, steady_part(size, card_mm, changing, margin_mm=1.5), _CARD_POINTS)
 
 

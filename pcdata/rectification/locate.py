@@ -20,6 +20,7 @@ from pcdata.imaging.geometry import (
     pixels_to_mm,
     project,
     rectangle,
+    resized,
     shrunk,
 )
 from pcdata.model.arrays import Homography, Image, Points
@@ -80,7 +81,7 @@ class Locator:
             scale = picture.shape[1] / self.layout.size_mm[0]
             x, y, width, height = (round(mm * scale) for mm in rect_mm)
             inner = picture[y : y + height, x : x + width]
-            inner[:] = cv2.resize(part, inner.shape[::-1], interpolation=cv2.INTER_AREA)
+            inner[:] = resized(part, inner.shape[::-1])
             changing.remove(rect_mm)
         return card_guide(picture, self.layout.rect_mm, changing)
 
@@ -152,7 +153,8 @@ class Locator:
                 if any(overlap(corners, project(k.card_to_photo, printed)) for k in found):
                     continue
                 for way in (corners, corners[[0, 3, 2, 1]]):  # it looks the same in a mirror
-                    fit = align(photo, homography_between(printed, way), self.guide, card_mm)
+                    rough = homography_between(printed, way)
+                    fit = align(photo, rough, self.guide, card_mm, quick=True)
                     if fit.support >= MIN_SUPPORT:
                         found.append(Sighting(fit.to_photo, False))
                         break

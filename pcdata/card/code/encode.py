@@ -118,7 +118,7 @@ def protect(message: bytes, total: int) -> Array:
     data = np.pad(bits, (0, -len(bits) % _BITS)).reshape(-1, _BITS) @ (64 >> np.arange(_BITS))
     symbols = np.pad(data, (0, total - len(data)))
     for block, parity in _blocks(len(data), total):
-        symbols[block] = list(_codec(parity).encode(bytes(symbols[block[:-parity]].tolist())))
+        symbols[block[-parity:]] = _parity_of(symbols[block[:-parity]].tolist(), parity)
     return symbols
 
 
@@ -167,6 +167,19 @@ def _blocks(data: int, total: int) -> list[tuple[Array, int]]:
     count = math.ceil(total / _BLOCK)
     blocks = [np.arange(first, total, count) for first in range(count)]
     return [(block, int((block >= data).sum())) for block in blocks]
+
+
+def _parity_of(data: list[int], parity: int) -> list[int]:
+    """Divide by the generator, with the remainder in one integer. reedsolo is 20 times slower."""
+    table, top, remainder = _remainders(parity), 8 * (parity - 1), 0
+    for symbol in data:
+        remainder = (remainder % (1 << top) << 8) ^ table[remainder >> top ^ symbol]
+    return list(remainder.to_bytes(parity))
+
+
+@cache
+def _remainders(parity: int) -> list[int]:
+    return [int.from_bytes(_codec(parity).encode(bytes([n]))[1:]) for n in range(SYMBOLS)]
 
 
 @cache

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from pcdata.imaging.filters import blur, even_detail
-from pcdata.imaging.geometry import mesh, pixels_to_mm, size_at, translation
+from pcdata.imaging.geometry import mesh, pixels_to_mm, resized, size_at, translation
 from pcdata.model.arrays import Array, Homography, Image
 from pcdata.model.layout import Layout
 from pcdata.model.terms import Rect
@@ -155,10 +155,6 @@ class PanelSearch:
 def detail_of(pixels: Image, shown: Array | None, radius: int) -> Array:
     """Make local contrast even, so that light and shade do not count; 0 where nothing shows."""
     return even_detail(pixels, radius, _FLOOR * float(pixels.max()) + 1, shown)
-
-
-def resized(image: Array, size: tuple[int, ...]) -> Array:
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
 def _on_a_desk(panel: Image, is_edge: Array) -> Array:

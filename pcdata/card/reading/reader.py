@@ -23,6 +23,7 @@ from pcdata.imaging.geometry import (
     mesh,
     overlap,
     rectangle,
+    resized,
     size_at,
 )
 from pcdata.model.arrays import Array, Image, Points
@@ -30,11 +31,18 @@ from pcdata.model.ids import is_card_id
 from pcdata.model.layout import Layout
 from pcdata.model.records import CardRecord
 from pcdata.model.terms import Rect
-from pcdata.rectification.align import MIN_SUPPORT, Guide, align, card_guide, is_plausible
+from pcdata.rectification.align import (
+    GUIDE_PX_PER_MM,
+    MIN_SUPPORT,
+    Guide,
+    align,
+    card_guide,
+    is_plausible,
+)
 from pcdata.rectification.locate import Locator, Sighting, only_qr
 from pcdata.rectification.surface import follow_surface
 
-REFERENCE_VERSION = 3
+REFERENCE_VERSION = 4
 SMALL_PX_PER_MM = 3
 _LEAST_CODE_IN_VIEW = 0.65  # its parity repairs no more
 QR_MODULES = 21
@@ -55,9 +63,9 @@ class CardReference:
         portrait = printed_portrait(
             region(artwork, layout.portrait_mm), layout.portrait_mm, landmarks
         )
-        size = size_at(layout.rect_mm, SMALL_PX_PER_MM)
-        small = cv2.resize(grey(artwork), size, interpolation=cv2.INTER_AREA)
-        guide = card_guide(artwork, layout.rect_mm)
+        small = resized(grey(artwork), size_at(layout.rect_mm, GUIDE_PX_PER_MM))
+        guide = card_guide(small, layout.rect_mm)
+        small = resized(small, size_at(layout.rect_mm, SMALL_PX_PER_MM))
         return cls(layout.layout_id, guide, portrait, landmarks, small)
 
     def to_bytes(self) -> bytes:

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import portrait_landmarks
-from pcdata.card.reading.panel_search import COARSE_PX, PanelSearch, detail_of, resized
+from pcdata.card.reading.panel_search import COARSE_PX, PanelSearch, detail_of
 from pcdata.card.reading.photo import Reading
 from pcdata.card.reading.portrait_check import PrintedPortrait
 from pcdata.imaging.filters import blur
@@ -24,6 +24,7 @@ from pcdata.imaging.geometry import (
     pixels_to_mm,
     project,
     rectangle,
+    resized,
     scaling,
     size_at,
 )
