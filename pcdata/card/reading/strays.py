@@ -48,11 +48,16 @@ _POSSIBLE, _PRINTED = 0.5, 0.62  # correlations, once aligned
 # The least likeness, and share of the detail explained. A smear lowers one, a poor print the other.
 _SAME, _HALF = ((0.55, 0.92), (0.83, 0.85)), ((0.85, 0.94),)
 _A_HEAD = 0.78  # this close to somebody's card, it is a portrait though no face is detected
+# Beside a thumb, glare or a scrawl, a third of a portrait keeps 0.74 or more of its own character.
+_IN_PART = 0.7
+_SHARP, _IN_PLACE = 0.7, 0.64  # fits of the average, and of the closest card, to a clear stranger
 
 
 class PortraitSighting(NamedTuple):
     card_to_photo: Homography  # from millimetres
-    card_id: str | None  # None for a clear face that is on none of the cards
+    card_id: str | None  # None for a face that matches none of the cards
+    likeliest: str | None = None  # the card that a part of such a face matches
+    is_foreign: bool = False  # it is a sharp face, and no part of it matches a card
 
 
 class _Scene(NamedTuple):
@@ -168,21 +173,45 @@ class PortraitFinder:
         # The print around it places a face that is unlike the average, unless it is hidden.
         fits = [self._aligned(scene, rough, self._average, only) for only in (None, ~self._inside)]
         fit, best = max(fits, key=lambda each: each[0])
-        closest = 0.0
+        rivals = []
         for places in ([rough, best], [best @ self._mirror]):
             likeness = np.array([self._likeness(*self._seen(scene, place)) for place in places])
             for at in np.argsort(-likeness.max(axis=0))[:_RIVALS]:
                 own, start = self._detail_of(self._card_ids[at]), places[likeness[:, at].argmax()]
                 own_fit, place = self._aligned(scene, start, own, motion=cv2.MOTION_HOMOGRAPHY)
-                closest = max(closest, own_fit)
+                rivals.append((own_fit, self._card_ids[at], own, place))
                 if own_fit >= _PRINTED and (card_id := self._whose(*self._seen(scene, place))):
                     return PortraitSighting(place, card_id)
+        closest, _, _, nearest = max(rivals, key=lambda rival: rival[0])
+        again = self._aligned(scene, nearest, self._average, ~self._inside)
+        fit, best = max((fit, best), again, key=lambda each: each[0])
         if fit < _PRINTED:
             return None
         rect = self.layout.portrait_mm
         size = size_at(rect, 180 / rect[3])
         face = portrait_landmarks(scene.photo.warp(best @ pixels_to_mm(rect, size), size))
-        return PortraitSighting(best, None) if face is not None or closest >= _A_HEAD else None
+        if face is None and closest < _A_HEAD:
+            return None
+        # What spoils a portrait may also lead the fit of its own card astray.
+        key = self._card_ids[self._likeness(*self._seen(scene, best)).argmax()]
+        rivals.append((fit, key, self._detail_of(key), best))
+        part, card_id = max((self._best_part(scene, own, at), key) for _, key, own, at in rivals)
+        if part >= _IN_PART:
+            return PortraitSighting(best, None, likeliest=card_id)
+        is_clear = face is not None and fit >= _SHARP and closest >= _IN_PLACE
+        return PortraitSighting(best, None, is_foreign=is_clear)
+
+    def _best_part(self, scene: _Scene, own: Array, place: Homography) -> float:
+        """The local likeness to a card's portrait that three tenths of this place reach."""
+        seen, shown = self._seen(scene, place)
+        where = self._inside & (shown > 0)
+        if not where.any():
+            return 0
+        common = np.linalg.qr(self._common[:, where[self._inside]].T)[0]
+        a, b = np.zeros_like(seen), np.zeros_like(seen)
+        a[where], b[where] = (each[where] - each[where] @ common @ common.T for each in (seen, own))
+        near = blur(a * b, 3) / np.sqrt(blur(a * a, 3) * blur(b * b, 3) + 1e-6)
+        return float(np.percentile(near[where], 70))
 
     def _aligned(
         self,
