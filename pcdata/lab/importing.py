@@ -20,6 +20,7 @@ from pcdata.lab.issuing.new_dataset import recipe_text
 from pcdata.lab.issuing.originals import take_originals
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.twins import Doubt, find_twins, namesake, original_chips, suspect_twins
+from pcdata.lab.people.withdrawn import WITHDRAWN_PICTURE, withdrawn_among
 from pcdata.model.arrays import Image
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError, UnreadableFile
@@ -222,6 +223,7 @@ class _Import:
         new = [path for path, original_id in self._ids.items() if original_id not in self._known]
         looks = map_tasks(_face, new, jobs=workers_for(len(new) // 4, jobs))
         self._faces = dict(track(looks, "Finding faces", len(new), progress))
+        self._faces |= dict.fromkeys(withdrawn_among(store, new), WITHDRAWN_PICTURE)
 
     def store_originals(self, *, joins_by_pixels: bool) -> None:
         store = self._store
@@ -348,7 +350,7 @@ class _Import:
         files = [(subject, path) for subject in self._subjects for path in subject.originals]
         for _, path in files:
             if people.assigned.get(self._ids[path]) in people.withdrawn:
-                left_out[str(path)] = "it shows somebody who has withdrawn"
+                left_out[str(path)] = WITHDRAWN_PICTURE
             elif isinstance(fault := self._faces.get(path), str):
                 left_out[str(path)] = fault
         usable = [(subject, path) for subject, path in files if str(path) not in left_out]

@@ -19,7 +19,7 @@ from pcdata.imaging.decode import is_video, read_frame, read_frames, read_image
 from pcdata.imaging.encode import crop_png_bytes, jpeg_bytes
 from pcdata.imaging.geometry import area, grey, overlap, pixels_to_mm, project
 from pcdata.imaging.video import parts_of
-from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_of
+from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_of, may_be_another
 from pcdata.lab.pipeline.film import FilmView, choose_views, survey
 from pcdata.lab.pipeline.job import Job, attach, failed
 from pcdata.lab.pipeline.portraits import analyse_portrait, analyse_selfie, face_fields, save_crop
@@ -122,6 +122,9 @@ def analyse_capture(
             if not chosen:
                 strays += catalogue.strays_in(photo, list(cards.values()), found, slanted=True)
                 found = found or [_no_card(source, number, photo.frame.size)]
+            elif any(map(may_be_another, found)):  # it went by the codes alone
+                seen = catalogue.strays_in(photo, list(cards.values()), found)
+                strays += [stray for stray in seen if stray.sample_id]
             findings += found
     except UnreadableFile as error:
         findings.append(failed(source, error.reason, str(error)))
@@ -184,6 +187,8 @@ def _analyse_clip(source: SourceRecord, path: Path, job: Job, spread: Spread) ->
         if v.card_id and v not in named and v.card_id in _catalogue(job).store.cards
     ]
     findings = sorted(found.values(), key=lambda f: (f.frame is None, f.frame, f.sample_id))
+    strays += [stray for finding in findings for stray in finding.strays]
+    findings = [f.model_copy(update={"strays": ()}) if f.strays else f for f in findings]
     return _with_strays(findings or [_no_card(source, None, read_frame(path).size)], strays)
 
 
