@@ -21,8 +21,9 @@ from pcdata.lab.people.twins import find_twins
 from pcdata.lab.release.record import journal_waiting_releases
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import SourcesRemoved
+from pcdata.model.events import PortraitsJudged, SourcesRemoved
 from pcdata.model.progress import Progress, silent
+from pcdata.model.shell import quoted
 from pcdata.store.store import Store
 
 _UNREAD = ("unsupported", "truncated", "unreadable", "too-large", "crashed")
@@ -33,6 +34,8 @@ def withdraw(
     name: str | Path,
     subject: str,
     *,
+    also: Iterable[str] = (),
+    keep: Iterable[str] = (),
     dry_run: bool = False,
     as_listed: Withdrawn | None = None,
     jobs: int | None = None,
@@ -45,6 +48,8 @@ def withdraw(
     Args:
         name: The dataset's folder.
         subject: Their name or pseudonym.
+        also: Files in which a printed face that pcdata could not tell is theirs, and is blanked.
+        keep: Files in which it is somebody else's, and stays.
         dry_run: Only list what would go.
         as_listed: A dry run's list. Nothing is erased if it has changed since.
         jobs: Worker processes; by default one a core.
@@ -59,16 +64,28 @@ def withdraw(
         journal_waiting_releases(store)
         twins = find_twins(store, jobs, progress)
         refresh(store, jobs=jobs, progress=progress)  # so that the list is theirs alone
-        plan = list_withdrawal(store, subject_id, twins, jobs, progress)
+        answers = [*_answers(store, keep, False), *_answers(store, also, True)]
+        plan = list_withdrawal(store, subject_id, twins, jobs, progress, answers)
         if dry_run:
             return plan
         if as_listed not in (None, plan):
             raise PcdataError(
                 f"{store.root.name} has changed since the list was made. Run it again."
             )
-        carry_out_withdrawal(store, subject_id, jobs=jobs, progress=progress)
+        carry_out_withdrawal(store, subject_id, answers, jobs=jobs, progress=progress)
         update_contact_sheet(store, is_stale=False)
     return plan.model_copy(update={"erased": True})
+
+
+def _answers(store: Store, files: Iterable[str], are_withdrawn: bool) -> list[PortraitsJudged]:
+    sources = _named(store, [files] if isinstance(files, str) else list(files))
+    for source in sources - {key for key, card in store.index.strays() if not card}:
+        raise PcdataError(
+            f"No printed face in {store.sources[source].name} is in doubt. Leave it out, or delete "
+            f"it whole with `pcdata forget {store.argument} {quoted(store.sources[source].name)}`."
+        )
+    identities = sorted(map(store.journal.ledger().identity, sources))
+    return [PortraitsJudged(source=key, are_withdrawn=are_withdrawn) for key in identities]
 
 
 class ForgottenFile(Frozen):

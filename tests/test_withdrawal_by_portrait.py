@@ -1,4 +1,7 @@
-"""A withdrawal finds a printed portrait whose card cannot be read, or even found."""
+"""A withdrawal finds a printed portrait whose card cannot be read, or even found.
+
+Drawn faces share their hair, and so match each other in part. That of card 2 is like no other.
+"""
 
 import io
 
@@ -13,6 +16,8 @@ from pcdata.imaging.decode import read_frames, read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.lab.curation.decisions import annotate
 from pcdata.lab.erasure.copies import BLANK
+from pcdata.lab.people.withdrawn import WITHDRAWN_PICTURE
+from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS
 
@@ -70,17 +75,17 @@ def rows(root):
 def test_their_face_leaves_a_pile_and_the_readable_card_stays(
     issued, artwork, add_photos, is_later
 ):
-    theirs = piles(artwork(issued, 1), artwork(issued, 2))
-    others = {"others.jpg": piles(artwork(issued, 3), artwork(issued, 2))["edge.jpg"]}
+    theirs = piles(artwork(issued, 2), artwork(issued, 5))
+    others = {"others.jpg": piles(artwork(issued, 3), artwork(issued, 5))["edge.jpg"]}
     if is_later:
-        leave(issued, "subject-a")
+        leave(issued, "subject-b")
     add_photos(issued, {name: jpeg_bytes(photo) for name, (photo, _) in (theirs | others).items()})
     if not is_later:
-        assert {file.name for file in leave(issued, "subject-a").replaced} == theirs.keys()
+        assert {file.name for file in leave(issued, "subject-b").replaced} == theirs.keys()
     pictures, samples = stored(issued), rows(issued)
     for name, (_, face) in theirs.items():
         assert is_grey_at(pictures[name][None], face), name
-    assert [(s.subject, s.status) for s in samples.values()] == [("subject-b", "accepted")] * 4
+    assert [(s.subject, s.status) for s in samples.values()] == [("subject-e", "accepted")] * 4
     crop = read_image(issued / samples["on-top.jpg", None].card).astype(int)
     height, width = crop.shape[:2]
     assert abs(crop[height // 3 : -height // 3, -width // 4 : -width // 10] - BLANK).max() < 4
@@ -113,11 +118,11 @@ def test_a_photo_with_no_card_goes_only_if_it_shows_them(issued, artwork, add_ph
     def smeared(number, degrees):
         return jpeg_bytes(desk((cards[number], (600, 500), degrees, 3)))
 
-    photos = {"theirs.jpg": smeared(1, 130), "other.jpg": smeared(2, 250)}
+    photos = {"theirs.jpg": smeared(2, 130), "other.jpg": smeared(1, 250)}
     assert {row.reason for row in add_photos(issued, photos)} == {"no-card"}
-    done = leave(issued, "subject-a")
+    done = leave(issued, "subject-b")
     assert ([file.name for file in done.deleted], done.replaced) == (["theirs.jpg"], [])
-    add_photos(issued, {"later.jpg": smeared(1, 20), "later-other.jpg": smeared(2, 20)})
+    add_photos(issued, {"later.jpg": smeared(2, 20), "later-other.jpg": smeared(1, 20)})
     pictures = stored(issued)
     assert {n for n, p in pictures.items() if is_grey_at(p[None], (600, 500))} == {"later.jpg"}
     assert len(pictures) == 3
@@ -131,10 +136,75 @@ def test_a_later_card_with_no_codes_is_blanked_only_if_it_is_nobody_elses(
         card = artwork(issued, number).copy()
         card[30:310, 650:930] = card[330:920, 650:1690] = 230
         photos[f"{number}.jpg"] = jpeg_bytes(desk((card, (400, 400), 8, 0)))
-    leave(issued, "subject-a")
-    theirs, other = add_photos(issued, photos)
+    leave(issued, "subject-b")
+    other, theirs = add_photos(issued, photos)
     assert (theirs.face, other.reason) == (None, "codes-unreadable")
-    assert is_grey_at(stored(issued)["1.jpg"][None], (400, 400))
+    assert is_grey_at(stored(issued)["2.jpg"][None], (400, 400))
+
+
+def spoiled(card):
+    """With no codes, and a scrawl over the face."""
+    card = card.copy()
+    card[30:310, 650:930] = card[330:920, 650:1690] = 230
+    scrawl = np.array([(150, 330), (520, 420), (170, 560), (500, 700), (330, 300)])
+    return cv2.polylines(card, [scrawl], False, (30, 30, 90), 9)
+
+
+def test_a_face_too_spoiled_to_match_waits_for_an_answer(issued, artwork, add_photos):
+    photos = {
+        f"{n}.jpg": jpeg_bytes(desk((spoiled(artwork(issued, n)), (400, 400), 8, 0)))
+        for n in (2, 3, 4)
+    }
+    add_photos(issued, {"2.jpg": photos["2.jpg"], "earlier.jpg": photos["4.jpg"]})
+    done = leave(issued, "subject-b")
+    assert ([file.name for file in done.replaced], done.lookalikes) == (["2.jpg"], [])
+    add_photos(issued, {"3.jpg": photos["3.jpg"], "4.jpg": photos["3.jpg"] + b"\0"})
+
+    def asked():
+        return sorted(name for d in pcdata.build(issued, jobs=0).doubts for name in d.pictures)
+
+    def blanked():
+        return {
+            name for name, pages in stored(issued).items() if is_grey_at(pages[None], (400, 400))
+        }
+
+    assert (asked(), blanked()) == (["3.jpg", "4.jpg"], {"2.jpg"})
+    pcdata.withdraw(issued, done.subject_id, keep=["3.jpg"], also=["4.jpg"], jobs=IN_PROCESS)
+    assert (asked(), blanked()) == ([], {"2.jpg", "4.jpg"})
+    with pytest.raises(pcdata.PcdataError, match="is in doubt"):
+        pcdata.withdraw(issued, done.subject_id, also=["2.jpg"], jobs=IN_PROCESS)
+
+
+def test_their_face_pasted_on_a_readable_card_goes_from_a_later_photo(issued, artwork, add_photos):
+    photos = {}
+    for number in (2, 3):
+        card = artwork(issued, 1).copy()
+        card[180:900, 52:612] = artwork(issued, number)[180:900, 52:612]
+        photos[f"{number}.jpg"] = jpeg_bytes(desk((card, (400, 400), 8, 0)))
+    leave(issued, "subject-b")
+    theirs, other = add_photos(issued, photos)
+    assert (theirs.face, other.reason) == (None, "portrait-differs")
+    assert is_grey_at(stored(issued)["2.jpg"][None], (400, 400))
+
+
+def test_their_picture_is_refused_under_a_new_name(issued, faces, edit_recipe, tmp_path):
+    leave(issued, "subject-a")
+    folder, picture = tmp_path / "new", read_image(faces / "subject-a.jpg")
+    files = {
+        "originals/x/x.jpg": (faces / "subject-a.jpg").read_bytes(),
+        "originals/y/y.jpg": jpeg_bytes(cv2.resize(picture[:, ::-1], None, fx=0.7, fy=0.7), 70),
+        "originals/z/z.jpg": jpeg_bytes(draw_portrait(20)),
+        "captures/x/1.jpg": jpeg_bytes(picture // 2),
+    }
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True)
+        (folder / name).write_bytes(content)
+    edit_recipe(issued, originals=str(folder / "originals"))
+    done = pcdata.cards(issued, jobs=IN_PROCESS)
+    assert len(done.new) == 1
+    assert done.problems == dict.fromkeys(["x/x.jpg", "y/y.jpg"], WITHDRAWN_PICTURE)
+    with pytest.raises(pcdata.PcdataError, match=WITHDRAWN_PICTURE):
+        pcdata.import_portraits(issued, folder, jobs=IN_PROCESS)
 
 
 def test_a_clip_in_which_their_card_is_never_whole(issued, artwork, add_photos, tmp_path):

@@ -3,14 +3,16 @@
 This correlates pixels and learns nothing. Two photos of one person are not one picture.
 """
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import inner_face_alignment, landmarks_near, resample, shape_at
-from pcdata.imaging.filters import band_pass, blur
+from pcdata.imaging.filters import band_pass, blur, even_detail
 from pcdata.imaging.geometry import grey, project, scaling
 from pcdata.model.arrays import Array, Image, Points
 
@@ -29,6 +31,8 @@ _CHIP_SLACK_PX, _ROUGH_SIZE = 8, (20, 22)
 _WORTH_A_LOOK, _IS_A_COPY = 0.95, 0.97
 _NEAREST = 3  # closer looks for each picture, so that the time grows with their number alone
 _ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)
+
+_PRINT_PX, _MOST_BITS_CHANGED = 96, 56  # copies change up to 50, and other photos 86 or more
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,26 @@ def same_pictures(chips: Sequence[Image], new: Sequence[int]) -> Iterator[tuple[
                     yield at, other
 
 
+def fingerprint(picture: Image) -> str:
+    """Give 256 bits that a whole picture keeps when it is saved again, resized or toned.
+
+    They are too few to show it, and say nothing of another photo of the same person. Journals hold
+    them, so never change how they are made.
+    """
+    small = cv2.resize(grey(picture), (_PRINT_PX, _PRINT_PX), interpolation=cv2.INTER_AREA)
+    detail = even_detail(small.astype(np.float32), 1, 4)
+    return np.packbits(_random_signs() @ detail.ravel() > 0).tobytes().hex()
+
+
+def has_fingerprint(picture: Image, fingerprints: Iterable[str]) -> bool:
+    """Tell whether a picture is one of these, also if it is turned by quarters or mirrored."""
+    small = cv2.resize(grey(picture), (_PRINT_PX, _PRINT_PX), interpolation=cv2.INTER_AREA)
+    views = (np.rot90(side, turns).copy() for side in (small, small.T) for turns in range(4))
+    own = [int(fingerprint(view), 16) for view in views]
+    others = [int(each, 16) for each in fingerprints]
+    return any((a ^ b).bit_count() <= _MOST_BITS_CHANGED for a in own for b in others)
+
+
 def _ranked(originals: Mapping[str, Array], capture: Array) -> list[tuple[float, str]]:
     return sorted(((_best(_inner(d), capture)[0], key) for key, d in originals.items()))[::-1]
 
@@ -148,3 +172,10 @@ def _without_lighting(pixels: Image) -> Array:
     detail = band_pass(np.log(pixels + np.float32(20)), _FINE_PX, _COARSE_PX)
     contrast = np.sqrt(blur(detail * detail, _CONTRAST_PX))
     return detail / (contrast + 0.3 * contrast.mean() + 1e-6)
+
+
+@cache
+def _random_signs() -> Array:
+    """From a hash, which no library's version can change."""
+    content = hashlib.shake_128(b"pcdata fingerprint").digest(_PRINT_PX**2 * 256 // 8)
+    return np.unpackbits(np.frombuffer(content, np.uint8)).reshape(256, -1) * np.float32(2) - 1

@@ -1,5 +1,6 @@
 """`export` and `withdraw`: what leaves the lab, and taking a person out of it."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -116,6 +117,14 @@ def withdraw(
     subject: Annotated[
         str, typer.Argument(metavar="SUBJECT", help="The subject's name or pseudonym.")
     ],
+    also: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="The doubtful face in this file is theirs: blank it."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="The doubtful face in this file is somebody else's."),
+    ] = None,
     dry_run: DryRun = False,
     yes: Yes = False,
     jobs: Jobs = None,
@@ -124,18 +133,19 @@ def withdraw(
     """Erase a person who takes back consent, for good."""
     from pcdata.removal import withdraw
 
+    run = partial(withdraw, name, subject, also=also or (), keep=keep or (), jobs=jobs)
     with progress_bars() as progress:
-        plan = withdraw(name, subject, dry_run=True, jobs=jobs, progress=progress)
+        plan = run(dry_run=True, progress=progress)
     if dry_run:
         next_step = "Nothing was erased. Next: run it without --dry-run."
         return finish(
             plan, as_json, [*_describe_plan(plan), *_describe_lookalikes(plan), next_step]
         )
-    if not plan.already_withdrawn:
+    if also or not plan.already_withdrawn:
         typer.echo("\n".join(_describe_plan(plan)), err=True)
         confirm(f"Erase {subject}? This cannot be undone.", yes)
     with progress_bars() as progress:
-        done = withdraw(name, subject, as_listed=plan, jobs=jobs, progress=progress)
+        done = run(as_listed=plan, progress=progress)
     finish(done, as_json, _describe_erasure(name, subject, done))
 
 
@@ -153,7 +163,7 @@ def _describe_plan(plan: "Withdrawn") -> list[str]:
         "Of these, with their portrait where no code names it": [
             file.name for file in files if file.portraits
         ],
-        "Of these, with a portrait that is on no card, and may be theirs": [
+        "Of these, with a portrait that seems theirs (--keep FILE if it is not)": [
             file.name for file in files if file.unexplained
         ],
         "Other files to delete": list(map(str, plan.other_files)),
@@ -170,7 +180,7 @@ def _describe_plan(plan: "Withdrawn") -> list[str]:
 
 
 def _describe_lookalikes(plan: "Withdrawn") -> list[str]:
-    heading = "Under another name, and not erased unless you say that it is them:"
+    heading = "These may be them, and are not erased unless you say so:"
     return [heading, *describe_doubts(plan.lookalikes)] if plan.lookalikes else []
 
 
@@ -183,7 +193,7 @@ def _describe_erasure(name: Path, subject: str, done: "Withdrawn") -> list[str]:
         lines = [f"{subject} had withdrawn already, and is erased."]
     if done.replaced:
         lines.append(f"Blanked their card in {counted(len(done.replaced), 'shared file')}.")
-    lines.append("Each build erases any later photo of their cards, read or not.")
+    lines.append("Each build erases later photos of their cards, and asks if it cannot tell.")
     if done.releases:
         lines.append(
             f"These releases hold them as {done.subject_id}, or under a subject whom they were "

@@ -51,9 +51,13 @@ class Stray(Frozen):
     corners: Corners
     """Of its whole card, most of which may be hidden."""
     card_id: str | None
-    """The card whose portrait it is. Null for a clear face that is on no card of the dataset."""
+    """The card whose portrait it is. Null if that is not sure."""
     sample_id: str | None = None
-    """The finding that it belongs to, if its card was found but not read."""
+    """The finding that it belongs to, if its card was found but not read, or is another's."""
+    likeliest: str | None = None
+    """Failing `card_id`, the card that a part of it matches, as beside a thumb or glare."""
+    is_foreign: bool = False
+    """Whether it is clear enough to be sure that it is on no card of the dataset."""
 
 
 class Finding(Frozen):

@@ -3,7 +3,7 @@
 import pkgutil
 import re
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from pcdata.lab.erasure.search import ERASED, AffectedSource, PersonalRecords
 from pcdata.lab.issuing.grouping import group_pictures
 from pcdata.lab.issuing.pictures import picture_rows
 from pcdata.lab.issuing.print_folder import update_print_folder
+from pcdata.lab.people.withdrawn import fingerprints_of
 from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.lab.pipeline.run import update
 from pcdata.model.errors import PcdataError
@@ -19,6 +20,7 @@ from pcdata.model.events import (
     Curation,
     Decision,
     Event,
+    PortraitsJudged,
     SourceReplaced,
     SourcesRemoved,
     Withdrawal,
@@ -33,15 +35,20 @@ _IN_PLACE_OF_A_NAME = "withdrawn"
 
 
 def carry_out_withdrawal(
-    store: Store, subject_id: str, *, jobs: int | None = None, progress: Progress = silent
+    store: Store,
+    subject_id: str,
+    answers: Sequence[PortraitsJudged] = (),
+    *,
+    jobs: int | None = None,
+    progress: Progress = silent,
 ) -> None:
     """Record that a subject has withdrawn, and erase them. The caller holds the store's lock."""
     # First, since a holder refuses while it shows the dataset, and may add notes to the journal.
     for eraser in reversed(ERASERS["withdrawal"].values()):
         pkgutil.resolve_name(eraser)(store)
-    if subject_id not in store.journal.ledger().withdrawn_subjects:
-        cards = [key for key in PersonalRecords(store, [subject_id]).card_ids if key in store.cards]
-        store.journal.append(Withdrawal(subject_id=subject_id, card_ids=sorted(cards)))
+    is_new = subject_id not in store.journal.ledger().withdrawn_subjects
+    if happened := [*([_withdrawal(store, subject_id)] if is_new else []), *answers]:
+        store.journal.append(*happened)
         finish_erasures(store, jobs=jobs, progress=progress)
 
 
@@ -167,6 +174,17 @@ def without_names(text: str, names: Iterable[str]) -> str:
             whole = rf"(?<![^\W_]){words}(?![^\W_])"
             text = re.sub(whole, _IN_PLACE_OF_A_NAME, text, flags=re.IGNORECASE)
     return text
+
+
+def _withdrawal(store: Store, subject_id: str) -> Withdrawal:
+    records = PersonalRecords(store, [subject_id])
+    shown = [picture for picture in records.pictures if subject_id in picture.pictured]
+    files = [*map(store.original_path, records.originals), *map(store.picture_path, shown)]
+    return Withdrawal(
+        subject_id=subject_id,
+        card_ids=sorted(key for key in records.card_ids if key in store.cards),
+        fingerprints=fingerprints_of(files),
+    )
 
 
 def _is_withdrawing(store: Store) -> bool:

@@ -1,14 +1,17 @@
 """What a withdrawal takes away, listed before anything goes."""
 
 import difflib
+from collections.abc import Sequence
 from pathlib import Path
 
+from pcdata.lab.erasure.doubts import questions
 from pcdata.lab.erasure.finish import evaluations, faces_within, picture_files
 from pcdata.lab.erasure.search import AffectedSource, PersonalRecords
 from pcdata.lab.people.selfies import selfies_like
 from pcdata.lab.people.twins import Doubt
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
+from pcdata.model.events import PortraitsJudged
 from pcdata.model.ids import card_number
 from pcdata.model.progress import Progress
 from pcdata.model.records import OriginalRecord, SourceRecord
@@ -28,7 +31,7 @@ class AffectedFile(Frozen):
     portraits: int = 0
     """How often their printed portrait was found where no code names it."""
     unexplained: int = 0
-    """How often a printed portrait was found that is on no card of the dataset. It is blanked."""
+    """How often a printed portrait was found that is not surely theirs, but is blanked."""
 
 
 class EarlierRelease(Frozen):
@@ -57,7 +60,7 @@ class Withdrawn(Frozen):
     files_without_card: int
     """Files that stay as they are, with a page on which neither a card nor they were found."""
     lookalikes: list[Doubt]
-    """Selfies and subjects under another name that may be them. They stay until one answers."""
+    """Selfies, subjects and printed faces that may be them. They stay until one answers."""
     yours_to_clear: list[Path]
     """The folder of originals, the lab's tables and pictures of them, and results elsewhere."""
 
@@ -75,10 +78,15 @@ def find_subject(store: Store, subject: str) -> str:
 
 
 def list_withdrawal(
-    store: Store, subject_id: str, twins: list[Doubt], jobs: int | None, progress: Progress
+    store: Store,
+    subject_id: str,
+    twins: list[Doubt],
+    jobs: int | None,
+    progress: Progress,
+    answers: Sequence[PortraitsJudged] = (),
 ) -> Withdrawn:
     """List what withdrawing a subject would erase. The index must be up to date."""
-    records, ledger = PersonalRecords(store, [subject_id]), store.journal.ledger()
+    records, ledger = PersonalRecords(store, [subject_id], answers), store.journal.ledger()
     found = records.affected_sources(jobs, progress)
     cardless = set(store.index.count_by("source_sha256", reason="no-card"))
     pseudonyms = _pseudonyms(store, subject_id)
@@ -101,7 +109,7 @@ def list_withdrawal(
             if pseudonyms.intersection(r.subject_ids)
         ],
         files_without_card=len(cardless - {each.source.sha256 for each in found}),
-        lookalikes=alike,
+        lookalikes=alike + questions(records, subject_id),
         yours_to_clear=[
             *_users_own(store),
             *(p for p in picture_files(records) if p not in derived),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pcdata.lab.pipeline.job import AnalysisSettings, Job
+from pcdata.model.events import PortraitsJudged
 from pcdata.model.ids import sample_id_of
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.reasons import fault_in
@@ -29,8 +30,9 @@ class AffectedSource:
     portraits: tuple[Stray, ...]
     """Theirs, where no code names them."""
     unexplained: tuple[Stray, ...]
-    """Portraits that are on no card of the dataset, and so may be theirs."""
+    """Portraits that match no card for sure, and are taken for theirs."""
     other_portraits: tuple[Stray, ...]
+    """Those that are, or may be, somebody else's."""
     cardless: frozenset[int | None]
     """The pages on which no card was found."""
 
@@ -49,9 +51,15 @@ class AffectedSource:
 class PersonalRecords:
     """All that is held of these subjects, and of all whom the journal says have withdrawn."""
 
-    def __init__(self, store: Store, subject_ids: Iterable[str] = ()) -> None:
+    def __init__(
+        self, store: Store, subject_ids: Iterable[str] = (), answers: Iterable[PortraitsJudged] = ()
+    ) -> None:
+        """`answers` count as if the journal had them already."""
         self.store, self._ledger = store, store.journal.ledger()
         self.subject_ids = {*subject_ids, *self._ledger.withdrawn_subjects}
+        is_new = self.subject_ids != self._ledger.withdrawn_subjects  # an old no was about others
+        self._judged = {key: yes for key, yes in self._ledger.judged.items() if yes or not is_new}
+        self._judged |= {answer.source: answer.are_withdrawn for answer in answers}
         self.subjects: list[SubjectRecord] = [
             store.subjects[key] for key in sorted(self.subject_ids) if key in store.subjects
         ]
@@ -81,6 +89,30 @@ class PersonalRecords:
         """List the sources that show them. The index must be up to date."""
         found = map(self._affected, self._analyses(jobs, progress))
         return sorted(filter(None, found), key=lambda each: (each.source.name, each.source.sha256))
+
+    def doubtful_sources(self) -> Iterator[tuple[SourceRecord, list[int]]]:
+        """Give the sources, and their frames, with a face of which only a person can tell."""
+        index = self.store.index
+        for key in sorted({key for key, card in index.strays() if not card}):
+            analysis = index.analysis(key)
+            strays = [s for s in analysis.strays if self._is_theirs(analysis, s) is None]
+            if strays and key in self._ledger.sources:
+                yield analysis.source, sorted({s.frame for s in strays if s.frame is not None})
+
+    def _is_theirs(self, analysis: Analysis, stray: Stray) -> bool | None:
+        """Whether a portrait that no code names is theirs, or None if that cannot be told."""
+        identity = analysis.source.identity
+        if stray.card_id:
+            return stray.card_id in self.card_ids
+        if identity in self._judged:
+            return self._judged[identity]
+        if stray.likeliest in self.card_ids:
+            return True
+        if identity not in self._ledger.after_withdrawal:  # it was compared with their cards
+            return False if stray.likeliest or stray.is_foreign else None
+        # Their cards were gone when it came, so it is known only by being on no other card. A clip
+        # has so many sightings that one would err.
+        return True if stray.is_foreign and not analysis.is_clip else None
 
     def _analyses(self, jobs: int | None, progress: Progress) -> Iterator[Analysis]:
         index, live = self.store.index, self._ledger.sources
@@ -118,11 +150,11 @@ class PersonalRecords:
         rest = [finding for finding in findings if finding not in named]
         # In a clip that shows their card, an unnamed card is quite likely the same one again.
         likeliest = None if any(finding.frame is not None for finding in named) else 1
-        strays = analysis.strays
-        portraits = [stray for stray in strays if stray.card_id in self.card_ids]
-        unexplained = [stray for stray in strays if not stray.card_id]
-        other_portraits = [s for s in strays if s.card_id and s.card_id not in self.card_ids]
-        placed = {stray.sample_id: stray not in other_portraits for stray in strays}
+        said = [(stray, self._is_theirs(analysis, stray)) for stray in analysis.strays]
+        portraits = [stray for stray, is_theirs in said if is_theirs and stray.card_id]
+        unexplained = [stray for stray, is_theirs in said if is_theirs and not stray.card_id]
+        other_portraits = [stray for stray, is_theirs in said if not is_theirs]
+        placed = {stray.sample_id: is_theirs for stray, is_theirs in said}
         guessed = [
             finding
             for finding in rest

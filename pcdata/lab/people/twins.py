@@ -16,7 +16,7 @@ _COPIES = "originals that are one picture"
 
 
 class Doubt(Frozen):
-    kind: Literal["twin", "namesake", "moved", "replaced", "selfie"]
+    kind: Literal["twin", "namesake", "moved", "replaced", "selfie", "portrait"]
     subject: str
     """The newcomer, or the subject whom the picture is filed under."""
     other: str | None = None

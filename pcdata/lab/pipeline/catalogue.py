@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -14,12 +15,15 @@ from pcdata.imaging.geometry import overlap
 from pcdata.lab.issuing.card_files import load_reference, public_key
 from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.model.arrays import Array, Image
+from pcdata.model.reasons import fault_in
+from pcdata.model.recipe import Thresholds
 from pcdata.model.sample import Finding, Stray
 from pcdata.store.store import Store
 
 _WARM_REFERENCES = 128
 _CANDIDATES = 5
 _SAME_PORTRAIT = 0.6
+_SPOILED = ("portrait-covered", "portrait-blurred")  # such a face may still be the card's own
 
 
 class Catalogue:
@@ -80,26 +84,38 @@ class Catalogue:
         *,
         slanted: bool = False,
     ) -> Iterator[Stray]:
-        """Find the printed portraits that no code or curator names, so erasure reads no photo."""
+        """Find the printed portraits that no code or curator names, so erasure reads no photo.
+
+        A card's name does not stand for a portrait that fails its check: another may lie on it.
+        """
         places = [
             (finding, portrait_outline(reading_at(self.reader.layouts[design], finding.corners)))
             for finding in findings
             if (design := finding.layout_id) and finding.corners
         ]
+
+        def finding_at(card: Reading) -> Finding | None:
+            outline = portrait_outline(card)
+            return next((f for f, at in places if overlap(at, outline) > _SAME_PORTRAIT), None)
+
+        if any(map(may_be_another, findings)):
+            cards = [
+                replace(card, qr_id=None, code=None) if may_be_another(finding_at(card)) else card
+                for card in cards
+            ]
         for finder in self.portrait_finders:
             for sighting in finder.find(photo.warper, photo.frame.size, cards, slanted=slanted):
                 card = Reading(finder.layout, sighting.card_to_photo)
-                outline = portrait_outline(card)
-                own = next(
-                    (f for f, place in places if overlap(place, outline) > _SAME_PORTRAIT), None
-                )
-                if not (own and own.card_id):
+                own, seems = finding_at(card), sighting.card_id or sighting.likeliest
+                if not (own and own.card_id) or (may_be_another(own) and seems != own.card_id):
                     yield Stray(
                         frame=photo.frame.number,
                         layout_id=finder.layout.layout_id,
                         corners=rounded(card.corners),
                         card_id=sighting.card_id,
                         sample_id=own.sample_id if own else None,
+                        likeliest=sighting.likeliest,
+                        is_foreign=sighting.is_foreign and _fault(own) not in _SPOILED,
                     )
 
     def likeliest(self, portrait: Image) -> tuple[str, ...]:
@@ -115,6 +131,15 @@ class Catalogue:
         card_ids = self.store.cards.keys()
         references = filter(None, (load_reference(self.store, card_id) for card_id in card_ids))
         return card_ids, np.array([appearance(each.portrait.pixels) for each in references])
+
+
+def may_be_another(finding: Finding | None) -> bool:
+    """Whether a named card's portrait is not known to be the one that was printed on it."""
+    return _fault(finding) in ("portrait-differs", *_SPOILED)
+
+
+def _fault(finding: Finding | None) -> str | None:
+    return fault_in(finding.measures, Thresholds()) if finding and finding.card_id else None
 
 
 @lru_cache(maxsize=1)

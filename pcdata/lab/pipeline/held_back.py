@@ -3,8 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
-import numpy as np
-
 from pcdata.model.base import Frozen
 from pcdata.store.store import Store
 from pcdata.store.subject_table import subject_facts
@@ -51,6 +49,8 @@ def held_back(store: Store, subject_ids: Collection[str] | None = None) -> list[
 
 def compare_groups(subjects: Mapping[str, tuple[Mapping[str, str], int, int]]) -> list[HeldBack]:
     """Compare groups, given each subject's attributes, captures, and captures held back."""
+    import numpy as np  # which `status` does without, unless there are attributes
+
     people = [subjects[key] for key in sorted(subjects)]
     if not (groups := _groups([attributes for attributes, _, _ in people])):
         return []
