@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from pcdata.biometrics.landmarks import find_faces, portrait_landmarks
+from pcdata.biometrics.landmarks import find_faces, landmarks_if_cropped, portrait_landmarks
 from pcdata.biometrics.same_picture import (
     Filing,
     check_filing,
@@ -64,15 +64,9 @@ def analyse_portrait(
         )
     portrait = read_image(store.source_path(source))
     pixels = grey(portrait)
-    landmarks = portrait_landmarks(pixels)
-    if landmarks is None:
-        landmarks = landmarks_by_likeness(pixels, gallery.details(own).values())
-    doubt: dict[str, Any]
-    if landmarks is None:
-        filing, doubt = Filing(own[0], 0, is_confirmed=False), {"problem": "no-face"}
-    else:
-        everybody = partial(gallery.details, gallery.originals)
-        filing = check_filing(pixels, landmarks, gallery.details(own), everybody)
+    landmarks, filing = _face_and_filing(pixels, gallery, own)
+    doubt: dict[str, Any] = {"problem": "no-face"}
+    if landmarks is not None:
         detail = "It is like none of the originals."
         if filing.candidates:
             likeliest = store.subjects[gallery.originals[filing.candidates[0]].subject_id]
@@ -165,6 +159,21 @@ class _Gallery:
 @lru_cache(maxsize=1)
 def _gallery(store: Store, originals_key: str) -> _Gallery:
     return _Gallery(store)
+
+
+def _face_and_filing(
+    pixels: Image, gallery: _Gallery, own: list[str]
+) -> tuple[Points | None, Filing]:
+    """Most portraits have the face in the usual place, which spares the search for it."""
+    details, everybody = gallery.details(own), partial(gallery.details, gallery.originals)
+    usual = landmarks_if_cropped(pixels)
+    if (filing := check_filing(pixels, usual, details, everybody)).is_confirmed:
+        return usual, filing
+    if (found := portrait_landmarks(pixels)) is None:
+        found = landmarks_by_likeness(pixels, details.values())
+    if found is None:
+        return None, Filing(own[0], 0, is_confirmed=False)
+    return found, check_filing(pixels, found, details, everybody)
 
 
 def _brightness(pixels: Image, landmarks: Points | None) -> float | None:
