@@ -32,6 +32,7 @@ class Derived(_Place, Enum):
     LEDGER = "cache/ledger", "everybody"
     LOOKS = "cache/looks", "everybody"
     FEATURES = "cache/features", "everybody"
+    ARRIVING = ".arriving", "everybody"
     EVALUATIONS = "evaluations", "everybody"
     CONTACT_SHEET = "contact-sheet.jpg", "everybody"
     FIFTYONE = "cache/fiftyone", "own eraser"
