@@ -1,11 +1,13 @@
 """Large datasets, of generated rows: the findings of a few simulated photos, many times over."""
 
 import sys
+from itertools import cycle, islice
 
 import numpy as np
 
+import pcdata
 from benchmarks.measure import command
-from benchmarks.workspace import SEED, edit_recipe, scratch, simulated
+from benchmarks.workspace import SEED, drawn_faces, edit_recipe, scratch, simulated
 from pcdata.lab.pipeline.job import AnalysisSettings
 from pcdata.model import events
 from pcdata.model.ids import digest, sample_id_of
@@ -51,6 +53,39 @@ def generate(count):
     return lab
 
 
+def decide(lab, count):
+    """Journal this many rejections, each as an entry of its own. Gives a sample's id."""
+    store, said = Store(lab), {}
+    rows = list(islice(store.index.rows(), count))
+    for n, row in zip(range(count), cycle(rows)):
+        (finding,) = store.index.analysis(row.source_sha256).findings
+        before = said.get(row.sample_id, events.Curation())
+        said[row.sample_id] = after = events.Curation(status="rejected", reason=f"reason {n}")
+        place = {"sample_id": row.sample_id, "source": row.source_sha256, "frame": None}
+        change = {"outline": finding.outline, "before": before, "after": after}
+        store.journal.append(events.Decision(step=str(n), who="curator", **place, **change))
+    pcdata.review(lab)  # which applies them
+    return rows[0].sample_id
+
+
+def decisions():
+    for count in (0, 15_000):
+        lab = generate(count)
+        pcdata.build(lab)
+        sample = decide(lab, 20_000)
+        for words in (["reject", lab, sample, "--reason", "creased"], ["status", lab]):
+            print(
+                f"{count + 135:7,} {words[0] + ', 20,000 decided':24}", command(*words), flush=True
+            )
+
+
+def cards(count):
+    pcdata.init(lab := scratch("scale"), drawn_faces(count))
+    cost = command("cards", lab, "--jobs", 1)
+    size = sum(path.stat().st_size for path in lab.rglob("*") if path.is_file())
+    print(f"{count:7,} {'cards':24}", cost, f"{size / 1e9:.2f} GB on disk", flush=True)
+
+
 if __name__ == "__main__":
     for count in map(int, sys.argv[1:] or (30_000, 300_000)):
         lab = generate(count)
@@ -63,4 +98,6 @@ if __name__ == "__main__":
         }.items():
             print(f"{count:7,} {title:24}", command(words[0], lab, *words[1:]), flush=True)
     if not sys.argv[1:]:
+        decisions()
+        cards(1500)
         scratch("scale")
