@@ -5,7 +5,7 @@ Each rule here gives the safe result in either order.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -83,6 +83,14 @@ class DecisionLog(Sequence[Decision]):
     def all_on(self, identity: str, sample_id: str) -> list[Decision]:
         positions = self._positions.get(identity, ())
         return [self[at] for at in positions if self._sample_ids[at] == sample_id]
+
+    def on_samples(self, sample_ids: Container[str]) -> list[Decision]:
+        return [self[at] for at, key in enumerate(self._sample_ids) if key in sample_ids]
+
+    def of_step(self, step: str) -> list[Decision]:
+        text = orjson.dumps(step)
+        likely = (self[at] for at in range(len(self)) if text in self._text(at))
+        return [decision for decision in likely if decision.step == step]
 
     def kept(self) -> list[bytes]:
         """The lines of a snapshot."""

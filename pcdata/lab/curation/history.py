@@ -1,6 +1,7 @@
 """`history` and `undo`. Nothing leaves the journal: an undo is one more decision."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ def history(name: str | Path, sample_id: str) -> History:
         >>> [step.who for step in pcdata.history("lab", "3f9c0a1e5b7d2c48").steps]
     """
     with open_dataset(name, "indexed", reading=True) as store:
-        steps = [step for step in _steps(store.journal.ledger()) if step.sample_id == sample_id]
+        steps = _steps(store.journal.ledger().history.on_samples({sample_id}))
         samples = (
             store.index.samples(sample_id=sample_id) if steps else find_samples(store, sample_id)
         )
@@ -54,22 +55,16 @@ def undo(name: str | Path, sample_ids: SampleIds = (), *, who: str | None = None
         >>> pcdata.undo("lab")
     """
     wanted = {sample_ids} if isinstance(sample_ids, str) else set(sample_ids)
-    if not wanted:
-        return _take_back(name, _last_of, who)
-    return _take_back(
-        name,
-        lambda steps: list({s.sample_id: s for s in steps if s.sample_id in wanted}.values()),
-        who,
-    )
+
+    def last_of_each(ledger: Ledger) -> list[Decision]:
+        return list({step.sample_id: step for step in _not_undone(ledger, wanted)}.values())
+
+    return _take_back(name, last_of_each if wanted else _last_step, who)
 
 
 def undo_own(name: str | Path, step: str | None = None, *, who: str | None = None) -> Outcome:
     """Take back this curator's last step, or the one named, and keep what others did since."""
-
-    def own(steps: list[Decision]) -> list[Decision]:
-        return _last_of([s for s in steps if s.who == curator(who) and step in (None, s.step)])
-
-    return _take_back(name, own, who)
+    return _take_back(name, partial(_last_step, who=curator(who), step=step), who)
 
 
 def describe(step: Decision, titles: Mapping[str, str]) -> str:
@@ -96,17 +91,13 @@ def _words(value: str | Collection[object] | None) -> str:
     return value if isinstance(value, str) else ", ".join(map(str, value))
 
 
-def _last_of(steps: list[Decision]) -> list[Decision]:
-    return [each for each in steps if each.step == steps[-1].step]
-
-
 def _take_back(
-    name: str | Path, choose: Callable[[list[Decision]], list[Decision]], who: str | None
+    name: str | Path, choose: Callable[[Ledger], list[Decision]], who: str | None
 ) -> Outcome:
     with open_dataset(name, "indexed") as store:
         with store.journal.lock:
             ledger, stamp = store.journal.ledger(), {"step": new_step(), "who": curator(who)}
-            if not (steps := choose(_not_undone(ledger))):
+            if not (steps := choose(ledger)):
                 raise PcdataError(
                     "There is no decision to undo. `pcdata history` lists a sample's."
                 )
@@ -131,22 +122,34 @@ def _reversal(step: Decision, stamp: dict[str, str]) -> Decision:
     return Decision(**place, **stamp, undoes=step.step, before=step.after, after=step.before)
 
 
-def _steps(ledger: Ledger) -> list[Decision]:
+def _steps(decisions: list[Decision]) -> list[Decision]:
     """One decision for each sample of each step; a relabel writes two."""
     merged: dict[tuple[str, str], Decision] = {}
-    for decision in ledger.history:
+    for decision in decisions:
         first = merged.pop((decision.step, decision.sample_id), None)
         whole = decision.model_copy(update={"before": first.before}) if first else decision
         merged[decision.step, decision.sample_id] = whole
     return list(merged.values())
 
 
-def _not_undone(ledger: Ledger) -> list[Decision]:
-    """List the steps that could be undone, oldest first."""
-    undone = {(decision.undoes, decision.sample_id) for decision in ledger.history}
-    live = set(map(ledger.identity, ledger.sources))
-    return [
-        step
-        for step in _steps(ledger)
-        if not step.undoes and (step.step, step.sample_id) not in undone and step.source in live
-    ]
+def _not_undone(ledger: Ledger, sample_ids: Collection[str]) -> list[Decision]:
+    """List the steps on these samples that could be undone, oldest first."""
+    decisions = ledger.history.on_samples(sample_ids)
+    undone = {(decision.undoes, decision.sample_id) for decision in decisions}
+    return [step for step in _steps(decisions) if _can_undo(ledger, step, undone)]
+
+
+def _last_step(ledger: Ledger, who: str | None = None, step: str | None = None) -> list[Decision]:
+    """Find what could be undone of the last step, reading back no further than that."""
+    undone = set()
+    for last in reversed(ledger.history.of_step(step) if step else ledger.history):
+        undone.add((last.undoes, last.sample_id))
+        if who in (None, last.who) and _can_undo(ledger, last, undone):
+            samples = {each.sample_id for each in ledger.history.of_step(last.step)}
+            return [each for each in _not_undone(ledger, samples) if each.step == last.step]
+    return []
+
+
+def _can_undo(ledger: Ledger, step: Decision, undone: set[tuple[str | None, str]]) -> bool:
+    is_live = ledger.present(step.source) in ledger.sources
+    return is_live and not step.undoes and (step.step, step.sample_id) not in undone
