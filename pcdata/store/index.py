@@ -230,13 +230,15 @@ class Index:
         return list(map(SampleGroup._make, found))
 
     def sources(self, only: Iterable[str] | None = None) -> dict[str, IndexedSource]:
+        return dict(self.each_source(only))
+
+    def each_source(self, only: Iterable[str] | None = None) -> Iterator[tuple[str, IndexedSource]]:
+        """The same one by one, as a large dataset's would fill the memory."""
         query, values = "SELECT * FROM sources", []
         if only is not None:
             query, values = f"{query} WHERE sha256 {_AMONG}", [orjson.dumps(list(only)).decode()]
-        return {
-            source: IndexedSource(result_key, rows_key, crops.split(), checksum)
-            for source, result_key, rows_key, crops, checksum in self._db.execute(query, values)
-        }
+        for source, result_key, rows_key, crops, checksum in self._db.execute(query, values):
+            yield source, IndexedSource(result_key, rows_key, crops.split(), checksum)
 
     def analysis(self, source: str) -> Analysis:
         query = "SELECT analysis FROM analyses WHERE sha256 = ?"

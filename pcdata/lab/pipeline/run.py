@@ -5,7 +5,6 @@ import time
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 from pcdata.lab.pipeline.job import AnalysisSettings, Job, failed
@@ -16,12 +15,12 @@ from pcdata.lab.pipeline.manifest import (
     write_manifest,
 )
 from pcdata.lab.pipeline.rows import RowMaker, mark_near_duplicates
-from pcdata.model.events import Curation
+from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import digest
 from pcdata.model.progress import Progress, silent, track
 from pcdata.model.records import SourceRecord
 from pcdata.model.sample import Analysis
-from pcdata.store.index import IndexedSource, crops_of
+from pcdata.store.index import crops_of
 from pcdata.store.ledger import Ledger
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS, Crashed, run_tasks
@@ -156,7 +155,7 @@ def detached_decisions(store: Store) -> list[str]:
 
 def _drop_removed(store: Store, only: Collection[str] | None) -> list[str]:
     index, live = store.index, store.journal.ledger().sources
-    gone = {source: entry for source, entry in index.sources(only).items() if source not in live}
+    gone = {source: entry for source, entry in index.each_source(only) if source not in live}
     for entry in gone.values():
         for crop in entry.crops:
             (store.root / crop).unlink(missing_ok=True)
@@ -178,21 +177,27 @@ def _invalidate_added_again(store: Store) -> None:
 
 def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = True) -> list[Job]:
     ledger, settings = store.journal.ledger(), AnalysisSettings.of(store)
-    known = store.index.sources(only)
     on_disk = set(_crops_on_disk(store)) if check_crops and only is None else None
-    is_plain_current = cache(partial(settings.is_current, corrections=()))
-    todo, history = [], ledger.history
-    for source in ledger.sources if only is None else filter(ledger.sources.__contains__, only):
-        indexed = known.get(source, IndexedSource())
-        key = indexed.result_key
+    is_current, history = cache(partial(settings.is_current, corrections=())), ledger.history
+
+    def corrections(source: str) -> tuple[Decision, ...]:
         identity = ledger.identity(source)
         made = history.latest_on(identity) if identity in history.corrected else ()
-        fixes = tuple(d for d in made if d.after.is_correction)
-        is_current = settings.is_current(key, fixes) if fixes else is_plain_current(key)
-        if not is_current or (on_disk is not None and not on_disk.issuperset(indexed.crops)):
-            holding = tuple(d for d in history.latest_on(identity) if d.after != Curation())
-            todo.append(Job(settings, source, fixes, holding))
-    return todo
+        return tuple(d for d in made if d.after.is_correction)
+
+    def job(source: str) -> Job:
+        holding = (d for d in history.latest_on(ledger.identity(source)) if d.after != Curation())
+        return Job(settings, source, corrections(source), tuple(holding))
+
+    todo = dict.fromkeys(
+        ledger.sources if only is None else filter(ledger.sources.__contains__, only)
+    )
+    for source, indexed in store.index.each_source(only):
+        key, fixes = indexed.result_key, corrections(source)
+        has_crops = on_disk is None or on_disk.issuperset(indexed.crops)
+        if has_crops and (settings.is_current(key, fixes) if fixes else is_current(key)):
+            todo.pop(source, None)
+    return list(map(job, todo))
 
 
 def _analyse(
@@ -254,7 +259,7 @@ def _stale_rows(store: Store, maker: RowMaker, only: Collection[str] | None) -> 
     ledger = store.journal.ledger()
     batch_keys = {n: digest(maker.key, n, batch.settings) for n, batch in ledger.batches.items()}
     stale = {}
-    for source, indexed in store.index.sources(only).items():
+    for source, indexed in store.index.each_source(only):
         key = batch_keys.get(ledger.sources.get(source, 0), "removed")
         if made := ledger.history.texts_on(ledger.identity(source)):
             key = digest(key, *made)
@@ -268,18 +273,22 @@ def _make_rows(
 ) -> list[str]:
     index, ledger = store.index, store.journal.ledger()
     stale = _stale_rows(store, maker, only)
-    waiting = track(stale, "Labelling", len(stale), progress if len(stale) > 1000 else silent)
     # Each commit writes most pages of SQLite's indexes again, so their number must not grow.
-    while chunk := list(islice(waiting, max(_SOURCES_A_COMMIT, len(stale) // _MOST_COMMITS))):
+    # Three of those are by hash, so a sorted chunk meets each of their pages once.
+    size, names = max(_SOURCES_A_COMMIT, len(stale) // _MOST_COMMITS), list(stale)
+    report = progress if len(names) > 1000 else silent
+    for start in range(0, len(names), size):
+        chunk = sorted(names[start : start + size])
         with index.transaction():
             _note_change(store, chunk)
-            for source in chunk:
+            for done, source in enumerate(chunk, start + 1):
                 batch = ledger.batches[ledger.sources[source]]
                 decisions = ledger.history.latest_on(ledger.identity(source))
                 rows = maker.rows(index.analysis(source), batch, decisions)
                 index.put_rows(source, stale[source], rows)
+                report("Labelling", done, len(names))
             _note_change(store, chunk)
-    return list(stale)
+    return names
 
 
 def _mark_duplicates(store: Store) -> list[str]:
@@ -309,6 +318,8 @@ def _crops_on_disk(store: Store) -> Iterator[str]:
 
 
 def _delete_stray_crops(store: Store) -> None:
-    wanted = {crop for source in store.index.sources().values() for crop in source.crops}
-    for crop in set(_crops_on_disk(store)) - wanted:
+    strays = set(_crops_on_disk(store))
+    for _, source in store.index.each_source():
+        strays.difference_update(source.crops)
+    for crop in strays:
         (store.root / crop).unlink(missing_ok=True)
