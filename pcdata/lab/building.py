@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pcdata.lab.demo import DEMO, add_demo_photos, make_demo, update_contact_sheet
+from pcdata.lab.erasure.doubts import doubtful_portraits
 from pcdata.lab.erasure.finish import finish_erasures, has_unfinished_erasures
 from pcdata.lab.issuing.cards import IssuedCards, issue_cards
 from pcdata.lab.issuing.new_dataset import COLLECTIONS, NewDataset, init
@@ -40,7 +41,7 @@ class BuildReport(Frozen):
     conflicts: list[str]
     """What two joined copies of the dataset disagree on, each with its fix."""
     doubts: list[Doubt]
-    """Selfies that look like somebody else."""
+    """Selfies that look like somebody else, and printed faces that may have withdrawn."""
     contact_sheet: Path | None
 
 
@@ -133,7 +134,8 @@ def build(
             counts=count_samples(store),
             detached_decisions=detached_decisions(store),
             conflicts=conflicts(store),
-            doubts=misfiled_selfies(store, jobs=jobs, progress=progress),
+            doubts=misfiled_selfies(store, jobs=jobs, progress=progress)
+            + doubtful_portraits(store),
             contact_sheet=update_contact_sheet(store, is_stale=bool(done.changed)),
         )
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from pcdata.lab.people.withdrawn import WITHDRAWN_PICTURE, withdrawn_among
 from pcdata.model.errors import UnreadableFile
 from pcdata.model.progress import Progress, track
 from pcdata.model.terms import Point
@@ -37,6 +38,8 @@ def face_in_each(
     folder = Derived.LOOKS.within(store.root) / f"faces-{__version__}"  # a later one may read more
     kept = {key: folder / f"{key}.json" for key in files}
     found = {key: json.loads(path.read_bytes()) for key, path in kept.items() if path.exists()}
+    erased = withdrawn_among(store, files.values())
+    found |= {key: WITHDRAWN_PICTURE for key, path in files.items() if path in erased}
     new = {path: key for key, path in files.items() if key not in found}
     work = map_tasks(_one_face, new, jobs=workers_for(len(new), jobs))
     for path, face in track(work, "Finding faces", len(new), progress):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from pcdata.lab.erasure.doubts import doubtful_portraits
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.selfies import misfiled_selfies
 from pcdata.lab.people.twins import Doubt, find_twins
@@ -47,7 +48,7 @@ def list_subjects(
     with open_dataset(name, "stored", exclusive=True, reading=True, progress=progress) as store:
         doubts = find_twins(store, jobs, progress)
         refresh(store, jobs=jobs, progress=progress)
-        doubts += misfiled_selfies(store, jobs=jobs, progress=progress)
+        doubts += misfiled_selfies(store, jobs=jobs, progress=progress) + doubtful_portraits(store)
         subjects, facts = store.subjects.all(), subject_facts(store)
         originals, cards = defaultdict[str, dict[str, str]](dict), defaultdict[str, list[int]](list)
         for original in store.originals.all().values():
