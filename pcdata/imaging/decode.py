@@ -51,6 +51,7 @@ from pcdata.model.errors import UnreadableFile
 
 _STILL = "still"
 _PILLOWS_LIMIT = threading.Lock()
+_NEAREST = PIL.Image.Resampling.NEAREST
 _SENSOR_BITS = (8, 10, 12, 14, 16, 32)
 _LEAST_DPI, _MOST_OBLONG = 50, 4.1  # past these, a header's resolution is not a scanner's
 _REDUCTIONS = {
@@ -285,8 +286,8 @@ def _in_eight_bits(picture: Any, path: Path | None) -> PIL.Image.Image:
         grey = _scaled(np.asarray(picture))
         return PIL.Image.fromarray(~grey if is_negative else grey)
     is_colour = picture.format in ("PNG", "TIFF", "PPM") and picture.mode in ("RGB", "RGBA")
-    if path and is_colour and max(high for _, high in picture.getextrema()[:3]) < 64:
-        # Pillow has kept only the high byte of each value.
+    if path and is_colour and np.asarray(picture.resize((64, 64), _NEAREST))[..., :3].max() < 64:
+        # Pillow may have kept only the high byte of each value.
         content, page = np.fromfile(path, np.uint8), picture.tell()
         _, pages = cv2.imdecodemulti(content, cv2.IMREAD_UNCHANGED, None, (page, page + 1))
         if pages and pages[0].dtype == np.uint16:
