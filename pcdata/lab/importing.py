@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -29,7 +29,8 @@ from pcdata.model.progress import Progress, silent, track
 from pcdata.model.recipe import Recipe
 from pcdata.model.terms import Origin, Point, Split
 from pcdata.store.originals import add_original, original_id_of
-from pcdata.store.store import Store, subject_key
+from pcdata.store.personal_data import Derived
+from pcdata.store.store import Store, check_vacant, subject_key
 from pcdata.store.subject_table import facts_by_name, subject_table
 from pcdata.workers import map_tasks, workers_for
 
@@ -44,6 +45,8 @@ _LAYOUTS: tuple[tuple[Split | None, str, str], ...] = (
     ("test", "test/originals", "test/captures"),
     (None, "originals", "captures"),
 )
+# A loose picture is named after its subject, and `simulate` adds its rig, seed and number to that.
+_LOOSE_NAME = r"(?P<subject>.+?)(-simulated-.+-\d+-\d{4,})?"
 _Face: TypeAlias = tuple[list[Point], Image]  # landmarks, and the chip that tells one picture
 
 
@@ -122,7 +125,7 @@ def import_portraits(
     given = {"device": device, "lighting": lighting}
     given |= {"presentation": presentation, "instrument": instrument}
     with ExitStack() as stack:
-        files = stack.enter_context(unpacked(folder, progress))
+        files = stack.enter_context(unpacked(folder, name, progress))
         published = None if originals else authors_folder(files)
         subjects = filed_subjects(published or files, Path(originals) if originals else None)
         if not Store.exists(name):
@@ -157,16 +160,33 @@ def import_portraits(
 
 
 @contextmanager
-def unpacked(path: Path, progress: Progress) -> Iterator[Path]:
+def unpacked(path: Path, name: str | Path, progress: Progress) -> Iterator[Path]:
     """Give a folder as it is, and a zip archive as a folder that lasts until the block ends."""
     if not (is_archive(path) and path.is_file()):
         yield path
         return
-    with tempfile.TemporaryDirectory(prefix="pcdata-") as scratch:
-        unpack(path, folder := Path(scratch, path.name), progress)
+    with arrival_folder(name) as scratch:
+        unpack(path, folder := scratch / path.name, progress)
         inside = list(folder.glob("*"))
         is_zipped_folder = len(inside) == 1 and inside[0].is_dir()
         yield inside[0] if is_zipped_folder else folder
+
+
+@contextmanager
+def arrival_folder(name: str | Path) -> Iterator[Path]:
+    """Lend a folder within a dataset, old or about to be made, where erasure finds what is left."""
+    if not Store.exists(name):
+        check_vacant(Path(name))
+    parent = Derived.ARRIVING.within(Path(name))
+    made = [folder for folder in (parent, *parent.parents) if not folder.exists()]
+    parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as scratch:
+            yield Path(scratch)
+    finally:
+        for folder in made:
+            with suppress(OSError):  # it holds a dataset now
+                folder.rmdir()
 
 
 def authors_folder(folder: Path) -> Path | None:
@@ -201,7 +221,7 @@ def filed_subjects(folder: Path, originals: Path | None = None) -> list[FiledSub
 def _pictures_by_subject(folder: Path) -> dict[str, list[Path]]:
     if not any(path.is_file() and is_picture(path) for path in folder.rglob("[!.]*")):
         return {}
-    files = group_pictures(folder, Recipe()).files
+    files = group_pictures(folder, Recipe(subject_pattern=_LOOSE_NAME)).files
     return {subject: [folder / name for name in names] for subject, names in files.items()}
 
 

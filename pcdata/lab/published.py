@@ -1,7 +1,6 @@
 """The captures that the paper's authors published: fetching, checking and importing them."""
 
 import hashlib
-import tempfile
 import urllib.request
 import zipfile
 from http.client import HTTPException
@@ -10,6 +9,7 @@ from pathlib import Path
 from pcdata.imaging.formats import is_picture
 from pcdata.lab.importing import (
     AUTHORS_LAYOUT,
+    arrival_folder,
     authors_folder,
     import_portraits,
     unpacked,
@@ -89,11 +89,9 @@ def add_published(
     with_cards = recipe.model_copy(
         update={"cards": recipe.cards.model_copy(update={"imported": True})}
     )
-    with tempfile.TemporaryDirectory(prefix="pcdata-") as scratch:
-        archive = (
-            Path(originals) if originals else _download(Path(scratch, "download.zip"), progress)
-        )
-        with unpacked(archive, progress) as files:
+    with arrival_folder(name) as scratch:
+        archive = Path(originals) if originals else _download(scratch / "download.zip", progress)
+        with unpacked(archive, name, progress) as files:
             folder = authors_folder(files)
             if not originals and (not folder or pictures_sha256(folder) != PICTURES_SHA256):
                 raise _failed("its files are not the ones that the authors published")

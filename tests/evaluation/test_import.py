@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,10 +8,12 @@ from typer.testing import CliRunner
 
 from pcdata.cli.app import app
 from pcdata.imaging.encode import png_bytes
-from pcdata.lab.importing import filed_subjects
+from pcdata.lab.importing import filed_subjects, unpacked
 from pcdata.lab.pipeline.analysis import analyse_portrait
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation
+from pcdata.model.progress import silent
+from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 
 
@@ -83,6 +87,22 @@ def test_the_originals_may_lie_elsewhere(shoot, tmp_path):
     shoot.capture(tmp_path / "shots/ana/1.jpg", 0, 0)
     (subject,) = filed_subjects(tmp_path / "shots", tmp_path / "faces")
     assert (subject.name, len(subject.originals), len(subject.captures)) == ("ana", 1, 1)
+
+
+def test_loose_simulated_pictures_are_filed_under_the_picture_that_they_came_from(shoot, tmp_path):
+    shoot.original(tmp_path / "faces/ana-2.jpg", 0)
+    for number in (1, 2):
+        shoot.capture(tmp_path / f"made/ana-2-simulated-office-laser-1-000{number}.jpg", 0, number)
+    (subject,) = filed_subjects(tmp_path / "made", tmp_path / "faces")
+    assert (subject.name, len(subject.originals), len(subject.captures)) == ("ana-2", 1, 2)
+
+
+def test_an_archive_is_unpacked_where_erasure_looks_and_leaves_nothing(shoot, tmp_path):
+    shoot.original(tmp_path / "faces/ana.jpg", 0)
+    archive = Path(shutil.make_archive(tmp_path / "faces", "zip", tmp_path / "faces"))
+    with unpacked(archive, lab := tmp_path / "new/lab", silent) as files:
+        assert (files / "ana.jpg").exists() and files.is_relative_to(Derived.ARRIVING.within(lab))
+    assert not lab.parent.exists()
 
 
 def test_a_wrong_folder_makes_no_dataset(shoot, tmp_path):
