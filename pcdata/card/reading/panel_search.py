@@ -4,9 +4,9 @@ The average panel is correlated with the photo at every turn and size. The best 
 stretched and leant, all at once, and kept only if some card's own panel fits them well.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import cv2
 import numpy as np
@@ -22,15 +22,18 @@ _RADIUS_PX = 2  # of its detail
 _TURNS = 24
 _CANVASES = (32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384)
 _WARM_CANVASES = 40
-_LIKELY, _FITTING = 0.18, 0.63  # correlations: with the average, and with a card once fitted
-_FITTED_PLACES, _VARIED_PLACES = 24, 8
+_LIKELY, _STRONG = 0.18, 0.33  # correlations with the average
+_FITTING = 0.63  # and with a card, once fitted
+_FITTED_PLACES, _VARIED_PLACES = 24, 8  # beyond the strong ones
 _HOPEFUL = np.linspace(0.2, _FITTING, 8)  # what a fit must have reached after each step
 _SLANT = 0.67  # how much a card is foreshortened where a fit starts from a slant
 _SHARED = 0.3  # where cards' detail varies less than this, it counts in full
 _SOFT_PX = 0.6  # a blur that lets a fit start further off
 _DAMPING = 0.02
 _CHANCE = 0.1  # what a fit gains by chance when only half of the panel shows
-_DESK = 0.55  # of the paper's brightness
+# How a card lies: the brightness around it, as a share of its paper's, and how far it is trimmed.
+_SETTINGS = ((1, 0), (0.55, 0), (0.55, 3.5))
+_MOST_CARDS = 200  # among so many, every face has one that is like it at this size
 _FLOOR = 0.06  # of the brightest part: fainter detail is not made up to full contrast
 
 
@@ -42,11 +45,11 @@ class PanelSearch:
 
     def __init__(self, panels: Iterable[Image], panel_mm: Rect, layout: Layout) -> None:
         size = size_at(panel_mm, COARSE_PX / layout.portrait_mm[3])
-        left, top, width, height = panel_mm
-        room = np.array(
-            [[top, layout.size_mm[1] - top - height], [left, layout.size_mm[0] - left - width]]
-        )
-        details = np.array([_on_a_desk(resized(panel, size), room < 1) for panel in panels])
+        details = np.array([
+            detail
+            for panel in islice(panels, _MOST_CARDS)
+            for detail in _in_each_setting(panel, panel_mm, layout, size)
+        ])  # fmt: skip
         self._centre = (np.array(size) - 1) / 2
         self._from_mm = translation(*-self._centre) @ np.linalg.inv(pixels_to_mm(panel_mm, size))
         # What all cards share counts most, so that an unusual face or hair hides no card.
@@ -74,11 +77,14 @@ class PanelSearch:
         masks = [resized(shown, size) for size in sizes]
         details = [detail_of(resized(seen, m.shape[::-1]), m, _RADIUS_PX) for m in masks]
         peaks = [(*peak, at) for at, detail in enumerate(details) for peak in self._peaks(detail)]
-        if not (peaks := sorted(peaks, key=lambda peak: -peak[0])[:_FITTED_PLACES]):
+        if not peaks:
             return []
+        peaks.sort(key=lambda peak: -peak[0])
+        strong = sum(score > _STRONG for score, _, _ in peaks)  # a photo may hold dozens of cards
+        varied, peaks = peaks[: strong + _VARIED_PLACES], peaks[: strong + _FITTED_PLACES]
         # The print around a portrait may look much the same upside down.
         others = [_turn(180), *(_SLANTS if slanted else [])]
-        peaks += [(0, place @ way, at) for _, place, at in peaks[:_VARIED_PLACES] for way in others]
+        peaks += [(0, place @ way, at) for _, place, at in varied for way in others]
         # One sheet holds every size, so that one call samples all the places.
         tops = list(accumulate((len(detail) + COARSE_PX for detail in details), initial=0))
         sheet = np.zeros((tops[-1], max(sizes)[0], 2), np.float32)
@@ -157,11 +163,20 @@ def detail_of(pixels: Image, shown: Array | None, radius: int) -> Array:
     return even_detail(pixels, radius, _FLOOR * float(pixels.max()) + 1, shown)
 
 
-def _on_a_desk(panel: Image, is_edge: Array) -> Array:
-    """A panel's detail, with something darker beyond each of its sides that is the card's edge."""
-    margin, beyond = 2 * _RADIUS_PX, np.where(is_edge, _DESK, 1) * np.percentile(panel, 90)
-    padded = np.pad(panel, margin, constant_values=beyond)
-    return detail_of(padded, None, _RADIUS_PX)[margin:-margin, margin:-margin]
+def _in_each_setting(
+    panel: Image, panel_mm: Rect, layout: Layout, size: tuple[int, int]
+) -> Iterator[Array]:
+    """A panel's detail at this size: on paper, on a darker desk, and trimmed."""
+    (x, y, width, height), (card_width, card_height) = panel_mm, layout.size_mm
+    is_edge = np.array([[y, card_height - y - height], [x, card_width - x - width]]) < 1
+    paper, margin = np.percentile(panel, 90), 2 * _RADIUS_PX
+    for brightness, trimmed_mm in _SETTINGS:
+        beyond = np.where(is_edge, brightness, 1) * paper
+        (top, bottom), (left, right) = cut = is_edge * round(trimmed_mm * len(panel) / height)
+        kept = panel[top : len(panel) - bottom, left : panel.shape[1] - right]
+        small = resized(np.pad(kept, cut, constant_values=beyond), size)
+        detail = detail_of(np.pad(small, margin, constant_values=beyond), None, _RADIUS_PX)
+        yield detail[margin:-margin, margin:-margin]
 
 
 def _turn(degrees: float) -> Homography:
