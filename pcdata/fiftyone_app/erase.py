@@ -24,14 +24,8 @@ from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
 
 
-def erase_from_fiftyone(store: Store) -> None:
-    """Delete FiftyOne's copies, after saving their tags and notes. `view` makes a fresh one."""
-    erase_other_copies(store)
-    erase_own_copy(store)
-
-
 def erase_own_copy(store: Store) -> None:
-    """Delete the database in the dataset's cache."""
+    """Delete the database in the dataset's cache, after saving its tags and notes."""
     with _not_shown(store):
         _in_own_database(store, _delete_copies)
         _delete_own_database(store)

@@ -11,7 +11,7 @@ import requests
 import pcdata
 from pcdata.fiftyone_app.copies import own_folder
 from pcdata.fiftyone_app.database import client_of, running_in
-from pcdata.fiftyone_app.erase import erase_from_fiftyone
+from pcdata.fiftyone_app.erase import erase_own_copy
 from pcdata.lab.curation.decisions import reject
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
@@ -53,7 +53,7 @@ def test_the_server_keeps_to_loopback_and_in_step_with_the_folder(built, viewing
         for header in ({"Host": "example.org"}, {"Origin": "https://example.org"}):
             assert web.get(url, headers=header).status_code == 403
         with pytest.raises(PcdataError, match="Stop it with Ctrl-C"):
-            erase_from_fiftyone(store)
+            erase_own_copy(store)
 
         copy = client.fiftyone.datasets.find_one()
         documents = client.fiftyone[copy["sample_collection_name"]]

@@ -65,7 +65,8 @@ def test_mongod_ends_with_a_parent_that_is_killed(mongod, tmp_path):
 def test_erasing_a_dataset_that_was_never_shown_loads_no_fiftyone(issued):
     script = f"""if True:
         import sys
-        from pcdata.fiftyone_app.erase import Store, erase_from_fiftyone
-        erase_from_fiftyone(Store({str(issued)!r}))
+        from pcdata.fiftyone_app.erase import Store, erase_other_copies, erase_own_copy
+        erase_other_copies(Store({str(issued)!r}))
+        erase_own_copy(Store({str(issued)!r}))
         assert not {{"fiftyone", "pymongo"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -10,7 +10,7 @@ import pcdata
 from pcdata.fiftyone_app import database
 from pcdata.fiftyone_app.copies import own_folder, places
 from pcdata.fiftyone_app.database import URI_VARIABLE, client_of, mongod_in, running_in
-from pcdata.fiftyone_app.erase import erase_from_fiftyone
+from pcdata.fiftyone_app.erase import erase_own_copy
 from pcdata.model.errors import PcdataError
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS
@@ -34,8 +34,8 @@ def test_erasing_saves_tags_and_removes_the_own_database(built, mirrored):
     with mirrored(built) as mirror:
         mirror.dataset.match({"source": "swapped.jpg"}).tag_samples("forged")
         with pytest.raises(PcdataError, match="open in FiftyOne"):
-            erase_from_fiftyone(store)
-    erase_from_fiftyone(store)
+            erase_own_copy(store)
+    erase_own_copy(store)
     assert tags(built, "swapped.jpg") == ["forged"]
     assert not own_folder(store).exists()
 

@@ -12,7 +12,6 @@ from pcdata.imaging.decode import read_frame
 from pcdata.imaging.geometry import area, grey
 from pcdata.lab.curation.decisions import (
     Outcome,
-    Target,
     check_open_to_decision,
     decide,
     find_samples,
@@ -20,7 +19,6 @@ from pcdata.lab.curation.decisions import (
 from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.catalogue import catalogue_for
 from pcdata.model.errors import PcdataError
-from pcdata.model.events import Curation
 from pcdata.model.sample import Sample
 from pcdata.model.terms import Corners
 from pcdata.store.store import Store
@@ -64,12 +62,7 @@ def correct_corners(
         (sample,) = find_samples(store, sample_id)
         placed = _checked(corners, photo_size(store, sample))
         placed = placed if exact else fit_corners(store, sample, placed).refined
-
-    def moved(target: Target) -> Curation:
-        is_stale = target.curation.status == "accepted" and placed != target.sample.corners
-        return target.but(corners=placed, **({"status": None} if is_stale else {}))
-
-    return decide(name, sample_id, moved, who)
+    return decide(name, sample_id, lambda target: target.but(corners=placed), who)
 
 
 def fit_corners(store: Store, sample: Sample, corners: Sequence[Sequence[float]]) -> FittedCorners:
