@@ -1,10 +1,10 @@
-"""The dataset that `view` shows, for a notebook or a script."""
+"""A dataset's FiftyOne copy in a notebook or a script, where it stays open until exit."""
 
 import atexit
 import os
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pcdata.fiftyone_app.connection import PLUGINS, SAFE_SETTINGS, configured
 from pcdata.fiftyone_app.copies import Place, own_folder
@@ -23,6 +23,9 @@ from pcdata.lab.opening import open_dataset
 from pcdata.model.progress import Progress, silent
 from pcdata.store.store import Store
 
+if TYPE_CHECKING:
+    from pcdata.fiftyone_app.mirror import Mirror
+
 _UNTIL_EXIT = ExitStack()
 _PLACE: list[Place] = []  # FiftyOne has one database for each process
 _WATCHED: set[object] = set()
@@ -37,21 +40,30 @@ def to_fiftyone(
 ) -> Any:
     """Return the dataset's FiftyOne copy, whose tags and notes are journalled until exit."""
     with open_dataset(folder, "indexed", progress=progress) as store:
-        if not _PLACE:
-            _PLACE.append(_connect(store))
-        from pcdata.fiftyone_app.mirror import Mirror
-
-        mirror = Mirror.open(
-            store, _PLACE[0], who=who, with_no_card=with_no_card, progress=progress
-        )
+        mirror = lasting_mirror(store, who=who, with_no_card=with_no_card, progress=progress)
         # FiftyOne's own server cannot make them as they are asked for.
         photos = mirror.dataset.distinct("filepath")
         make_previews(store.root, (Path(path).name for path in photos), progress)
+    return mirror.dataset
+
+
+def lasting_mirror(store: Store, **options: Any) -> "Mirror":
+    """Open the copy as `Mirror.open` does, and keep it in step until exit."""
+    if not _PLACE:
+        _PLACE.append(_connect(store))
+    from pcdata.fiftyone_app.mirror import Mirror
+
+    mirror = Mirror.open(store, _PLACE[0], **options)
     if mirror not in _WATCHED:
         _WATCHED.add(mirror)
-        _UNTIL_EXIT.enter_context(mirror.watched())
+        until_exit(mirror.watched())
+    return mirror
+
+
+def until_exit(context: AbstractContextManager[object]) -> None:
+    """Enter a context, and leave it when Python exits, while the database still answers."""
+    _UNTIL_EXIT.enter_context(context)
     atexit.register(_UNTIL_EXIT.close)  # last, so that it runs before FiftyOne's own farewells
-    return mirror.dataset
 
 
 def _connect(store: Store) -> Place:

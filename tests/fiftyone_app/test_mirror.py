@@ -193,14 +193,18 @@ def test_tags_left_in_the_database_are_saved_at_the_next_start_even_after_a_move
     assert Store(moved).journal.ledger().history[-1].who == "first"
 
 
-def test_a_script_gets_the_same_dataset_and_its_tags_are_saved(built, mongod):
+def test_a_script_gets_the_same_dataset_and_a_guarded_app_and_its_tags_are_saved(built, mongod):
     script = f"""if True:
-        import os, subprocess, sys, pcdata
+        import os, subprocess, sys, pcdata, requests
         dataset = pcdata.open({str(built)!r}).to_fiftyone()
         assert all(map(os.path.exists, dataset.values("filepath")))
         dataset.load_saved_view("needs review").tag_samples("seen")
         counting = f"import fiftyone; assert len(fiftyone.load_dataset({{dataset.name!r}}))"
         subprocess.run([sys.executable, "-c", counting], check=True)  # as launch_app's server does
+        app = pcdata.view({str(built)!r}, wait=False, port=0, browser=False, on_ready=id)
+        web = requests.Session()
+        web.trust_env = False
+        assert [web.get(url).status_code for url in (app.url.split("?")[0], app.url)] == [403, 200]
         print(len(dataset))"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == ("26", "")
