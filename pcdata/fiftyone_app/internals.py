@@ -1,7 +1,7 @@
 """Every use of FiftyOne's private names, to check before its version's cap is raised.
 
 Each function imports FiftyOne itself, since that must wait until its settings are in place.
-The browser's side of this is `plugin/web/entry.js` and `fiftyone.js`.
+The browser's side of this is `plugin/web/entry.js`, `fiftyone.js` and `place.js`.
 """
 
 import atexit
@@ -10,8 +10,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-
-from pcdata.model.ids import digest
 
 
 @contextmanager
@@ -77,7 +75,6 @@ def web_app(view: Any, spaces: Any, port: int, *, counts_on_request: bool) -> An
     from fiftyone.server.events.state import set_port, set_state
 
     set_port(port)
-    _keep_filters()
     dataset = view._dataset
     state = StateDescription(
         dataset=dataset, spaces=spaces, color_scheme=build_color_scheme(dataset=dataset)
@@ -87,26 +84,3 @@ def web_app(view: Any, spaces: Any, port: int, *, counts_on_request: bool) -> An
     state.config.default_query_performance = counts_on_request
     set_state(state)
     return app
-
-
-def _keep_filters() -> None:
-    """Give a view the same id each time that the App asks for it.
-
-    FiftyOne makes one up for each answer, and the App drops its filters and its place in the grid
-    whenever the id changes: at every change of slice or panel.
-    """
-    from fiftyone.server import query
-
-    describe = query.serialize_dataset
-
-    async def with_steady_id(**asked: Any) -> Any:
-        if data := await describe(**asked):
-            shown = (
-                asked["dataset_name"],
-                asked.get("serialized_view"),
-                asked.get("saved_view_slug"),
-            )
-            data.id = digest(str(shown), length=24)
-        return data
-
-    query.serialize_dataset = with_steady_id

@@ -32,7 +32,7 @@ class Picture(Frozen):
 class Screen(Frozen):
     sample_id: str
     seen: str
-    """Changes with the label and the crop, so that no decision stands for one it did not see."""
+    """Sent back with a decision, which is refused if the sample has changed since."""
     file: str
     status: str
     reason: str | None
@@ -63,15 +63,15 @@ class CardOutline(Frozen):
 
 def screen(store: Store, sample: Sample, scores: dict[str, Any]) -> Screen:
     """Gather all that a curator needs to decide on a sample, and make its pictures."""
-    decision = store.journal.ledger().history.latest(sample.sample_id)
-    said = decision.after if decision else Curation()
+    said = _said(store, sample)
     known = {} if sample.role == "selfie" else labels_for(store, sample)
     is_unsure = sample.status == "review" or not sample.subject
     likeliest = (
         [known[key] for key in likeliest_labels(store, sample) if key in known] if is_unsure else []
     )
     candidates = [picture_of(store, label, n) for n, label in enumerate(likeliest[:5], 1)]
-    own = _own(store, sample, known, candidates)
+    label_id = said.card_id or said.original_id or sample.card_id or sample.original_id
+    own = _own(store, sample, known.get(label_id or ""), candidates)
     others = [each for each in candidates if not own or each.label_id != own.label_id]
     others += _related(store, sample, None if others else scores.get("impostor_subject"))
     checks: dict[str, Callable[[], object]] = {
@@ -82,7 +82,7 @@ def screen(store: Store, sample: Sample, scores: dict[str, Any]) -> Screen:
     }
     return Screen(
         sample_id=sample.sample_id,
-        seen=seen(sample),
+        seen=seen(store, sample),
         file=sample.source + ("" if sample.frame is None else f", frame {sample.frame}"),
         **_verdict(sample, said),
         attack=attack_of(sample.kind, sample.presentation),
@@ -108,14 +108,14 @@ def outline(store: Store, sample: Sample) -> CardOutline:
     )
 
 
-def seen(sample: Sample) -> str:
-    """Hash what a verdict rests on: the label and the crop."""
-    return digest(sample.card_id, sample.original_id, sample.corners)
+def seen(store: Store, sample: Sample) -> str:
+    """Hash what a verdict rests on: the label, the crop, and any verdict that it would replace."""
+    return digest(sample.card_id, sample.original_id, sample.corners, _said(store, sample).status)
 
 
 def waiting_for(said: Curation) -> str:
     """Word the reason of a sample whose decision waits for a build."""
-    return f"to be {said.status or 'changed'}"
+    return f"to be {said.status or 'changed'}{' if it fits' * said.if_it_fits}"
 
 
 def attack_of(kind: str | None, presentation: str) -> str | None:
@@ -135,6 +135,11 @@ def picture_of(store: Store, label: Label, number: int | None = None) -> Picture
     return Picture(path=path, title=label.title, label_id=label.label_id, number=number)
 
 
+def _said(store: Store, sample: Sample) -> Curation:
+    decision = store.journal.ledger().history.latest(sample.sample_id)
+    return decision.after if decision else Curation()
+
+
 def _verdict(sample: Sample, said: Curation) -> dict[str, Any]:
     if is_waiting(sample, said):
         advice = "This decision is saved, and takes effect when the running build ends."
@@ -143,9 +148,9 @@ def _verdict(sample: Sample, said: Curation) -> dict[str, Any]:
 
 
 def _own(
-    store: Store, sample: Sample, known: dict[str, Label], candidates: list[Picture]
+    store: Store, sample: Sample, label: Label | None, candidates: list[Picture]
 ) -> Picture | None:
-    if label := known.get(sample.card_id or sample.original_id or ""):
+    if label:
         number = next((c.number for c in candidates if c.label_id == label.label_id), None)
         return picture_of(store, label, number).model_copy(update={"role": "Labelled as"})
     return next(_of_subject(store, sample.subject, "Labelled as", sample.original_id), None)

@@ -28,6 +28,35 @@ MIDDLE_OF_OPEN_SAMPLE = """() => {
     const pixels = canvas?.getContext("2d").getImageData(canvas.width / 2, canvas.height / 2, 4, 1);
     return pixels?.data.some(Boolean) ? `${pixels.data}` : undefined;
 }"""
+KEYS_AT_A_PACE = """async ([keys, apartMs]) => {
+    const start = performance.now();
+    for (const [n, key] of keys.entries()) {
+        const event = new KeyboardEvent("keydown", {key, bubbles: true});
+        Object.defineProperty(event, "timeStamp", {value: start + n * apartMs});
+        document.activeElement.dispatchEvent(event);
+        for (let turn = 0; turn < 100; turn++) await null;  // the next sample is shown meanwhile
+    }
+}"""
+TILES_IN_SIGHT = """() => {
+    const grid = document.querySelector("[data-cy=fo-grid]");
+    const top = grid?.getBoundingClientRect().top;
+    const tiles = [...(grid?.querySelectorAll("[data-cy=looker]") ?? [])];
+    const isInSight = (box) => box.bottom > top && box.top < innerHeight;
+    return tiles.filter((t) => isInSight(t.getBoundingClientRect())).map((t) => t.textContent);
+}"""
+# WCAG's ratio, for the open sample's least readable value in the sidebar.
+LEAST_CONTRAST = """() => {
+    const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3)
+        .map((value, n) => [0.2126, 0.7152, 0.0722][n] * (value / 255) ** 2.2)
+        .reduce((sum, part) => sum + part, 0.05);
+    const ground = (node, colour = getComputedStyle(node).backgroundColor) =>
+        colour.startsWith("rgba") ? ground(node.parentElement) : colour;
+    const values = document.querySelectorAll("[data-cy=modal] [data-cy^=sidebar-entry-]");
+    const leaves = [...values].flatMap((value) => [value, ...value.querySelectorAll("*")])
+        .filter((node) => node.textContent && !node.children.length);
+    const ratios = leaves.map((leaf) => light(getComputedStyle(leaf).color) / light(ground(leaf)));
+    return leaves.length && Math.min(...ratios.map((ratio) => Math.max(ratio, 1 / ratio)));
+}"""
 
 
 class App:
@@ -58,6 +87,11 @@ class App:
         self.operator("set_group_slice", slice=name)
         expect(self.page.locator("[data-cy=selector-slice]")).to_have_value(name)
 
+    def filter(self, field, value):
+        self.page.click(arrow := f"[data-cy=sidebar-field-arrow-enabled-{field}]")
+        self.page.click(f"[data-cy=checkbox-{value}]")
+        self.page.click(arrow)
+
     def counts(self, count):
         shown = self.page.locator("[data-cy=entry-counts]")
         expect(shown).to_have_text(re.compile(rf"^{count} (groups? with slice|samples?)"))
@@ -69,8 +103,16 @@ class App:
 
     def press(self, key, then):
         """Press a key, and wait for the screen that is headed so."""
+        self.page.wait_for_timeout(260)  # or it would be a double press
         self.page.keyboard.press(key)
         self.shows(then)
+
+    def slip(self, *keys, apart_ms=100):
+        """Press keys at this pace, however busy the machine is."""
+        self.page.evaluate(KEYS_AT_A_PACE, [keys, apart_ms])
+
+    def has_in_sight(self, subject):
+        self.page.wait_for_function(f"({TILES_IN_SIGHT})().some((t) => t.includes({subject!r}))")
 
     def shows(self, heading):
         expect(self.panel.locator(".body")).to_have_attribute("aria-busy", "false")
@@ -107,6 +149,7 @@ def running(doubtful_once, tmp_path_factory, viewing, with_no_password, chromium
         page.on("pageerror", lambda error: "/web/" in error.stack and troubles.append(error))
         with patch("webbrowser.open", page.goto), opened_in_browser(url, folder):
             expect(page.locator(".pcdata-review h2")).to_have_text("codeless-2.jpg")
+        assert "view=captures" in page.url  # and not the selfies
         yield App(page, lab)
         assert not troubles and not (lab / "cache/fiftyone").exists()
 
@@ -140,6 +183,45 @@ def held_by_a_build(lab):
         yield
     finally:
         release.set()
+
+
+def test_a_fingers_slips_store_nothing_that_was_not_meant(app):
+    page, panel, journal = app.page, app.panel, Store(app.lab).journal
+    decisions = len(journal.ledger().history)
+    app.tab("Review")
+    app.shows("codeless-2.jpg")
+    app.slip("1", "1")  # card 11, though 1 also marks the likeliest card
+    expect(panel.locator(".beside")).to_contain_text(re.compile(r"Enter names it as ?011"))
+    app.press("Escape", "codeless-2.jpg")
+    app.slip("2", "Enter")  # card 2, though 2 marks a forged card with the same face
+    expect(panel.locator(".beside")).to_contain_text(re.compile(r"Enter names it as ?002"))
+    app.press("Escape", "codeless-2.jpg")
+    page.keyboard.down("w")
+    page.keyboard.down("w")  # held
+    page.keyboard.up("w")
+    expect(panel.locator("input")).to_have_value("")
+    app.press("Escape", "codeless-2.jpg")
+    assert len(journal.ledger().history) == decisions
+
+    page.keyboard.press("s")
+    app.press("b", "codeless-2.jpg")  # so the next one has loaded
+    app.slip("R", "R")  # twice, with Caps Lock
+    expect(app.message).to_contain_text("Saved: codeless-2.jpg is rejected")
+    app.shows("codeless.jpg")
+    assert len(journal.ledger().history) == decisions + 1
+    app.press("u", "codeless-2.jpg")
+
+    app.slip("1", "Enter", apart_ms=800)  # too slow to be taken for a number
+    expect(app.message).to_contain_text("1 named the candidate with that mark.")
+    app.shows("codeless.jpg")
+    app.press("u", "codeless-2.jpg")
+
+    pcdata.reject(app.lab, app.row("codeless-2.jpg").sample_id, "creased", who="colleague")
+    app.press("1", "codeless.jpg")
+    expect(app.message).to_contain_text("codeless-2.jpg was decided or changed meanwhile")
+    assert app.row("codeless-2.jpg").reason == "creased"
+    pcdata.undo(app.lab)
+    app.press("b", "codeless-2.jpg")
 
 
 def test_one_key_decides_each_sample_and_undo_takes_back_only_my_own(app):
@@ -230,21 +312,32 @@ def test_dragged_corners_turn_a_card_upright_and_every_screen_shows_the_new_pict
     assert shown_face_is_upright()
     assert np.abs(np.subtract(app.row("card-8-a.jpg").corners, sample.corners)).max() < 1
 
+    app.press("a", "All done")  # which must not outlive the crop that it judged
+    app.press("b", "card-8-a.jpg")
+    with page.expect_response(lambda answer: '"fit"' in (answer.request.post_data or "")):
+        page.keyboard.press("c")
+    page.keyboard.type("tte", delay=100)
+    expect(app.message).to_contain_text("is in review (portrait-differs)")
+    app.shows("card-8-a.jpg")
+    assert not shown_face_is_upright()
+
     app.operator("clear_selected_samples")
     app.tab("Samples")
     app.slice("face")
+    expect(page.locator("[data-cy=checkbox-landmarks] input")).not_to_be_checked()
     app.tiles.filter(has_text="subject-h").first.click()
-    app.says("status", "accepted")
+    app.says("status", "review")
     before = page.wait_for_function(MIDDLE_OF_OPEN_SAMPLE).json_value()
     app.button("Undo")
     page.wait_for_function(f"![undefined, {before!r}].includes(({MIDDLE_OF_OPEN_SAMPLE})())")
-    expect(page.locator("[data-cy=group-carousel]")).to_contain_text("portrait-differs")
-    pcdata.undo(app.lab, sample.sample_id)
+    expect(page.locator("[data-cy=group-carousel]")).to_contain_text("accepted")
 
 
 def test_an_open_sample_keeps_its_arrows_its_form_and_its_buttons(app):
     page = app.page
-    app.view("random audit", "2[4-6]")  # all that is accepted, which the other tests change
+    accepted = pcdata.status(app.lab).counts.accepted
+    app.view("random audit", accepted)
+    app.filter("status", "accepted")  # so that a rejected sample leaves the grid
     app.tiles.first.click()
     page.wait_for_url(re.compile("groupId"))
     samples = sorted(pcdata.open(app.lab).samples(), key=lambda sample: sample.source)
@@ -252,6 +345,7 @@ def test_an_open_sample_keeps_its_arrows_its_form_and_its_buttons(app):
     second = samples[samples.index(first) + 1]
 
     app.button("Reject")
+    expect(app.form).to_contain_text(f"Reject: {first.source}")
     app.form.locator("input").fill("creased")
     app.form.get_by_text("Reason", exact=True).click()
     page.evaluate("document.activeElement.blur()")
@@ -265,32 +359,54 @@ def test_an_open_sample_keeps_its_arrows_its_form_and_its_buttons(app):
     page.keyboard.press("ArrowRight")
     app.is_open(second.source)
     app.button("Undo")
+    expect(page.get_by_text(f"Undone: {first.source}")).to_be_visible()
     app.is_open(first.source)
     app.says("status", "accepted")
-    expect(page.get_by_text(f"Undone: {first.source}")).to_be_visible()
     assert app.row(second.source).note == "mine"
 
     page.reload()
     app.is_open(first.source)
+    for theme in ("light", "dark"):
+        page.locator("[data-testid$=ModeIcon]").dispatch_event("click")
+        expect(page.locator("html")).to_have_attribute("data-mui-color-scheme", theme)
+        page.wait_for_function(f"({LEAST_CONTRAST})() > 3")
     app.button("Review")
     app.shows(first.source)
-    expect(app.panel.locator(".count")).to_contain_text("· random audit")
+    expect(app.panel.locator(".count")).to_contain_text("· random audit, filtered")
 
 
-def test_a_filter_outlasts_a_decision_a_slice_and_the_overview(app):
-    page = app.page
-    page.click("[data-cy=sidebar-field-arrow-enabled-subject]")
-    page.click("[data-cy=checkbox-subject-i]")
-    app.counts("2 of 29")
-    app.tab("Review")
-    app.shows("card-9-a.jpg")
-    app.press("a", "card-9-b.jpg")
+def test_a_filter_and_the_place_outlast_a_decision_a_slice_and_the_overview(app):
+    page, count = app.page, f"{pcdata.status(app.lab).counts.accepted} of 29"
+    app.filter("status", "accepted")
+    app.counts(count)
+    page.set_viewport_size({"width": 1280, "height": 450})  # so that the few tiles can scroll far
+
+    def is_in_place():
+        app.counts(count)
+        app.has_in_sight("subject-g")
+        assert not any("subject-a" in tile for tile in page.evaluate(TILES_IN_SIGHT))
+
+    app.has_in_sight("subject-a")
+    page.mouse.move(700, 300)
+    while "subject-a" in (tiles := "".join(page.evaluate(TILES_IN_SIGHT))) or "-g" not in tiles:
+        page.mouse.wheel(0, 100)
+        page.wait_for_timeout(200)
     app.tab("Overview")
     expect(page.get_by_text("planned captures")).to_be_visible()
     app.tab("Samples")
+    is_in_place()
+    app.tab("Review")
+    expect(app.panel.locator(".count")).to_contain_text("· captures, filtered")
+    app.press("a", re.compile("jpg"))
+    expect(app.message).to_contain_text("Saved")
+    app.tab("Samples")
+    is_in_place()
     app.slice("card")
-    app.counts("2 of 29")
-    expect(app.tiles).to_have_count(2)
+    is_in_place()
+    app.tab("Overview")
+    decided = sum(sample.decided for sample in pcdata.open(app.lab).samples())
+    expect(page.get_by_text(f"Decided by a person: {decided}.")).to_be_visible()
+    page.set_viewport_size({"width": 1280, "height": 800})
 
 
 def test_a_selection_gets_a_clear_form_and_a_waiting_decision_shows_as_such(app):
@@ -315,7 +431,12 @@ def test_a_selection_gets_a_clear_form_and_a_waiting_decision_shows_as_such(app)
 
 def test_the_views_show_scores_twins_and_what_a_forged_card_is(app):
     page = app.page
-    app.view("closest impostors", r"\d+")
+    counts = pcdata.status(app.lab).counts
+    app.view("rejected by reason", counts.rejected - 1)  # less the file with no card
+    app.view("selfies", 1)
+    app.view("worst genuine scores", counts.accepted - 1)  # less the forged card
+    expect(app.tiles.first).to_contain_text(re.compile(r"0\.\d"))
+    app.view("closest impostors", counts.accepted - 1)
     expect(app.tiles.first).to_contain_text(re.compile(r"0\.\d+ like subject-"))
     app.view("near duplicates", 1)
     app.tab("Review")
@@ -342,5 +463,6 @@ def test_the_views_show_scores_twins_and_what_a_forged_card_is(app):
     expect(
         page.get_by_text(f"{plan.wanted - plan.missing} of {plan.wanted} planned")
     ).to_be_visible()
+    expect(page.get_by_text("Attacks, which count for nobody: 1.")).to_be_visible()
     expect(page.get_by_text("<b>Maximilian…")).to_be_visible()
     assert page.locator(".nsewdrag").first.bounding_box()["height"] > 120

@@ -64,6 +64,7 @@ class Action(Operator):
     title: str
     position = 100
     has_button = True
+    submit = ""  # on the form's button, if not the title
     when_done = "Saved"
 
     def ask(self, form: Any, call: Call) -> None:
@@ -89,11 +90,11 @@ class Action(Operator):
         try:
             call = Call.of(ctx)
             self.ask(form, call)
-            label += f": {len(call.chosen):,} samples" if call.chosen[1:] else ""
+            label += _subject_of(call)
         except PcdataError as error:
             form.view("refusal", types.Warning(label=str(error))).invalid = True
         return types.Property(
-            form, view=types.PromptView(label=label, submit_button_label=self.title)
+            form, view=types.PromptView(label=label, submit_button_label=self.submit or self.title)
         )
 
     def execute(self, ctx: Any) -> Any:
@@ -116,6 +117,13 @@ class Action(Operator):
             ctx.ops.open_sample(id=own, group_id=group)
         variant = "success" if outcome.applied else "warning"
         ctx.ops.notify(summary(outcome, self.when_done), variant=variant)
+
+
+def _subject_of(call: Call) -> str:
+    """Say which samples a form is about, for its title."""
+    if len(call.chosen) != 1:
+        return f": {len(call.chosen):,} samples" if call.chosen else ""
+    return f": {call.mirror.documents(call.chosen, ['source'])[0]['source']}"
 
 
 def is_ours(ctx: Any) -> bool:

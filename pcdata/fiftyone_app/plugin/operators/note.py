@@ -8,6 +8,7 @@ from pcdata.lab.curation.decisions import Outcome, annotate
 
 class Note(Action):
     key, title, position = "note", "Note", 5
+    submit = "Save"
 
     def ask(self, form: Any, call: Call) -> None:
         tags, note = _in_common(call)

@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from pcdata.fiftyone_app import screens
 from pcdata.fiftyone_app.plugin.action import Call, changed_documents, summary
+from pcdata.fiftyone_app.sync import object_id
 from pcdata.lab.curation.corners import correct_corners, fit_corners
 from pcdata.lab.curation.decisions import (
     USUAL_REASONS,
@@ -59,6 +60,9 @@ class ReviewRequests(Operator):
 def _answer(ctx: Any, call: Call, ask: str) -> object:
     if ask == "queue":
         return _queue(ctx, call)
+    if ask == "on_slice":  # the same sample's document on another slice
+        samples = call.mirror.sample_ids([call.params["at"]])
+        return next((str(object_id(each, call.params["slice"])) for each in samples), None)
     if ask in _DECISIONS:
         return _decide(call, ask)
     with open_dataset(call.folder, "stored") as store:
@@ -93,8 +97,11 @@ def _decide(call: Call, ask: str) -> object:
     def if_unchanged() -> Outcome:
         with open_dataset(call.folder, "stored") as store:
             (sample,) = find_samples(store, call.params["sample"])
-        if ask != "undo" and screens.seen(sample) != call.params["seen"]:
-            raise PcdataError(f"{sample.source} was changed meanwhile. Look at it again.")
+            now = screens.seen(store, sample)
+        if ask != "undo" and now != call.params["seen"]:
+            raise PcdataError(
+                f"{sample.source} was decided or changed meanwhile. Look at it again."
+            )
         return _DECISIONS[ask](call, call.params)
 
     outcome = call.mirror.decide(if_unchanged)

@@ -13,7 +13,7 @@ from pcdata.lab.evaluation.sample_scores import DetPoints, det_points
 from pcdata.lab.opening import open_dataset
 
 _TICKS = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5)
-_LONGEST_NAME, _MOST_NAMES = 14, 50
+_LONGEST_SUBJECT, _LONGEST_DEVICE, _MOST_NAMES = 14, 32, 70
 _STILL = {"displayModeBar": False}
 
 
@@ -24,6 +24,8 @@ class OverviewPanel(Panel):
 
     def refresh(self, ctx: Any) -> None:
         """Any event draws the panel again."""
+
+    on_change_dataset = refresh  # which the App also sends whenever the panel's tab comes back
 
     def toggle_no_card(self, ctx: Any) -> None:
         mirror = Call.of(ctx).mirror
@@ -60,7 +62,7 @@ def _progress(now: Overview) -> str:
         done = plan.wanted - plan.missing
         lines.append(
             f"**{done:,} of {plan.wanted:,} planned captures** ({done * 100 // plan.wanted}%), "
-            "counting real ones that are accepted and no near duplicates."
+            "counting real, accepted ones, less near duplicates."
         )
     return "\n\n".join(lines)
 
@@ -71,17 +73,24 @@ def _plot_coverage(panel: Any, now: Overview) -> None:
     words += f" Attacks, which count for nobody: {now.attacks:,}." if now.attacks else ""
     panel.md(words, name="coverage")
     places = list(range(len(now.subjects)))  # since two short names may be the same
-    names = {"x": places, "hovertext": [escape(name, quote=False) for name in now.subjects]}
+    names: dict[str, Any] = {
+        "x": places,
+        "hovertext": [escape(name, quote=False) for name in now.subjects],
+    }
+    names["hoverinfo"] = "text+y+name"
     traces = [
-        {"type": "bar", "name": _short(device), "y": counts, "hoverinfo": "text+y+name", **names}
+        {"type": "bar", "name": _short(device, _LONGEST_DEVICE), "y": counts, **names}
         for device, counts in now.by_device.items()
     ]
     if any(now.wanted):
         marker = {"symbol": "line-ew-open", "color": "#ff6d04", "size": 12, "line": {"width": 3}}
-        plan = {"type": "scatter", "mode": "markers", "marker": marker, "hoverinfo": "text+y+name"}
+        plan = {"type": "scatter", "mode": "markers", "marker": marker}
         traces.append({"name": "plan", "y": now.wanted, **plan, **names})
     named = places[:: len(places) // _MOST_NAMES + 1]
-    ticks = {"tickvals": named, "ticktext": [_short(now.subjects[at]) for at in named]}
+    ticks = {
+        "tickvals": named,
+        "ticktext": [_short(now.subjects[at], _LONGEST_SUBJECT) for at in named],
+    }
     layout = {
         "barmode": "stack",
         "showlegend": True,
@@ -93,9 +102,9 @@ def _plot_coverage(panel: Any, now: Overview) -> None:
     panel.plot("coverage_plot", data=traces, layout=layout, config=_STILL, height="300px")
 
 
-def _short(name: str) -> str:
+def _short(name: str, longest: int) -> str:
     """Plotly reads markup, and gives a long name all the room that it asks for."""
-    return escape(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…", False)
+    return escape(name if len(name) <= longest else f"{name[: longest - 1]}…", False)
 
 
 def _plot_det(panel: Any, det: DetPoints | None) -> None:

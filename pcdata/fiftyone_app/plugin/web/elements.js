@@ -5,6 +5,7 @@
  * @property {string[]} keys As `KeyboardEvent.key` names them; the first is shown.
  * @property {string} label
  * @property {() => unknown} run
+ * @property {boolean} [isVerdict] It decides, and brings the next sample.
  * @property {string} [refusal] Why it cannot be done to this sample.
  */
 

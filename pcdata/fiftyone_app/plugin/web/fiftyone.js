@@ -1,4 +1,5 @@
-// The plugin's two React components, and with them every use of the App's own state.
+// The plugin's two React components, which tie it to the App's own state.
+import { useEvent, useFilters, useKeptFilters, useKeptPlace, useViewKey } from "./place.js";
 import { Queue } from "./queue.js";
 import { Review } from "./review.js";
 
@@ -19,7 +20,7 @@ export function ReviewPanel() {
   const isCovered = useRecoilValue(fos.isModalActive);
   const name = useRecoilValue(fos.viewName);
   const view = useRecoilValue(fos.view);
-  const filters = useRecoilValue(fos.filters);
+  const filters = useFilters();
   const extended = useRecoilValue(fos.extendedStages);
   const selected = [...useRecoilValue(fos.selectedSamples).keys()];
   const dataset_name = useRecoilValue(fos.datasetName);
@@ -34,8 +35,7 @@ export function ReviewPanel() {
   };
   const shown = `${name ?? "this view"}${isFiltered ? ", filtered" : ""}`;
   const title = selected.length ? "your selection" : isNarrowed ? shown : "needs review";
-  // A saved view is the same piece of work after its stages were sent again.
-  const key = JSON.stringify([dataset_name, title, selected, filters, extended, name ?? view]);
+  const key = JSON.stringify([useViewKey(), selected, filters, extended]);
 
   useEffect(() => {
     if (isCovered) return;
@@ -50,6 +50,8 @@ export function ReviewPanel() {
 export function Companion() {
   const [modal, setModal] = useRecoilState(fos.modalSelector);
   useChanges(modal, setModal);
+  useKeptFilters();
+  useKeptPlace();
   useEvent("pcdata:open_review", () => {
     opened = modal?.id ? [modal.id] : [];
     setModal(null);
@@ -110,16 +112,5 @@ function useChanges(modal, setModal) {
       setTimeout(() => setModal(modal));
     }
     recountIn(document.querySelector(".pcdata-review") ? RECOUNT_AFTER_MS.reviewing : 0);
-  });
-}
-
-/**
- * @param {string} name
- * @param {(event: any) => void} listener
- */
-function useEvent(name, listener) {
-  useEffect(() => {
-    addEventListener(name, listener, true);
-    return () => removeEventListener(name, listener, true);
   });
 }

@@ -1,5 +1,6 @@
 // A curator's way through a list of samples. The next ones are fetched ahead and decisions are saved
 // behind, in order, so that no key waits for the server.
+import { ask as askServer, loadImage } from "./server.js";
 
 /**
  * @typedef {object} Picture
@@ -33,7 +34,6 @@
 
 const AHEAD = 6;
 const STORAGE = "pcdata-review";
-const NO_ANSWER = "pcdata does not answer. Is `pcdata view` still running?";
 
 /** Shared by all queues, so that a new one starts from what the last one decided. */
 let saving = Promise.resolve();
@@ -54,7 +54,7 @@ export class Queue {
   /** @type {Map<string, Promise<unknown>>} */ #changing = new Map();
 
   /**
-   * @param {object} context The dataset, view and selection, as FiftyOne's operators take them.
+   * @param {{dataset_name: string}} context The dataset, view and selection, as FiftyOne's operators take them.
    * @param {string} key Names this piece of work, which goes on after a reload.
    * @param {string[]} opened The document to start at, if any.
    */
@@ -74,7 +74,7 @@ export class Queue {
 
   async start() {
     await saving;
-    const fresh = await this.ask("queue", { opened: this.opened });
+    const fresh = await askServer(this.context, "queue", { opened: this.opened });
     const stored = JSON.parse(sessionStorage.getItem(STORAGE) ?? "{}");
     const earlier = stored.key === this.key ? stored : { samples: [], done: {}, steps: [] };
     const wanted = new Set([
@@ -119,14 +119,16 @@ export class Queue {
    * @param {Screen} screen
    * @param {string} ask
    * @param {object} params
+   * @param {Promise<boolean> | boolean} [isMeant] Nothing is saved until this is known.
    */
-  decide({ sample_id: sample, seen, file }, ask, params) {
+  decide({ sample_id: sample, seen, file }, ask, params, isMeant = true) {
     const before = this.done[sample];
     const isVerdict = !["note", "corners"].includes(ask);
     if (isVerdict) this.done[sample] = "saving";
     this.troubles.delete(sample);
     this.#screens.delete(sample);
     const saved = this.#inTurn(async () => {
+      if (!(await isMeant)) return this.#mark(sample, before);
       try {
         const { step, status, summary } = await this.#save(ask, { sample, seen, ...params });
         if (step) this.steps.push({ sample, step, ask, before });
@@ -160,27 +162,11 @@ export class Queue {
   }
 
   /**
-   * Call the `review_request` operator. The App's own way there takes several renderings.
-   * @param {string} ask
+   * @param {string} question
    * @param {object} params
    */
-  async ask(ask, params) {
-    const operator_uri = "@pcdata/curation/review_request";
-    const { dataset_name } = /** @type {any} */ (this.context);
-    const body = {
-      ...(ask === "queue" && this.context),
-      dataset_name,
-      operator_uri,
-      params: { ...params, ask },
-    };
-    const { result, error_message } = await fetch("/operators/execute", {
-      method: "POST",
-      body: JSON.stringify(body),
-    })
-      .then((response) => response.json())
-      .catch(() => ({ error_message: NO_ANSWER }));
-    if (!result || result.refusal) throw new Error(result?.refusal ?? error_message);
-    return result.answer;
+  ask(question, params) {
+    return askServer({ dataset_name: this.context.dataset_name }, question, params);
   }
 
   /**
@@ -239,22 +225,6 @@ export class Queue {
       JSON.stringify({ key, samples, done, steps, current: samples[this.at] }),
     );
   }
-}
-
-/**
- * Load one of the dataset's pictures.
- * @param {string} path
- * @param {string} version Changes when the file does, as a page never loads an address twice.
- */
-export async function loadImage(path, version = "") {
-  const image = new Image();
-  image.src = `/media?${new URLSearchParams({ filepath: path, version })}`;
-  image.alt = "This picture is missing. Run `pcdata build`.";
-  await image.decode().then(
-    () => (image.alt = ""),
-    () => {},
-  );
-  return image;
 }
 
 /** @param {Screen | undefined} screen */

@@ -1,7 +1,8 @@
 // The Review panel's screen and its keys.
 import { CornerEditor } from "./corners.js";
 import { button, element, figure } from "./elements.js";
-import { loadImage } from "./queue.js";
+import { Keyboard } from "./keyboard.js";
+import { loadImage } from "./server.js";
 
 /**
  * @typedef {import("./elements.js").Command} Command
@@ -9,10 +10,7 @@ import { loadImage } from "./queue.js";
  * @typedef {import("./queue.js").Screen} Screen
  */
 
-const TYPING = "textarea, input:not([type=checkbox], [type=range]), .MuiModal-root *";
-
 export class Review {
-  /** What the keys do now. @type {Command[]} */ #commands = [];
   /** Counts the changes of screen, so that a late answer is not shown over a newer one. */ #turn = 0;
   #complaint = "";
   #count = element("span", "count");
@@ -20,6 +18,10 @@ export class Review {
   #body = element("section", "body");
   #keys = element("section", "keys");
   #message = element("p", "message");
+  #keyboard = new Keyboard(this.#keys, (error) => {
+    this.#complaint = "";
+    this.#tell(error);
+  });
 
   /**
    * @param {HTMLElement} root
@@ -32,35 +34,13 @@ export class Review {
     this.#message.role = "status";
     root.replaceChildren(this.#count, this.#about, this.#body, this.#keys, this.#message);
     queue.onSaved = () => this.#tell();
-    addEventListener("keydown", this.#press, true);
     this.#body.append(element("p", "end", "Loading…"));
     this.#after(queue.start());
   }
 
   close() {
-    removeEventListener("keydown", this.#press, true);
+    this.#keyboard.close();
   }
-
-  #press = (/** @type {KeyboardEvent} */ event) => {
-    const isTyping = event.target instanceof Element && event.target.matches(TYPING);
-    const isOurs = this.#keys.contains(/** @type {Node} */ (event.target));
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-    if (isTyping && !(isOurs && ["Enter", "Escape"].includes(event.key))) return;
-    const command = this.#commands.find(({ keys }) =>
-      keys.some((k) => k.toLowerCase() === event.key.toLowerCase()),
-    );
-    if (!command) return;
-    event.preventDefault();
-    event.stopPropagation();
-    if (!event.repeat || event.key.startsWith("Arrow")) this.#run(command); // a held key decides once
-  };
-
-  #run = (/** @type {Command} */ command) => {
-    if (!this.#commands.includes(command)) return; // its sample has gone from the screen
-    this.#complaint = command.refusal ?? "";
-    if (!command.refusal) Promise.resolve(command.run()).catch((error) => this.#tell(error));
-    this.#tell();
-  };
 
   /**
    * Show the present sample once some work is done. Meanwhile no key decides.
@@ -68,14 +48,13 @@ export class Review {
    */
   async #after(work) {
     const turn = ++this.#turn;
-    this.#commands = [];
+    this.#keyboard.commands = [];
     this.#body.ariaBusy = "true";
     await work?.catch((error) => this.#tell(error));
     const { queue } = this;
     const isEnd = queue.at === queue.samples.length;
     const screen = isEnd ? undefined : await queue.current().catch((error) => this.#tell(error));
     if (turn !== this.#turn) return;
-    this.#body.ariaBusy = "false";
     if (screen) this.#showSample(screen);
     else this.#showText(isEnd);
     this.#tell();
@@ -102,21 +81,30 @@ export class Review {
    * @param {Command[]} [elsewhere] Those whose buttons lie elsewhere.
    */
   #offer(shown, elsewhere = []) {
-    this.#commands = [...shown, ...elsewhere];
-    this.#keys.replaceChildren(...shown.map((command) => button(command, this.#run)));
+    this.#keyboard.commands = [...shown, ...elsewhere];
+    this.#body.ariaBusy = "false";
+    this.#keys.replaceChildren(...shown.map((command) => button(command, this.#keyboard.run)));
   }
 
   /** @param {Screen} screen */
   #showSample(screen) {
     const { queue } = this;
     const { refusals, own, others } = screen;
-    /** @type {(ask: string, params?: object) => Promise<void>} */
-    const decide = (ask, params = {}) => {
-      queue.decide(screen, ask, params);
-      return this.#go(queue.nextOpen(queue.at));
+    const place = queue.at;
+    /** @type {(ask: string, params?: object, isMeant?: Promise<boolean>) => Promise<void>} */
+    const decide = (ask, params = {}, isMeant) => {
+      queue.decide(screen, ask, params, isMeant);
+      return this.#go(queue.nextOpen(place));
     };
-    const name = (/** @type {Picture} */ { label_id }) =>
-      label_id === own?.label_id ? decide("accept") : decide("relabel", { to: label_id });
+    /** @type {(picture: Picture, isMeant?: Promise<boolean>) => Promise<void>} */
+    const name = ({ label_id }, isMeant) =>
+      decide(label_id === own?.label_id ? "accept" : "relabel", { to: label_id }, isMeant);
+    const askNumber = (/** @type {string} */ digits) => {
+      this.#turn += 1; // the next sample may be on its way, or on show
+      queue.goTo(place);
+      this.#showSample(screen);
+      this.#askNumber(screen, digits, name);
+    };
     const reject = (/** @type {string} */ reason) => decide("reject", { reason });
 
     const beside = own ? [own, ...others] : others;
@@ -126,11 +114,18 @@ export class Review {
     /** @type {Command[]} */
     const digits = [..."0123456789"].map((digit) => {
       const at = beside.findIndex(({ number }) => `${number}` === digit);
-      const run = () => (at < 0 ? this.#askNumber(screen, digit, name) : name(beside[at]));
-      const command = { keys: [digit], label: "", run, refusal: refusals.relabel };
+      const run = () =>
+        at < 0 ? askNumber(digit) : name(beside[at], this.#keyboard.standsAlone(digit, askNumber));
+      const command = {
+        keys: [digit],
+        label: "",
+        run,
+        isVerdict: at >= 0,
+        refusal: refusals.relabel,
+      };
       if (at >= 0) {
         const pick = element("button", "pick", ...figures[at].childNodes);
-        figures[at].append(Object.assign(pick, { onclick: () => this.#run(command) }));
+        figures[at].append(Object.assign(pick, { onclick: () => this.#keyboard.run(command) }));
       }
       return command;
     });
@@ -153,19 +148,22 @@ export class Review {
           keys: ["A"],
           label: own ? `Accept as ${own.title}` : "Accept",
           run: () => decide("accept"),
+          isVerdict: true,
           refusal: accept,
         },
         {
           keys: ["R"],
-          label: `Reject: ${screen.default_reason}`,
+          label:
+            screen.default_reason === "curator" ? "Reject" : `Reject: ${screen.default_reason}`,
           run: () => reject(screen.default_reason),
+          isVerdict: true,
           refusal,
         },
         { keys: ["O"], label: "Reject, other reason", run: askReason, refusal },
         {
           keys: ["N", "#"],
           label: "Type a card's number",
-          run: () => this.#askNumber(screen, "", name),
+          run: () => askNumber(""),
           refusal: relabel,
         },
         { keys: ["C"], label: "Corners", run: () => this.#editCorners(screen), refusal: corners },
@@ -193,6 +191,7 @@ export class Review {
   #askText(screen, question, value, answer, choices) {
     const input = Object.assign(element("input", ""), { value, autocomplete: "off" });
     const list = element("datalist", "", ...(choices ?? []).map((choice) => new Option(choice)));
+    if (choices?.length) input.placeholder = "Type a reason, or press ↓ for the usual ones";
     input.setAttribute("list", (list.id = "pcdata-choices"));
     this.#offer([
       {
@@ -218,7 +217,7 @@ export class Review {
     const find = (words) => this.queue.ask("label", { sample: screen.sample_id, words });
     const save = async (/** @type {string} */ words) => {
       const found = await find(words);
-      if (input.isConnected && this.#commands.length) name(found);
+      if (input.isConnected && this.#keyboard.commands.length) name(found);
     };
     const input = this.#askText(
       screen,
@@ -229,10 +228,12 @@ export class Review {
     );
     const preview = async () => {
       const words = input.value;
-      const found = await find(words).catch(() => undefined);
-      const image = found && (await loadImage(found.path));
+      const role = "Enter names it as";
+      const shown = await find(words).then(
+        async (found) => figure({ ...found, role, image: await loadImage(found.path) }, "own"),
+        (error) => element("p", "facts", words && error.message),
+      );
       if (words !== input.value || !input.isConnected) return;
-      const shown = found ? figure({ ...found, role: "Enter names it as", image }, "own") : "";
       this.#body.lastElementChild?.replaceWith(element("div", "beside of-1", shown));
     };
     input.oninput = preview;
