@@ -7,8 +7,9 @@ import pypdfium2
 import pytest
 
 import pcdata
+from pcdata.card.design import house_style
 from pcdata.imaging.decode import read_image
-from pcdata.imaging.encode import jpeg_bytes
+from pcdata.imaging.encode import crop_png_bytes, jpeg_bytes
 from pcdata.lab.issuing.card_files import issuer_key
 from pcdata.simulation.portraits import draw_portrait
 from pcdata.store.store import Store
@@ -100,3 +101,10 @@ def test_an_interrupted_run_issues_nothing_and_the_next_makes_only_the_rest(face
     assert (work["Making cards"], work.get("Finding faces", 0)) == (3, 0)
     assert (issued.new, issued.pdf.name) == (list(range(1, 11)), "run-001.pdf")
     assert pcdata.fsck(tmp_path / "lab").problems == []
+
+
+def test_the_printed_background_is_the_layouts_to_within_a_few_levels():
+    drawn = house_style.blank_card()
+    printed = house_style.in_four_tones(drawn)
+    assert abs(printed.astype(int) - drawn).max() <= 10
+    assert len(crop_png_bytes(printed)) < 0.6 * len(crop_png_bytes(drawn))

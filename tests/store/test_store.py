@@ -161,3 +161,11 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(PcdataError, match="holds other files"):
         Store.create(tmp_path, "")
+
+
+def test_a_mistyped_name_is_met_with_the_dataset_beside_it(tmp_path):
+    Store.create(tmp_path / "aberdeen-v2", "")
+    with pytest.raises(PcdataError, match=r"Did you mean \S+/aberdeen-v2\?"):
+        Store(tmp_path / "Aberdeen_v2")
+    with pytest.raises(PcdataError, match=r"other\. Check the path"):
+        Store(tmp_path / "other")
