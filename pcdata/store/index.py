@@ -264,16 +264,23 @@ class Index:
         query = "UPDATE sources SET result_key = NULL WHERE sha256 = ?"
         self._db.executemany(query, zip(sources))
 
-    def put_rows(self, source: str, rows_key: str, rows: Iterable[tuple[Sample, Finding]]) -> None:
-        self._drop_rows(source)
+    def put_rows(
+        self, source: str, rows_key: str, rows: Iterable[tuple[Sample, Finding]]
+    ) -> set[str | None]:
+        """Replace a source's rows. If they differ, give the cards of the old and the new ones."""
         self._db.execute("UPDATE sources SET rows_key = ? WHERE sha256 = ?", [rows_key, source])
-        for sample, finding in rows:
-            view: list[object] = [finding.source_size, finding.corners, finding.colours]
-            view += [finding.measures.sharpness, finding.measures.tilt_deg, sample.camera.taken_at]
-            values = [*(getattr(sample, column) for column in Row._fields), orjson.dumps(view)]
+        new = {(s.card_id, _view(s, f), f.template, s.model_dump_json()): s for s, f in rows}
+        query = f"SELECT card_id, view, template, row FROM {_DETAILED} WHERE source_sha256 = ?"
+        if (old := set(self._db.execute(query, [source]))) == new.keys():
+            return set()
+        if old:
+            self._drop_rows(source)
+        for (_, view, template, row), sample in new.items():
+            values = [*(getattr(sample, column) for column in Row._fields), view]
             self._db.execute(f"REPLACE INTO samples VALUES ({','.join('?' * len(values))})", values)
-            details = [sample.sample_id, finding.template, sample.model_dump_json()]
+            details = [sample.sample_id, template, row]
             self._db.execute("REPLACE INTO details VALUES (?, ?, ?)", details)
+        return {card_id for card_id, *_ in (*old, *new)}
 
     def mark_duplicate(self, sample_id: str, of: str | None) -> None:
         query = "UPDATE samples SET near_duplicate_of = ? WHERE sample_id = ?"
@@ -306,6 +313,12 @@ class Index:
             tests.append(f"{_known(column)} {_AMONG if is_many else 'IS ?'}")
             values.append(orjson.dumps(list(value)).decode() if is_many else value)
         return self._db.execute(f"SELECT {what} WHERE {' AND '.join(tests)} {then}", values)
+
+
+def _view(sample: Sample, finding: Finding) -> bytes:
+    """The last fields of a `CardView`."""
+    measures, place = finding.measures, (finding.source_size, finding.corners, finding.colours)
+    return orjson.dumps([*place, measures.sharpness, measures.tilt_deg, sample.camera.taken_at])
 
 
 def crops_of(analysis: Analysis) -> list[str]:

@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from pcdata.lab.pipeline.job import AnalysisSettings, Job, failed
@@ -160,7 +161,7 @@ def _drop_removed(store: Store, only: Collection[str] | None) -> list[str]:
         for crop in entry.crops:
             (store.root / crop).unlink(missing_ok=True)
     with index.transaction():
-        _note_change(store, gone)
+        _note_change(store, index.count_by("card_id", source_sha256=list(gone)))
         for source in gone:
             index.drop(source)
     return list(gone)
@@ -273,22 +274,18 @@ def _make_rows(
 ) -> list[str]:
     index, ledger = store.index, store.journal.ledger()
     stale = _stale_rows(store, maker, only)
+    waiting = track(stale, "Labelling", len(stale), progress if len(stale) > 1000 else silent)
     # Each commit writes most pages of SQLite's indexes again, so their number must not grow.
-    # Three of those are by hash, so a sorted chunk meets each of their pages once.
-    size, names = max(_SOURCES_A_COMMIT, len(stale) // _MOST_COMMITS), list(stale)
-    report = progress if len(names) > 1000 else silent
-    for start in range(0, len(names), size):
-        chunk = sorted(names[start : start + size])
+    while chunk := list(islice(waiting, max(_SOURCES_A_COMMIT, len(stale) // _MOST_COMMITS))):
         with index.transaction():
-            _note_change(store, chunk)
-            for done, source in enumerate(chunk, start + 1):
+            cards: set[str | None] = set()
+            for source in chunk:
                 batch = ledger.batches[ledger.sources[source]]
                 decisions = ledger.history.latest_on(ledger.identity(source))
                 rows = maker.rows(index.analysis(source), batch, decisions)
-                index.put_rows(source, stale[source], rows)
-                report("Labelling", done, len(names))
-            _note_change(store, chunk)
-    return names
+                cards |= index.put_rows(source, stale[source], rows)
+            _note_change(store, cards)
+    return list(stale)
 
 
 def _mark_duplicates(store: Store) -> list[str]:
@@ -302,11 +299,13 @@ def _mark_duplicates(store: Store) -> list[str]:
     return samples
 
 
-def _note_change(store: Store, sources: Collection[str]) -> None:
-    """In the change's own transaction, so that a kill cannot leave the rest undone unnoticed."""
-    if sources:
+def _note_change(store: Store, cards: Collection[str | None]) -> None:
+    """In the change's own transaction, so that a kill cannot leave the rest undone unnoticed.
+
+    `cards` are those of the rows that change, with None for a row that has none.
+    """
+    if cards:
         index = store.index
-        cards = index.count_by("card_id", source_sha256=list(sources))
         index.set_note(_UNMARKED, sorted({*(index.note(_UNMARKED) or ()), *filter(None, cards)}))
         outdate_manifest(store)
 
