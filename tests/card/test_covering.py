@@ -105,6 +105,21 @@ def test_a_thumb_and_a_written_name_are_hidden(prints, greyed):
     assert hidden[thumb | name].all() and not hidden[PORTRAIT].any()
 
 
+@pytest.mark.parametrize("place", [(340, 30), (600, 530), (60, 420), (420, 300), (330, 110)])
+def test_a_name_in_fine_pen_is_hidden_on_print_and_at_the_edge(prints, greyed, place):
+    pen = cv2.putText(np.zeros(SIZE[::-1], np.uint8), "Ann Lee", place, 6, 1.1, 255, 2, 16)
+    hidden = greyed(lit(prints[0], 1 - 0.9 * pen / 255))
+    assert hidden[(pen > 128) & (prints[0][..., 1] > 100)].mean() > 0.97
+    assert hidden.mean() < 0.08
+
+
+@pytest.mark.parametrize("blur_mm", [0.7, 1.0, 1.4])
+def test_another_face_in_the_portraits_place_is_hidden_however_blurred(prints, greyed, blur_mm):
+    picture = prints[0].copy()
+    picture[PORTRAIT] = prints[1][PORTRAIT]
+    assert greyed(cv2.GaussianBlur(picture, (0, 0), blur_mm * PX))[120:420, 60:270].all()
+
+
 def test_the_room_beside_a_bent_card_is_hidden(prints, greyed):
     sag_mm = 2.5 * np.sin(np.pi * X / 85.6)
     hidden = greyed(moved(prints[0], 0, sag_mm), bent=True)

@@ -3,6 +3,7 @@
 Slopes of log brightness are compared, so dim light and the inside of a shadow change nothing.
 The edge of a shadow and a crease change nothing along their length, so each neighbourhood is
 judged in the direction in which it agrees best. A face or a word disagrees in every direction.
+Pen strokes are too thin for that, so each pixel must also have the grey that its print predicts.
 """
 
 from collections.abc import Iterator
@@ -34,6 +35,12 @@ _SOFTER_MM = 0.6  # by which the far end of a card may be out of focus
 _GLARE, _GLARE_RIM_MM, _SMOOTH_MM = 1.1, 4, 0.7
 _GAP_MM = 7  # between parts of one thing
 _MARGIN_MM = 1.0
+_OWN_FACE, _NOTHING_ADDED = 0.78, 0.04  # a correlation, and a share that is unexplained
+_STROKE_PX = 11  # twice the widest pen's
+_LEAST_INK_PX, _LEAST_LETTER_PX = 9, 3.6  # a square millimetre, and 1.2 mm
+_INK, _FAINTER = 0.2, 0.6  # by how much log brightness ink is darker, and the rest of its word
+_AT_EDGES, _IN_DARK_PRINT = 4, 0.8  # times the usual error there, and times that print's depth
+_PEN_MARGIN_MM = 2.0
 _EXACT_MM = 0.3
 _EDGE_POINTS = 24
 
@@ -68,7 +75,7 @@ def covering(photo: Warper, card: Reading, reference: CardReference) -> Covering
     rect_mm, printed = card.layout.rect_mm, reference.artwork
     if not card.bent:
         seen = halved(flatten(photo, card.card_to_photo, rect_mm, _doubled(printed)))
-        if _is_plainly_the_same(seen, printed):
+        if _is_plainly_the_same(seen, printed) and not [*_writing(seen, printed)]:
             return Covering([], [])
     looks = []
     for shape in _shapes(photo, card, reference.guide):
@@ -77,7 +84,11 @@ def covering(photo: Warper, card: Reading, reference: CardReference) -> Covering
             break
     look = min(looks, key=lambda each: each.different.sum())
     to_mm = pixels_to_mm(rect_mm, printed.shape[::-1])
-    on_card = [look.shape.to_photo(project(to_mm, thing)) for thing in _things(look)]
+    shown = _in_outline(look.shape, card, printed.shape)
+    things = [*_things(look), *_writing(look.seen, printed, shown)]
+    if look.printed is not printed and not _shows_own_face(look, things, reference.landmarks_mm):
+        things.append(project(np.linalg.inv(to_mm), rectangle(*card.layout.portrait_mm)))
+    on_card = [look.shape.to_photo(project(to_mm, thing)) for thing in things]
     astray_mm = look.shape.furthest_from(card.card_to_photo)
     return Covering(on_card, list(_room(look.shape, card)), astray_mm)
 
@@ -152,7 +163,7 @@ def _correlation(first: Slopes, second: Slopes) -> Array:
 def _glare(seen: Image, printed: Image) -> Array:
     """Near where more light comes back than the card's paper gives, print may be washed out."""
     light, ink = _by_millimetre(seen), _by_millimetre(printed)
-    paper = np.percentile(light[ink >= np.percentile(ink, 85)], 75)
+    paper = _rank(light[ink >= _rank(ink, 0.85)], 0.75)
     bright = light >= min(BURNT, _GLARE * paper)
     return cv2.dilate(bright.view(np.uint8), _disc(_GLARE_RIM_MM)) > 0
 
@@ -161,7 +172,7 @@ def _as_blurred(artwork: Image, seen: Slopes) -> Image:
     """The artwork, with the blur or smear at which most of it is like what is seen."""
     smeared = (cv2.filter2D(artwork, -1, line) for mm in _SMEARS_MM for line in _lines(mm))
     candidates = [artwork, *(_blur(artwork, mm) for mm in _BLURS_MM), *smeared]
-    return max(candidates, key=lambda each: np.percentile(_correlation(_slopes(each), seen), 70))
+    return max(candidates, key=lambda each: _rank(_correlation(_slopes(each), seen), 0.7))
 
 
 def _in_outline(shape: Surface, card: Reading, size: tuple[int, ...]) -> Array:
@@ -186,13 +197,83 @@ def _things(look: _Look) -> Iterator[Points]:
     )
     relief = cv2.cvtColor(cv2.convertScaleAbs(ratio, alpha=50, beta=128), cv2.COLOR_GRAY2RGB)
     covered = (cv2.watershed(relief, sides) == 2).view(np.uint8)
-    joined = cv2.dilate(covered, _disc(_GAP_MM / 2 * SMALL_PX_PER_MM))
-    count, labels = cv2.connectedComponents(joined)
-    margin = _disc(_MARGIN_MM * SMALL_PX_PER_MM)
+    yield from map(_with_margin, _groups(covered, _GAP_MM))
+
+
+def _shows_own_face(look: _Look, things: list[Points], landmarks_mm: Points) -> bool:
+    """Blur leaves any two faces alike in each small part, so what shows is judged as a whole."""
+    face = np.zeros(look.different.shape, np.uint8)
+    whole = cv2.fillConvexPoly(face, cv2.convexHull(np.int32(landmarks_mm)), 1).sum()
+    for thing in things:
+        cv2.fillConvexPoly(face, thing // SMALL_PX_PER_MM, 0)
+    if face.sum() < whole / 2:
+        return False
+    seen, printed, glare = (
+        _slopes(look.seen),
+        _slopes(look.printed),
+        _glare(look.seen, look.printed),
+    )
+    shown = (face > 0) & ~glare
+    if not shown.any() or _rank(_correlation(seen, printed)[shown], 0.5) >= _OWN_FACE:
+        return True
+    # A dark print has too little detail to correlate, but adds none either.
+    return _rank(_unexplained(seen, printed, glare)[shown], 0.75) < _NOTHING_ADDED
+
+
+def _writing(seen: Image, printed: Image, shown: Array | int = 1) -> Iterator[Points]:
+    """Outlines of thin, dark marks that the artwork lacks. A crease is one straight line."""
+    after = log_brightness(seen, _BLACK)
+    expected = _predicted(after, log_brightness(printed, _BLACK))
+    surplus = after - expected
+    surplus = cv2.convertScaleAbs(surplus - surplus.mean(), alpha=50, beta=128)
+    # The median follows light and shade, to their very edges, and passes over a stroke.
+    darker = cv2.subtract(cv2.medianBlur(surplus, _STROKE_PX), surplus, dtype=cv2.CV_32F) / 50
+    darker = np.pad(darker[_RIM_PX:-_RIM_PX, _RIM_PX:-_RIM_PX], _RIM_PX)
+    contrast = cv2.morphologyEx(expected, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    depth = cv2.max(cv2.blur(expected, (_STROKE_PX, _STROKE_PX)) - expected, 0)
+    allowed = _INK + _AT_EDGES * _typical(darker, contrast) * contrast + _IN_DARK_PRINT * depth
+    if np.count_nonzero(darker > allowed) < _LEAST_INK_PX:
+        return
+    darker *= shown * (1 - cv2.resize(_glare(seen, printed).view(np.uint8), darker.shape[::-1]))
+    is_ink = darker > allowed
+    for points in _groups((darker > _FAINTER * allowed).view(np.uint8), _GAP_MM / 2):
+        ink = points[is_ink[points[:, 0, 1], points[:, 0, 0]]]
+        if len(ink) >= _LEAST_INK_PX and min(cv2.minAreaRect(ink)[1]) >= _LEAST_LETTER_PX:
+            yield _with_margin(points, _PEN_MARGIN_MM)
+
+
+def _typical(error: Array, contrast: Array) -> float:
+    """The error of the usual pixel of busy print, as a share of the contrast around it."""
+    error, contrast = abs(error[::3, ::3]), contrast[::3, ::3]
+    is_busy = contrast >= contrast.mean()
+    return _rank(error[is_busy] / (contrast[is_busy] + 1e-3), 0.5)
+
+
+def _predicted(seen: Array, printed: Array) -> Array:
+    """The artwork with this capture's tone curve, blur and shift, but not its light."""
+    soft = blur(printed, 1, quick=True)
+    orders = ((1, 0), (0, 1), (2, 0), (1, 1), (0, 2))
+    terms = [printed, printed**2, soft, blur(printed, 2.5, quick=True)]
+    terms += [cv2.Sobel(soft, -1, *order) for order in orders]
+    # Steps between near pixels are fitted, since the light hardly changes over them.
+    steps = np.array(
+        [(each[2:-4:2, 2:-4:3] - each[4:-2:2, 4:-2:3]).ravel() for each in (seen, *terms)], float
+    )
+    normal = steps[1:] @ steps[1:].T
+    weights = np.linalg.solve(normal + 1e-4 * np.eye(len(terms)), steps[1:] @ steps[0])
+    return np.tensordot(weights.astype(np.float32), np.array(terms), 1)
+
+
+def _groups(mask: Image, gap_mm: float) -> Iterator[Points]:
+    """The pixels of a mask, in groups that lie more than this far apart."""
+    count, labels = cv2.connectedComponents(cv2.dilate(mask, _disc(gap_mm / 2 * SMALL_PX_PER_MM)))
+    return (cv2.findNonZero(mask & (labels == label)) for label in range(1, count))
+
+
+def _with_margin(points: Points, margin_mm: float = _MARGIN_MM) -> Points:
+    margin = _disc(margin_mm * SMALL_PX_PER_MM)
     around = (np.argwhere(margin) - len(margin) // 2).astype(np.int32)
-    for label in range(1, count):
-        hull = cv2.convexHull(cv2.findNonZero(covered & (labels == label)))
-        yield cv2.convexHull((hull + around).reshape(-1, 2)).reshape(-1, 2)
+    return cv2.convexHull((cv2.convexHull(points) + around).reshape(-1, 2)).reshape(-1, 2)
 
 
 def _room(shape: Surface, card: Reading) -> Iterator[Points]:
@@ -210,7 +291,7 @@ def _room(shape: Surface, card: Reading) -> Iterator[Points]:
 
 def _slopes(picture: Image) -> Slopes:
     inner = log_brightness(picture[_RIM_PX:-_RIM_PX, _RIM_PX:-_RIM_PX], _BLACK)
-    smooth = _blur(np.pad(inner, _RIM_PX, mode="edge"), _DETAIL_MM)
+    smooth = _blur(cv2.copyMakeBorder(inner, *[_RIM_PX] * 4, cv2.BORDER_REPLICATE), _DETAIL_MM)
     scale = SMALL_PX_PER_MM / 2
     across, down = (cv2.Sobel(smooth, -1, x, 1 - x, ksize=1, scale=scale) for x in (1, 0))
     return across, down
@@ -225,6 +306,12 @@ def _sharp(slopes: Slopes) -> Slopes:
 def _sizeable(mask: Array) -> Array:
     _, patches, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     return mask & (stats[:, cv2.CC_STAT_AREA] >= _LEAST_MM2)[patches]
+
+
+def _rank(values: Array, share: float) -> float:
+    """A quantile, in a tenth of the time that NumPy's own takes on so few values."""
+    at = int(share * (values.size - 1))
+    return float(np.partition(values, at, axis=None)[at])
 
 
 def _near(values: Array) -> Array:

@@ -26,11 +26,11 @@ from pcdata.model.ids import digest
 from pcdata.model.layout import Layout
 from pcdata.model.progress import Progress, track
 from pcdata.model.terms import Rect
-from pcdata.model.version import __version__
 from pcdata.store.store import Store
 from pcdata.workers import map_tasks, workers_for
 
 _COVERS = "what covers each card"  # the index's note
+_VERSION = 2  # raise it when the same crop would give other covers
 _CARDS_A_TASK = 8  # one takes little longer than sending it to a worker
 _CODE_MARGIN_MM = 2.0  # a strip of the code tells nothing, and the QR code lies this near
 _EDGE_MM = 0.2  # resampling a portrait reads a little of what is around it
@@ -47,7 +47,7 @@ def with_covers(
     settings, sources = AnalysisSettings.of(store), store.index.sources()
 
     def key(place: CardInPhoto, crop: str) -> str:
-        return digest(__version__, place.card_id, crop, sources[place.source].crops_checksum)
+        return digest(_VERSION, place.card_id, crop, sources[place.source].crops_checksum)
 
     cards = {key(i.place, i.card): (i.place, i.card) for i in items if i.place and i.card}
     known = store.index.note(_COVERS) or {}
