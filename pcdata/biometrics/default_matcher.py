@@ -11,6 +11,9 @@ CARD_THRESHOLD = float(fitted_arrays("card_matcher")["threshold"])
 # Between what morphs and genuine portraits retain: see docs/measurements.md.
 LEAST_RETAINED = 0.47
 _DISTANCE_WEIGHT = 0.02
+# The projection's last directions are those in which faces differ most. A capture seldom moves a
+# template further along each than this, but a morph does, even of two faces that are much alike.
+_FACE_DIRECTIONS, _USUAL_DRIFT, _DRIFT_WEIGHT = 21, 0.55, 0.4
 
 
 class CardMatcher(LearnedMatcher):
@@ -49,16 +52,23 @@ class CardMatcher(LearnedMatcher):
         half. The templates are projected ones, row by row.
         """
         share = (probes * references).sum(axis=1) / (_length(references) ** 2 + 1e-9)
-        return np.minimum(share, 1) - _DISTANCE_WEIGHT * _length(probes - references)
+        change = probes - references
+        drift = _length(change[:, -_FACE_DIRECTIONS:]) / _FACE_DIRECTIONS**0.5
+        towards_another = _DRIFT_WEIGHT * (drift - _USUAL_DRIFT).clip(0)
+        return np.minimum(share, 1) - _DISTANCE_WEIGHT * _length(change) - towards_another
 
     def passes(self, references: Array, probes: Array) -> Array:
         """Say, row by row, whether `verify` takes a projected probe for its reference's picture."""
-        is_alike = self.score_each(references, probes) >= CARD_THRESHOLD
-        return is_alike & (self.retained(references, probes) >= LEAST_RETAINED)
+        return is_genuine(self.score_each(references, probes), self.retained(references, probes))
 
     def _score(self, products: Array, lengths: Array) -> Array:
         scale = np.clip(lengths, 1e-9, float(self.fitted()["usual_length"]) ** 2)
         return 1 - (lengths - products) / scale
+
+
+def is_genuine(score: Array, retained: Array) -> Array:
+    """Apply both of the tests of `verify`."""
+    return (score >= CARD_THRESHOLD) & (retained >= LEAST_RETAINED)
 
 
 def card_score(reference: Array, probes: Array) -> float:

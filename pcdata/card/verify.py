@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
-from pcdata.biometrics.default_matcher import CARD_THRESHOLD, LEAST_RETAINED, CardMatcher
+from pcdata.biometrics.default_matcher import CARD_THRESHOLD, CardMatcher, is_genuine
 from pcdata.biometrics.landmarks import portrait_landmarks
 from pcdata.biometrics.template import TEMPLATE_VERSION, extract_template
 from pcdata.biometrics.template_codec import unpack_template
@@ -147,10 +147,10 @@ def _compare(message: Message, cards: list[SeenCard]) -> Verification:
     probes = matcher.project(np.array([card.template for card in clear or described]))
     reference = matcher.project(unpack_template(message.template, kind))[None]
     # Frames are fused as means, so that more of them give a forgery no more chances.
-    score = float(matcher.score_each(reference, probes).mean())
-    retained = float(matcher.retained(reference, probes).mean())
-    known |= {"score": score, "retained": retained, "frames": len(probes)}
-    if score >= CARD_THRESHOLD and retained >= LEAST_RETAINED:
+    score = matcher.score_each(reference, probes).mean()
+    retained = matcher.retained(reference, probes).mean()
+    known |= {"score": float(score), "retained": float(retained), "frames": len(probes)}
+    if is_genuine(score, retained):
         return Verification(verdict="genuine", **known)
     if clear and score < _SURELY_ANOTHER:
         reason = "The portrait is not the one that the code describes."
