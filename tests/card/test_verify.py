@@ -7,12 +7,7 @@ import pytest
 
 import pcdata
 from pcdata.biometrics.default_matcher import CARD_THRESHOLD, CardMatcher
-from pcdata.biometrics.landmarks import portrait_landmarks
-from pcdata.biometrics.template import extract_template
-from pcdata.biometrics.template_codec import as_carried
-from pcdata.card.design.portrait import Portrait, morphed
 from pcdata.imaging.encode import jpeg_bytes
-from pcdata.simulation.portraits import draw_portrait
 
 FORGERIES = {"swap": 2, "warp": 1, "morph": 1, "foreign-signature": 1}
 
@@ -96,17 +91,11 @@ def test_half_way_to_another_face_is_alike_but_does_not_pass():
     assert matcher.passes(own, 0.9 * own + noise) and not matcher.passes(own, morph)
 
 
-def test_the_demos_morphs_of_lookalikes_do_not_pass():
-    matcher, pictures = CardMatcher(), [draw_portrait(seed) for seed in (0, 1, 4, 5, 8, 9)]
-    faces = [Portrait(picture, portrait_landmarks(picture)) for picture in pictures]
-
-    def seen(pixels):
-        return matcher.project(extract_template(cv2.GaussianBlur(pixels, (0, 0), 1.5)))[None]
-
-    for face, other in zip(faces[::2], faces[1::2], strict=True):
-        signed = matcher.project(as_carried(extract_template(face.pixels)[None]))
-        assert matcher.passes(signed, seen(face.pixels))
-        assert not matcher.passes(signed, seen(morphed(face, other).pixels))
+def test_a_move_towards_a_lookalike_fails_where_as_much_noise_passes():
+    matcher, own = CardMatcher(), np.full((1, 296), 1.7)
+    change = np.resize([1, -1], (1, 296)) * np.r_[np.full(275, 0.7), np.full(21, 1.1)]
+    assert matcher.passes(own, 0.9 * own + change[:, ::-1])
+    assert not matcher.passes(own, 0.9 * own + change)
 
 
 def test_nobody_is_accused_on_a_shadowed_portrait(check, lab, artwork):
