@@ -16,7 +16,6 @@ from pcdata.imaging.geometry import (
     Warper,
     area,
     grey,
-    halved,
     pixels_to_mm,
     project,
     rectangle,
@@ -80,19 +79,16 @@ def align(
     inlier_px: float = _INLIER_PX,
     *,
     reach: float = 0.25,
-    quick: bool = False,
 ) -> Alignment:
     """Refine `rough`. Points under a thumb or a glare spot are simply outvoted.
 
     A point agrees if it lies within `inlier_px` of the guide's pixels. `reach` is how far
-    `rough` may be out, as a share of the reference's width. `quick` takes a
-    quarter of the samples, for a result that will be refined again.
+    `rough` may be out, as a share of the reference's width.
     """
     size, best = guide.texture.shape[::-1], Alignment(rough)
     pixel, outline = rect[2] / size[0], rectangle(*rect)
     for _ in range(_MOST_ROUNDS if len(guide.points) >= _LEAST_POINTS else 0):
-        seen = flatten(photo, best.to_photo, rect, size if quick else (2 * size[0], 2 * size[1]))
-        seen = seen if quick else halved(seen)
+        seen = flatten(photo, best.to_photo, rect, size)
         source, target, unlike = track_points(guide, texture(seen), rect)
         if len(source) < _LEAST_POINTS:
             break

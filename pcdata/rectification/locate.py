@@ -154,7 +154,7 @@ class Locator:
                     continue
                 for way in (corners, corners[[0, 3, 2, 1]]):  # it looks the same in a mirror
                     rough = homography_between(printed, way)
-                    fit = align(photo, rough, self.guide, card_mm, quick=True)
+                    fit = align(photo, rough, self.guide, card_mm)
                     if fit.support >= MIN_SUPPORT:
                         found.append(Sighting(fit.to_photo, False))
                         break

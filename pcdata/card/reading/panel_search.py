@@ -63,6 +63,8 @@ class PanelSearch:
         by_row = np.array([across, down, -x * across - y * down], np.float32)
         # How the average changes with each of a homography's first eight terms.
         self._slopes = (by_row[:, None] * self._points).reshape(9, -1)[:8].T
+        self._products = (self._slopes[:, :, None] * self._slopes[:, None]).reshape(-1, 64)
+        self._squares = (self._panels**2).T
 
     def places(
         self, seen: Image, shown: Array, sizes: Sequence[tuple[int, int]], *, slanted: bool
@@ -90,12 +92,15 @@ class PanelSearch:
         sheet = np.zeros((tops[-1], max(sizes)[0], 2), np.float32)
         for top, detail, mask in zip(tops, details, masks, strict=False):
             sheet[top:][: len(mask), : mask.shape[1]] = cv2.merge([blur(detail, _SOFT_PX), mask])
-        starts = [translation(0, tops[at]) @ place for _, place, at in peaks]
-        fits, fitted = self._fitted(sheet, np.array(starts))
+        starts, levels = np.array([place for _, place, _ in peaks]), [at for *_, at in peaks]
+        starts[:, 1, 2] += np.take(tops, levels)
+        fits, fitted = self._fitted(sheet, starts)
         whole = (-0.5, -0.5, *seen.shape[::-1])
-        to_seen = [pixels_to_mm(whole, sizes[at]) @ translation(0, -tops[at]) for *_, at in peaks]
+        to_seen = [
+            pixels_to_mm(whole, s) @ translation(0, -t) for s, t in zip(sizes, tops, strict=False)
+        ]
         order = np.argsort(-fits)[: np.count_nonzero(fits >= _FITTING)]
-        return [to_seen[at] @ fitted[at] @ self._from_mm for at in order]
+        return [to_seen[levels[at]] @ fitted[at] @ self._from_mm for at in order]
 
     def _peaks(self, detail: Array) -> list[tuple[float, Homography]]:
         """Where the average panel fits, with the map from it to these pixels."""
@@ -107,28 +112,27 @@ class PanelSearch:
         padded = np.zeros(shape, np.float32)
         padded[:height, :width] = detail[top : top + height, left : left + width]
         spectrum, flags = cv2.dft(padded), cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE
-        scores = np.array([  # the conjugate spectrum is that of the panel turned by half a circle
-            cv2.idft(cv2.mulSpectrums(spectrum, panel, 0, conjB=is_first_half), flags=flags)
-            for is_first_half in (True, False)
-            for panel in self._spectra(shape)
-        ])  # fmt: skip
+        scores, product = np.empty((_TURNS, *shape), np.float32), np.empty_like(padded)
+        for n, panel in enumerate(self._spectra(shape) * 2):
+            # The conjugate spectrum is that of the panel turned by half a circle.
+            cv2.mulSpectrums(spectrum, panel, 0, product, conjB=n < _TURNS // 2)
+            cv2.idft(product, scores[n], flags)
         best = scores.max(axis=0)
         is_peak = (best > _LIKELY) & (best == cv2.dilate(best, np.ones((5, 5), np.uint8)))
-        return [
-            (best[y, x], translation(left + x, top + y) @ _TURNED[scores[:, y, x].argmax()])
-            for y, x in np.argwhere(is_peak)
-        ]
+        y, x = np.nonzero(is_peak)
+        places = _TURNED[scores[:, y, x].argmax(axis=0)]
+        places[:, 0, 2], places[:, 1, 2] = left + x, top + y
+        return list(zip(best[y, x].tolist(), places, strict=True))
 
     def _fitted(self, sheet: Array, places: Array) -> tuple[Array, Array]:
         """Move each place by Gauss-Newton steps towards the card's panel that is likest there."""
-        slopes, panels = self._slopes, self._panels
-        products = (slopes[:, :, None] * slopes[:, None]).reshape(len(slopes), -1)
-        damping, squares = _DAMPING * np.diag((slopes**2).sum(axis=0)), (panels**2).T
+        slopes, panels, products = self._slopes, self._panels, self._products
+        damping = np.diag(_DAMPING * products.sum(axis=0)[::9])
         best_fits, best_places, live = np.zeros(len(places)), places.copy(), np.arange(len(places))
         for least_fit in _HOPEFUL:
             x, y, depth = (places.astype(np.float32) @ self._points).swapaxes(0, 1)
             seen, shown = cv2.split(cv2.remap(sheet, x / depth, y / depth, cv2.INTER_LINEAR))
-            shared, own = seen @ panels.T, shown @ squares + 1e-6
+            shared, own = seen @ panels.T, shown @ self._squares + 1e-6
             likest = np.arange(len(live)), (shared / np.sqrt(own)).argmax(axis=1)
             shared, own = shared[likest], own[likest]
             fits = shared / np.sqrt(own * (seen**2).sum(axis=1) + 1e-6)
@@ -183,5 +187,5 @@ def _turn(degrees: float) -> Homography:
     return np.vstack([cv2.getRotationMatrix2D((0, 0), degrees, 1), [0, 0, 1]])
 
 
-_TURNED = [_turn(n * 360 / _TURNS) for n in range(_TURNS)]
+_TURNED = np.array([_turn(n * 360 / _TURNS) for n in range(_TURNS)])
 _SLANTS = [_turn(d) @ np.diag([_SLANT**0.5, _SLANT**-0.5, 1]) @ _turn(-d) for d in (0, 45, 90, 135)]
