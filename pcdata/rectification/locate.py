@@ -22,6 +22,7 @@ from pcdata.imaging.geometry import (
     rectangle,
     resized,
     shrunk,
+    translation,
 )
 from pcdata.model.arrays import Homography, Image, Points
 from pcdata.model.errors import PcdataError
@@ -50,6 +51,7 @@ _BENT_PX = 2.5  # a mark's corners are found to about a pixel
 _MARK_TRUST = 0.1  # of such a corner, against a tracked point
 _LEAST_FEATURES = 80
 _BRIEF_PX = 800
+_AROUND_PRINT = np.ones((_BRIEF_PX // 5,) * 2, np.uint8)  # the fainter rest of a card lies within
 _PRINT_CONTRAST, _LEAST_PRINT = 0.17, 0.003  # shares of the photo's white, and of its area
 
 
@@ -105,10 +107,12 @@ class Locator:
         pixels, to_photo = next(photo.coarse_to_fine(_COARSEST_PX))
         small, to_small = shrunk(grey(pixels), _BRIEF_PX)
         contrast = cv2.blur(abs(band_pass(small.astype(np.float32), 0, 3)), (15, 15))
-        if (contrast > _PRINT_CONTRAST * np.percentile(small, 99)).mean() < _LEAST_PRINT:
+        is_print = contrast > _PRINT_CONTRAST * np.percentile(small[::4, ::4], 99)
+        if is_print.mean() < _LEAST_PRINT:
             return []
-        copies = next(self.features.searches(small))
-        to_photo = to_photo @ np.linalg.inv(to_small)
+        x, y, width, height = cv2.boundingRect(cv2.dilate(is_print.view(np.uint8), _AROUND_PRINT))
+        copies = next(self.features.searches(small[y : y + height, x : x + width]))
+        to_photo = to_photo @ np.linalg.inv(to_small) @ translation(x, y)
         return [Sighting(to_photo @ copy.to_photo @ self._to_blank, False) for copy in copies]
 
     def _by_marks(self, photo: Warper) -> list[Sighting]:
