@@ -42,7 +42,7 @@ from pcdata.rectification.align import (
 from pcdata.rectification.locate import Locator, Sighting, only_qr
 from pcdata.rectification.surface import follow_surface
 
-REFERENCE_VERSION = 4
+REFERENCE_VERSION = 5
 SMALL_PX_PER_MM = 3
 _LEAST_CODE_IN_VIEW = 0.65  # its parity repairs no more
 QR_MODULES = 21
@@ -69,14 +69,16 @@ class CardReference:
         return cls(layout.layout_id, guide, portrait, landmarks, small)
 
     def to_bytes(self) -> bytes:
-        file = io.BytesIO()
         parts = self.layout_id, *vars(self.guide).values(), *vars(self.portrait).values()
-        np.savez(file, *parts, self.landmarks_mm, self.artwork)
+        arrays = tuple(map(np.asarray, (*parts, self.landmarks_mm, self.artwork)))
+        # One record loads in a fifth of the time of an archive, and a worker loads every card's.
+        np.save(file := io.BytesIO(), np.array(arrays, [("", a.dtype, a.shape) for a in arrays]))
         return file.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "CardReference":
-        layout_id, texture, points, *portrait, marks, small = np.load(io.BytesIO(content)).values()
+        arrays = map(np.array, np.load(io.BytesIO(content)).item())
+        layout_id, texture, points, *portrait, marks, small = arrays
         return cls(str(layout_id), Guide(texture, points), PrintedPortrait(*portrait), marks, small)
 
 
