@@ -210,7 +210,8 @@ def test_of_two_cards_in_a_pile_the_other_one_stays_as_it_was(issued, artwork, a
     under, over = (cv2.resize(artwork(issued, n), (856, 540), interpolation=3) for n in (1, 2))
     photo = np.full((1080, 1920, 3), 90, np.uint8)
     photo[200:740, 200:1056], photo[260:800, 740:1596] = under, over
-    photo = cv2.GaussianBlur(cv2.convertScaleAbs(photo, alpha=0.8, beta=20), (0, 0), 0.7)
+    lamp = np.linspace(0.7, 0.85, len(photo))[:, None, None]
+    photo = cv2.GaussianBlur(np.uint8(20 + lamp * photo), (0, 0), 0.7)
     turned, exif = PIL.Image.fromarray(np.rot90(photo)), PIL.Image.Exif()
     exif[0x0112] = 6
     turned.save(content := io.BytesIO(), "JPEG", quality=95, exif=exif)

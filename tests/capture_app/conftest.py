@@ -29,7 +29,8 @@ def frame_of():
             soft = cv2.GaussianBlur(cv2.convertScaleAbs(card, alpha=0.8, beta=20), (0, 0), 1.4)
             cv2.warpPerspective(soft, place, SIZE, picture, borderMode=cv2.BORDER_TRANSPARENT)
         noise = np.random.default_rng(step).integers(0, 6, picture.shape, np.uint8)
-        return jpeg_bytes(cv2.add(picture, noise))
+        lamp = np.linspace(0.85, 1, len(picture), dtype=np.float32)[:, None, None]
+        return jpeg_bytes(cv2.add(np.uint8(lamp * picture), noise))
 
     return frame
 

@@ -115,11 +115,11 @@ def test_hard_captures_pass_and_useless_ones_do_not(issued, artwork, photograph,
 
 
 def test_an_uncut_sheet_gives_each_of_its_cards(issued, add_photos):
-    sheets = read_frames(issued / "print/sheets.pdf")
-    first, second = (
-        PIL.Image.fromarray(cv2.convertScaleAbs(sheet.preview(2800), alpha=0.8, beta=20))
-        for sheet in sheets
-    )
+    def scanned(page):
+        grain = np.random.default_rng(0).integers(14, 26, page.shape[:2], np.uint8)[..., None]
+        return PIL.Image.fromarray(cv2.convertScaleAbs(page, alpha=0.8) + grain)
+
+    first, second = (scanned(s.preview(2800)) for s in read_frames(issued / "print/sheets.pdf"))
     first.save(scan := io.BytesIO(), "PDF", save_all=True, append_images=[second], resolution=240)
     rows = add_photos(issued, {"scan.pdf": scan.getvalue()})
     assert sorted((row.card_number, row.frame, row.status) for row in rows) == [

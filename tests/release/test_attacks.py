@@ -30,7 +30,8 @@ def on_a_desk(cards):
     for at, card in enumerate(cards):
         small = cv2.resize(card, (468, 775), interpolation=cv2.INTER_AREA)
         photo[100:875, 600 * at + 60 :][:, :468] = cv2.convertScaleAbs(small, alpha=0.8, beta=20)
-    return jpeg_bytes(cv2.GaussianBlur(photo, (0, 0), 0.7))
+    lamp = np.linspace(0.85, 1, len(photo))[:, None, None]
+    return jpeg_bytes(np.uint8(lamp * cv2.GaussianBlur(photo, (0, 0), 0.7)))
 
 
 @pytest.fixture(scope="module")

@@ -40,7 +40,8 @@ def card_in(frame, corners, size=(856, 540)):
 
 
 def printed(card):
-    return cv2.convertScaleAbs(cv2.resize(card, (856, 540), interpolation=3), alpha=0.8, beta=20)
+    lamp = np.linspace(0.72, 0.82, 540)[:, None, None]
+    return np.uint8(20 + lamp * cv2.resize(card, (856, 540), interpolation=3))
 
 
 def test_nothing_planted_is_in_a_default_release(planted, tmp_path, rows_of):

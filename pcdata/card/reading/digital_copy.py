@@ -3,6 +3,9 @@
 Rendering, resizing and compressing keep the grey of every calm place, and add no texture there.
 Ink, paper, light and a sensor always change one or the other: a scanner's driver can clip paper
 to white and ink to black, but not also put every tone between them back where it was.
+
+An editor's brightness or contrast moves every grey, but by one curve for the whole picture. That
+is allowed for where a card lies exactly square, as it does on a page and hardly ever on a scanner.
 """
 
 from dataclasses import dataclass
@@ -29,6 +32,8 @@ from pcdata.model.arrays import Array, Homography, Image, Points
 # The most drift and grain in a copy. A card has small print, whose greys coarse JPEG moves. A bare
 # portrait has fewer tones, which a capture could keep by chance, and is aligned less exactly.
 _IN_CARD, _IN_PORTRAIT = (4.0, 1.0), (2.5, 2.0)
+_IF_TONED = 1.5, 0.5
+_SQUARE = 0.0005  # radians
 _BLACK, _WHITE = 10, 248
 _TONES = (50, 100, 150, 200, _WHITE)
 _CALM_LEVELS = 40  # from darkest to lightest nearby; edges are where resamplers differ
@@ -73,7 +78,18 @@ def card_traces(photo: Photo, reading: Reading, artwork: Image) -> PrintSigns:
     large = photo.rectified(reading, place, 2 * CHECK_PX_PER_MM * MM_PER_INCH, cubic=False)
     seen, source = (_resized(grey(image), size) for image in (large, artwork))
     to_photo = reading.card_to_photo @ pixels_to_mm(place, size)
-    return traces_in(seen, source, _in_view(to_photo, size, photo.frame.size))
+    in_view = _in_view(to_photo, size, photo.frame.size)
+    if lies_square(reading):
+        toned = traces_in(seen, _toned_as(seen, source, in_view), in_view)
+        if toned.are_absent(_IF_TONED):
+            return toned
+    return traces_in(seen, source, in_view)
+
+
+def lies_square(reading: Reading) -> bool:
+    """Whether each side of the card runs along a row or a column of pixels."""
+    sides = abs(reading.corners - np.roll(reading.corners, 1, axis=0))
+    return bool((sides.min(axis=1) <= _SQUARE * sides.max()).all())
 
 
 def may_be_copy(seen: Image, source: Image) -> bool:
@@ -110,6 +126,16 @@ class SmallOriginal:
             large = Warper(portrait).warp(to_portrait @ scaling(0.5), (2 * size[0], 2 * size[1]))
             found.append(traces_in(halved(large), self.pixels, in_view))
         return found
+
+
+def _toned_as(seen: Image, source: Image, in_view: Array) -> Image:
+    """The source, with each grey as it is seen on average in the calm places."""
+    calm = _is_calm(source) & in_view
+    counts, sums = (np.bincount(source[calm], each, 256) for each in (None, seen[calm]))
+    if not (greys := np.flatnonzero(counts)).size:
+        return source
+    curve = np.interp(np.arange(256), greys, sums[greys] / counts[greys])
+    return cv2.LUT(source, curve.round().astype(np.uint8))
 
 
 def _resized(image: Image, size: tuple[int, int]) -> Image:

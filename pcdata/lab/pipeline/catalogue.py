@@ -8,7 +8,13 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from pcdata.card.reading.photo import Photo, Reading, reading_at, rounded
-from pcdata.card.reading.portrait_check import PrintedPortrait, appearance
+from pcdata.card.reading.portrait_check import (
+    PrintedPortrait,
+    appearance,
+    compare,
+    in_view,
+    small_portrait,
+)
 from pcdata.card.reading.reader import MIN_SUPPORT, CardReader
 from pcdata.card.reading.strays import PortraitFinder, portrait_outline
 from pcdata.imaging.geometry import overlap
@@ -23,6 +29,7 @@ from pcdata.store.store import Store
 _WARM_REFERENCES = 128
 _CANDIDATES = 5
 _SAME_PORTRAIT = 0.6
+_FAIRLY_ALIKE, _CLOSER = (0.85, 0.95), 0.04
 _SPOILED = ("portrait-covered", "portrait-blurred")  # such a face may still be the card's own
 
 
@@ -126,6 +133,20 @@ class Catalogue:
         order = np.argsort(-(looks @ appearance(portrait)).round(4), kind="stable")
         return tuple(card_ids[at] for at in order[:_CANDIDATES])
 
+    def is_lookalike(self, photo: Photo, card: Reading, likeness: float | None) -> bool:
+        """Whether a portrait that is only fairly like its card's is more like another card's.
+
+        The faces of one studio come as close to each other as a poor print does to its own.
+        """
+        if likeness is None or not _FAIRLY_ALIKE[0] <= likeness < _FAIRLY_ALIKE[1]:
+            return False
+        seen, shown = small_portrait(photo.warper, card), in_view(card, photo.frame.size)
+        rivals = (self._portrait(card_id) for card_id in self.likeliest(seen)[:2])
+        measures = (compare(seen, r, shown) for r in rivals if r.pixels.shape == seen.shape)
+        return any(
+            (each.likeness or 0) >= max(likeness + _CLOSER, _FAIRLY_ALIKE[1]) for each in measures
+        )
+
     @cached_property
     def _appearances(self) -> tuple[list[str], Array]:
         card_ids = self.store.cards.keys()
@@ -139,7 +160,9 @@ def may_be_another(finding: Finding | None) -> bool:
 
 
 def _fault(finding: Finding | None) -> str | None:
-    return fault_in(finding.measures, Thresholds()) if finding and finding.card_id else None
+    if not (finding and finding.card_id):
+        return None
+    return fault_in(finding.measures, Thresholds()) or finding.problem
 
 
 @lru_cache(maxsize=1)
