@@ -7,7 +7,13 @@ from typing import Any
 from pcdata.fiftyone_app.previews import make_preview, preview_folder, preview_name, printed_path
 from pcdata.lab.curation.corners import photo_size
 from pcdata.lab.curation.decisions import READ_ONLY, check_can_accept, is_waiting
-from pcdata.lab.curation.labels import Label, check_can_relabel, labels_for, likeliest_labels
+from pcdata.lab.curation.labels import (
+    Label,
+    check_can_relabel,
+    find_label,
+    labels_for,
+    likeliest_labels,
+)
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation
@@ -20,7 +26,7 @@ from pcdata.store.store import Store
 class Picture(Frozen):
     path: Path
     title: str
-    """Such as `004 subject-d`."""
+    """Such as `No. 004 · Ann`, since a subject's name may be a number too."""
     role: str = ""
     """Why it is shown."""
     label_id: str | None = None
@@ -124,6 +130,13 @@ def attack_of(kind: str | None, presentation: str) -> str | None:
     return ", ".join(words) or None
 
 
+def typed_label(store: Store, sample: Sample, words: str) -> Label:
+    """Find what a curator means. A printed number comes before a subject who has it as a name."""
+    number = int(words) if words.strip().isdecimal() else -1
+    printed = (each for each in labels_for(store, sample).values() if each.card_number == number)
+    return next(printed, None) or find_label(store, sample, words)
+
+
 def picture_of(store: Store, label: Label, number: int | None = None) -> Picture:
     """Make the picture that a label stands for: a card's printed portrait, or an original."""
     is_card = label.card_number is not None
@@ -132,7 +145,8 @@ def picture_of(store: Store, label: Label, number: int | None = None) -> Picture
         if is_card
         else _original(store, label.label_id)
     )
-    return Picture(path=path, title=label.title, label_id=label.label_id, number=number)
+    title = f"No. {label.title.replace(' ', ' · ', 1)}" if is_card else label.title
+    return Picture(path=path, title=title, label_id=label.label_id, number=number)
 
 
 def _said(store: Store, sample: Sample) -> Curation:

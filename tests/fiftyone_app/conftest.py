@@ -63,12 +63,13 @@ def doubtful_once(tmp_path_factory, built_once, faces, artwork, photograph, edit
     """`built`, with more to curate. Do not change it.
 
     It adds codeless-2.jpg (card 2; review), forged.jpg (card 11, a swap), copy.jpg (a near
-    duplicate) and a-selfie.jpg, and gives card 10's subject a very long name.
+    duplicate) and a-selfie.jpg, gives card 10's subject a very long name, and calls card 6's 11.
     """
     root = shutil.copytree(built_once, tmp_path_factory.mktemp("doubtful") / "lab")
     edit_recipe(root, attacks={"swap": 1})
     pcdata.cards(root)
     pcdata.rename_subject(root, "subject-j", "<b>Maximiliane " + "von und zu " * 8 + "Ende")
+    pcdata.rename_subject(root, "subject-f", "11")
     store, codeless = Store(root), artwork(root, 2).copy()
     codeless[30:310, 650:930] = codeless[330:920, 650:1690] = 230
     (twin,) = store.index.rows(source="card-3-a.jpg")

@@ -190,11 +190,11 @@ def test_a_fingers_slips_store_nothing_that_was_not_meant(app):
     decisions = len(journal.ledger().history)
     app.tab("Review")
     app.shows("codeless-2.jpg")
-    app.slip("1", "1")  # card 11, though 1 also marks the likeliest card
-    expect(panel.locator(".beside")).to_contain_text(re.compile(r"Enter names it as ?011"))
+    app.slip("1", "1")  # card 11, though 1 marks the likeliest card and a subject is called 11
+    expect(panel.locator(".beside")).to_contain_text(re.compile(r"Enter names it as ?No. 011"))
     app.press("Escape", "codeless-2.jpg")
     app.slip("2", "Enter")  # card 2, though 2 marks a forged card with the same face
-    expect(panel.locator(".beside")).to_contain_text(re.compile(r"Enter names it as ?002"))
+    expect(panel.locator(".beside")).to_contain_text(re.compile(r"Enter names it as ?No. 002"))
     app.press("Escape", "codeless-2.jpg")
     page.keyboard.down("w")
     page.keyboard.down("w")  # held
@@ -211,6 +211,11 @@ def test_a_fingers_slips_store_nothing_that_was_not_meant(app):
     assert len(journal.ledger().history) == decisions + 1
     app.press("u", "codeless-2.jpg")
 
+    page.wait_for_timeout(260)
+    panel.get_by_role("button", name="Reject: codes").dblclick()
+    expect(app.message).to_contain_text("Saved: codeless-2.jpg is rejected")
+    app.press("u", "codeless-2.jpg")
+
     app.slip("1", "Enter", apart_ms=800)  # too slow to be taken for a number
     expect(app.message).to_contain_text("1 named the candidate with that mark.")
     app.shows("codeless.jpg")
@@ -218,7 +223,7 @@ def test_a_fingers_slips_store_nothing_that_was_not_meant(app):
 
     pcdata.reject(app.lab, app.row("codeless-2.jpg").sample_id, "creased", who="colleague")
     app.press("1", "codeless.jpg")
-    expect(app.message).to_contain_text("codeless-2.jpg was decided or changed meanwhile")
+    expect(app.message).to_contain_text("codeless-2.jpg: It was decided or changed meanwhile")
     assert app.row("codeless-2.jpg").reason == "creased"
     pcdata.undo(app.lab)
     app.press("b", "codeless-2.jpg")
@@ -231,14 +236,14 @@ def test_one_key_decides_each_sample_and_undo_takes_back_only_my_own(app):
     expect(panel.locator(".count")).to_have_text("3 left of 3 · needs review")
     expect(panel.locator(".about")).to_contain_text("Neither code could be read. Name the card")
     expect(panel.locator(".pick")).to_have_count(5)
-    expect(panel.locator(".pick").first).to_have_text("1002 subject-b")
+    expect(panel.locator(".pick").first).to_have_text("1No. 002 · subject-b")
     app.press("f", "codeless-2.jpg")
-    expect(panel.locator(".captured")).to_contain_text("002 subject-b")
+    expect(panel.locator(".captured")).to_contain_text("No. 002 · subject-b")
     app.press("a", "codeless-2.jpg")
     expect(app.message).to_contain_text("has no label to accept")
 
     app.press("1", "codeless.jpg")
-    expect(app.message).to_have_text("Saved: codeless-2.jpg (002 subject-b) is accepted.")
+    expect(app.message).to_have_text("Saved: codeless-2.jpg (No. 002 · subject-b) is accepted.")
     pcdata.annotate(app.lab, app.row("codeless.jpg").sample_id, note="mine", who="colleague")
     app.press("u", "codeless-2.jpg")
     expect(app.message).to_contain_text("Undone: codeless-2.jpg is in review")
@@ -246,13 +251,13 @@ def test_one_key_decides_each_sample_and_undo_takes_back_only_my_own(app):
     app.press("r", "codeless.jpg")
 
     page.keyboard.type("009")  # a slip: the face is not that card's
-    expect(panel.locator(".beside")).to_contain_text("009 subject-i")
+    expect(panel.locator(".beside")).to_contain_text("No. 009 · subject-i")
     app.press("Enter", "swapped.jpg")
     expect(app.message).to_contain_text("(portrait-differs). Look at it again.")
     app.press("ArrowLeft", "codeless.jpg")
     page.keyboard.type("n4")
     app.press("Enter", "swapped.jpg")
-    expect(app.message).to_have_text("Saved: codeless.jpg (004 subject-d) is accepted.")
+    expect(app.message).to_have_text("Saved: codeless.jpg (No. 004 · subject-d) is accepted.")
 
     page.reload()
     app.shows("swapped.jpg")
@@ -307,7 +312,7 @@ def test_dragged_corners_turn_a_card_upright_and_every_screen_shows_the_new_pict
     assert result.get_attribute("style") != before
     page.mouse.up()
     page.keyboard.press("Enter")
-    expect(app.message).to_have_text("Saved: card-8-a.jpg (008 subject-h) is accepted.")
+    expect(app.message).to_have_text("Saved: card-8-a.jpg (No. 008 · subject-h) is accepted.")
     app.shows("card-8-a.jpg")
     assert shown_face_is_upright()
     assert np.abs(np.subtract(app.row("card-8-a.jpg").corners, sample.corners)).max() < 1
@@ -451,7 +456,7 @@ def test_the_views_show_scores_twins_and_what_a_forged_card_is(app):
     app.shows("forged.jpg")
     expect(app.panel.locator(".about")).to_contain_text("attack: swap")
     printed, claimed = app.panel.locator(".beside figure").all()[:2]
-    expect(printed).to_contain_text(re.compile(r"011 .* \(swap\)"))
+    expect(printed).to_contain_text(re.compile(r"No. 011 .* \(swap\)"))
     assert ".printed.jpg" in printed.locator("img").get_attribute("src")
     expect(claimed).to_contain_text("Claims to be")
 

@@ -138,7 +138,7 @@ def changed_documents(call: Call, outcome: Outcome) -> Any:
 
 
 def summary(outcome: Outcome, done: str) -> str:
-    """Say what came of a decision, such as `Saved: IMG_7.jpg (004 Ann) is accepted.`"""
+    """Say what came of a decision, such as `Saved: IMG_7.jpg is accepted.`"""
     if not outcome.applied:
         return WHEN_BUSY
     if not outcome.changed:
@@ -147,7 +147,7 @@ def summary(outcome: Outcome, done: str) -> str:
         results = Counter(sample.verdict for sample in outcome.samples).most_common(3)
         return f"{done}: {'; '.join(f'{count:,} {result}' for result, count in results)}."
     (sample,) = outcome.samples
-    number = f"{sample.card_number:03d} " if sample.card_number else ""
+    number = f"No. {sample.card_number:03d} · " if sample.card_number else ""
     label = f" ({number}{sample.subject})" if sample.subject else ""
     return (
         f"{done}: {sample.source}{label} is {'in ' * (sample.status == 'review')}{sample.verdict}."

@@ -19,7 +19,7 @@ from pcdata.lab.curation.decisions import (
     reject,
 )
 from pcdata.lab.curation.history import undo_own
-from pcdata.lab.curation.labels import find_label, relabel
+from pcdata.lab.curation.labels import relabel
 from pcdata.lab.opening import open_dataset
 from pcdata.model.errors import PcdataError
 from pcdata.model.sample import Sample
@@ -29,7 +29,9 @@ _SCORES = ["sample_id", "match_score", "impostor_score", "impostor_subject"]
 
 # What the panel may ask about one sample, and what it may decide, by the name that it sends.
 _QUESTIONS: dict[str, Callable[[Store, Sample, dict[str, Any]], object]] = {
-    "label": lambda store, s, p: screens.picture_of(store, find_label(store, s, p["words"])),
+    "label": lambda store, s, p: screens.picture_of(
+        store, screens.typed_label(store, s, p["words"])
+    ),
     "outline": lambda store, s, p: screens.outline(store, s),
     "fit": lambda store, s, p: fit_corners(store, s, p["corners"]).upright,
 }
@@ -99,9 +101,7 @@ def _decide(call: Call, ask: str) -> object:
             (sample,) = find_samples(store, call.params["sample"])
             now = screens.seen(store, sample)
         if ask != "undo" and now != call.params["seen"]:
-            raise PcdataError(
-                f"{sample.source} was decided or changed meanwhile. Look at it again."
-            )
+            raise PcdataError("It was decided or changed meanwhile. Look at it again.")
         return _DECISIONS[ask](call, call.params)
 
     outcome = call.mirror.decide(if_unchanged)

@@ -23,9 +23,9 @@ export function element(tag, className, ...children) {
 
 /**
  * @param {Command} command
- * @param {(command: Command) => void} run
+ * @param {(command: Command, event: MouseEvent) => void} click
  */
-export function button(command, run) {
+export function button(command, click) {
   const key = element("kbd", "", command.keys[0].replace("Escape", "Esc"));
   const made = element(
     "button",
@@ -36,7 +36,7 @@ export function button(command, run) {
   return Object.assign(made, {
     type: "button",
     title: command.refusal ?? command.label,
-    onclick: () => run(command),
+    onclick: (/** @type {MouseEvent} */ event) => click(command, event),
   });
 }
 

@@ -34,11 +34,19 @@ export class Keyboard {
   }
 
   /**
-   * Run a command, for its key or its button.
+   * Run a command for its button. A double click gives one verdict.
+   * @param {Command} command
+   * @param {MouseEvent} event
+   */
+  click = (command, { detail, timeStamp }) => {
+    if (detail < 2 || !command.isVerdict) this.#run(command, timeStamp);
+  };
+
+  /**
    * @param {Command} command
    * @param {number} at When it was pressed, which on a busy page is well before now.
    */
-  run = (command, at = performance.now()) => {
+  #run(command, at) {
     if (!this.commands.includes(command)) return; // its sample has gone from the screen
     if (command.refusal) return this.tell(new Error(command.refusal));
     if (command.isVerdict) {
@@ -48,7 +56,7 @@ export class Keyboard {
     }
     Promise.resolve(command.run()).catch(this.tell);
     this.tell();
-  };
+  }
 
   /**
    * Find out whether a digit that has just been pressed stands alone, as a candidate's mark.
@@ -88,7 +96,7 @@ export class Keyboard {
     if (isNumber || command) take(event);
     if ((isNumber || command) && !key.startsWith("Arrow")) this.#held = event.code;
     if (isNumber) return;
-    if (command) this.run(command, timeStamp);
+    if (command) this.#run(command, timeStamp);
     if (since < SLOW_NUMBER_MS && (key === "Enter" || (isDigit && !command?.isVerdict))) {
       const fix = "If you meant a card's number, undo that with U, and press N before you type it";
       this.tell(new Error(`${pick?.digit} named the candidate with that mark. ${fix}.`));

@@ -83,7 +83,7 @@ export class Review {
   #offer(shown, elsewhere = []) {
     this.#keyboard.commands = [...shown, ...elsewhere];
     this.#body.ariaBusy = "false";
-    this.#keys.replaceChildren(...shown.map((command) => button(command, this.#keyboard.run)));
+    this.#keys.replaceChildren(...shown.map((command) => button(command, this.#keyboard.click)));
   }
 
   /** @param {Screen} screen */
@@ -125,7 +125,8 @@ export class Review {
       };
       if (at >= 0) {
         const pick = element("button", "pick", ...figures[at].childNodes);
-        figures[at].append(Object.assign(pick, { onclick: () => this.#keyboard.run(command) }));
+        pick.onclick = (event) => this.#keyboard.click(command, event);
+        figures[at].append(pick);
       }
       return command;
     });
