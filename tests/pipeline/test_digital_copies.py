@@ -28,6 +28,8 @@ def test_the_artwork_is_no_capture_in_any_form(issued, artwork, add_photos):
         "grey.jpg": jpeg_bytes(cv2.cvtColor(artwork(issued, 10), cv2.COLOR_RGB2GRAY), 70),
         "small.jpg": jpeg_bytes(screenshot(issued, 96), 75),
         "large.png": png_bytes(screenshot(issued, 170)),
+        "darker.jpg": jpeg_bytes(cv2.convertScaleAbs(screenshot(issued, 130), alpha=0.8), 80),
+        "toned.png": png_bytes(np.uint8(255 * (artwork(issued, 8) / 255) ** 0.6)),
     }
     rows = add_photos(issued, files)
     assert {row.source for row in rows} == set(files)

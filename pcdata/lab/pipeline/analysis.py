@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from pcdata.biometrics.landmarks import landmarks_near, portrait_landmarks
-from pcdata.card.reading.digital_copy import card_traces, may_be_copy
+from pcdata.card.reading.digital_copy import card_traces, lies_square, may_be_copy
 from pcdata.card.reading.photo import Photo, Reading, reading_at, rounded
 from pcdata.card.reading.portrait_check import in_view, measure, pose_measures, small_portrait
 from pcdata.card.reading.reader import MIN_SUPPORT
@@ -307,6 +307,8 @@ def _measured(
             problem = "portrait-cut-off"
         elif reading.support < MIN_SUPPORT and not curation.corners:
             problem = "poor-alignment"
+        elif catalogue.is_lookalike(photo, placed, measures.likeness):
+            problem = "portrait-differs"
     else:
         measures = pose_measures(placed)
     if not reference and problem not in _NOT_OURS:
@@ -384,11 +386,12 @@ def _name(
 def _is_copy(
     catalogue: Catalogue, photo: Photo, reading: Reading, face: Image, card_id: str | None
 ) -> bool:
-    """The artwork is decoded only for the few captures whose portrait has kept its grey."""
+    """The artwork is decoded only for the few captures that keep its grey or lie square."""
     if not card_id or not (reference := catalogue.reference(card_id)):
         return False
     printed = reference.portrait.pixels
-    if not may_be_copy(cv2.resize(grey(face), printed.shape[::-1]), printed):
+    has_kept_grey = may_be_copy(cv2.resize(grey(face), printed.shape[::-1]), printed)
+    if not (has_kept_grey or lies_square(reading)):
         return False
     artwork = read_image(catalogue.store.artwork_path(card_id))
     return card_traces(photo, reading, artwork).are_absent()
