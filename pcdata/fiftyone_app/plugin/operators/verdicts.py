@@ -30,7 +30,6 @@ class Reject(Action):
             label="Reason",
             description="Choose one or type your own.",
             required=True,
-            error_message="A rejection needs a reason.",
             view=choices,
         )
 
