@@ -65,7 +65,7 @@ def load_reference(store: Store, card_id: str) -> "CardReference | None":
         return CardReference.from_bytes(
             isal_zlib.decompress(_reference_path(store, card_id).read_bytes())
         )
-    except (FileNotFoundError, isal_zlib.error):
+    except (FileNotFoundError, isal_zlib.error):  # type: ignore[misc]  # its stub is wrong
         return _cache_again(store, card_id)
 
 
@@ -104,7 +104,7 @@ def _cache_again(store: Store, card_id: str) -> "CardReference":
 def _reference_path(store: Store, card_id: str) -> Path:
     from pcdata.card.reading.reader import REFERENCE_VERSION
 
-    return Derived.REFERENCES.within(store.root) / f"{card_id}.{REFERENCE_VERSION}.npz.z"
+    return Derived.REFERENCES.within(store.root) / f"{card_id}.{REFERENCE_VERSION}.npy.z"
 
 
 def _thumbnail_path(store: Store, card_id: str) -> Path:

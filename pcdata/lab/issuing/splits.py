@@ -93,8 +93,9 @@ def draw_splits(
     everybody = list({**settled, **by_rule, **given}.values())
     lacking = max(0, round(share * len(everybody)) - everybody.count("test"))
     tested = [key for key in alone if by_rule[key] == "train"][:lacking]
-    if not tested and "test" not in everybody and 2 * min(map(len, free)) <= len(everybody):
-        tested = list(min(free, key=len))  # too many are better than none
+    smallest = min(free, key=len)
+    if not tested and "test" not in everybody and 2 * len(smallest) <= len(everybody):
+        tested = list(smallest)  # too many are better than none
     return given | dict.fromkeys(tested, "test")
 
 
