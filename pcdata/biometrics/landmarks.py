@@ -38,7 +38,8 @@ _BOX_LEFT, _BOX_TOP, _BOX_PX = 57, 50, 205
 _INNER_FACE = np.s_[90:240:3, 95:225:3]
 _TONE_QUANTILES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 0.99])
 _TONE_LEVELS = np.array([28.0, 87.0, 134.0, 168.0, 197.0, 218.0])
-_USUAL_RADIUS, _USUAL_LEVEL = 0.275, 0.54  # a face's, as shares of a portrait's width and height
+_USUAL_RADIUS, _USUAL_LEVEL = 0.3, 0.525  # a face's, as shares of a portrait's width and height
+_NEAR_USUAL = 0.1  # of that radius, in size and in place
 _MOST_LOOKS, _SETTLED = 5, 0.05
 
 _OUTLINE = np.r_[0:17, 26:16:-1, 0]
@@ -75,9 +76,11 @@ def portrait_landmarks(image: Image) -> Points | None:
 def landmarks_if_cropped(image: Image) -> Points:
     """Landmarks with no detector, if this is cropped as an ID portrait is. The caller checks."""
     height, width = image.shape[:2]
-    return landmarks_near(
-        image, shape_at(_USUAL_RADIUS * width, (width / 2, _USUAL_LEVEL * height))
-    )
+    radius, centre = _USUAL_RADIUS * width, (width / 2, _USUAL_LEVEL * height)
+    found = landmarks_near(image, shape_at(radius, centre))
+    away = max(abs(face_radius(found) - radius), math.dist(found.mean(axis=0), centre))
+    # A look from further off is less exact, so it must not count.
+    return found if away < _NEAR_USUAL * radius else landmarks_near(image, found)
 
 
 def landmarks_near(image: Image, guess: Points) -> Points:
