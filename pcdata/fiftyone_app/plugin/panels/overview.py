@@ -13,7 +13,7 @@ from pcdata.lab.evaluation.sample_scores import DetPoints, det_points
 from pcdata.lab.opening import open_dataset
 
 _TICKS = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5)
-_LONGEST_SUBJECT, _LONGEST_DEVICE, _MOST_NAMES = 14, 32, 70
+_LONGEST_SUBJECT, _LONGEST_DEVICE, _MOST_NAMES = 14, 32, 50
 _STILL = {"displayModeBar": False}
 
 
