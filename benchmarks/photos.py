@@ -10,6 +10,7 @@ import PIL.Image
 import pillow_heif
 
 import pcdata
+from benchmarks.accuracy import own_layout
 from benchmarks.measure import command, cpu_ms, measure
 from benchmarks.workspace import TOOLS, edit_recipe, kept, london, scratch, shoot, truth_of
 from pcdata.imaging.decode import read_frame
@@ -128,5 +129,9 @@ if __name__ == "__main__":
     report("HEIC", london(), converted("heic", normal[:28], ".heic"), read_frame)
     report("48 MP JPEG", london(), converted("48mp", normal[:28], ".jpg", (8064, 6048)))
     report("4K frame", london(), converted("4k", normal[:44], ".jpg", (3840, 2160)))
+    report("1080p frame", london(), converted("1080p", normal[:44], ".jpg", (1920, 1080)))
+    report("PNG", london(), converted("png", normal[:16], ".png"))
+    own = london("own", cards={"layout": str(kept("layout", own_layout) / "layout.yaml")})
+    report("no marks", own, sorted((shoot(own, "normal") / "photos").iterdir()))
     workers(normal + hard + spoiled)
     clip()

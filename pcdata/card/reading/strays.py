@@ -193,7 +193,7 @@ class PortraitFinder:
         if face is None and closest < _A_HEAD:
             return None
         # What spoils a portrait may also lead the fit of its own card astray.
-        key = self._card_ids[self._likeness(*self._seen(scene, best)).argmax()]
+        key = self._card_ids[int(self._likeness(*self._seen(scene, best)).argmax())]
         rivals.append((fit, key, self._detail_of(key), best))
         part, card_id = max((self._best_part(scene, own, at), key) for _, key, own, at in rivals)
         if part >= _IN_PART:
