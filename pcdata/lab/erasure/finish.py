@@ -46,8 +46,10 @@ def carry_out_withdrawal(
     # First, since a holder refuses while it shows the dataset, and may add notes to the journal.
     for eraser in reversed(ERASERS["withdrawal"].values()):
         pkgutil.resolve_name(eraser)(store)
-    is_new = subject_id not in store.journal.ledger().withdrawn_subjects
-    if happened := [*([_withdrawal(store, subject_id)] if is_new else []), *answers]:
+    happened: list[Event] = [*answers]
+    if subject_id not in store.journal.ledger().withdrawn_subjects:
+        happened.insert(0, _withdrawal(store, subject_id))
+    if happened:
         store.journal.append(*happened)
         finish_erasures(store, jobs=jobs, progress=progress)
 
