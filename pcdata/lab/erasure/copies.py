@@ -74,15 +74,15 @@ def _blanked_frames(catalogue: Catalogue, affected: AffectedSource) -> Iterator[
             [finding for finding in findings if finding.frame == frame.number and finding.corners]
             for findings in (affected.others, affected.theirs)
         )
-        unnamed, other_unnamed = (
+        unnamed, guessed, other_unnamed = (
             [_card(catalogue, stray) for stray in strays if stray.frame == frame.number]
-            for strays in (affected.portraits + affected.unexplained, affected.other_portraits)
+            for strays in (affected.portraits, affected.unexplained, affected.other_portraits)
         )
         if affected.surely_shows(frame.number) and not (kept or other_unnamed):
             continue
         photo, picture = Photo(frame), frame.upright().copy()
         cards = [_card(catalogue, finding) for finding in kept]
-        going = [_card(catalogue, finding) for finding in theirs] + unnamed
+        going = [_card(catalogue, finding) for finding in theirs] + unnamed + guessed
         if is_clip:  # a frame's findings are only the cards that it was chosen for
             going += _other_cards_in(catalogue, photo, cards + other_unnamed)
         if affected.surely_shows(frame.number) or (is_clip and kept):
@@ -93,7 +93,9 @@ def _blanked_frames(catalogue: Catalogue, affected: AffectedSource) -> Iterator[
             whole, spared = _outline(card, BEND_MM + card.bend_mm), []
             for finding in kept:
                 spared += _spared(catalogue, photo, finding, card)
-            faces = [portrait_outline(other) for other in other_unnamed]
+            # Which way a card runs from a face that matches none is a guess, and costs no sample.
+            is_guess = any(card is each for each in guessed)
+            faces = [portrait_outline(other) for other in other_unnamed + cards * is_guess]
             blank(picture, mask_of(picture, [whole], spared + faces))
             blank(picture, mask_of(picture, [portrait_outline(card)], spared))
         yield frame.with_picture(picture)
