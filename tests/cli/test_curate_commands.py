@@ -1,7 +1,12 @@
 import json
+import os
+import subprocess
+import sys
+from datetime import datetime, timedelta, timezone
 
 from typer.testing import CliRunner
 
+import pcdata
 from pcdata.cli.app import app
 from pcdata.model.errors import PcdataError
 
@@ -31,3 +36,12 @@ def test_corners_are_given_as_four_points(built):
     at = "400,300 1400,300 1400,930 400,930"
     assert "Changed 1 sample" in run("corners", built, sample, "--at", at, "--exact").stdout
     assert isinstance(run("corners", built, sample, "--at", "left").exception, PcdataError)
+
+
+def test_history_is_in_local_time(built):
+    sample = pcdata.review(built).samples[0].sample_id
+    pcdata.reject(built, sample, reason="forged")
+    when = datetime.fromisoformat(pcdata.history(built, sample).steps[0].when)
+    command = [sys.executable, "-m", "pcdata", "history", built, sample]
+    shown = subprocess.check_output(command, env=os.environ | {"TZ": "JST-9"}, text=True)
+    assert f"{when.astimezone(timezone(timedelta(hours=9))):%Y-%m-%d %H:%M}" in shown

@@ -7,6 +7,7 @@ import re
 import shutil
 import threading
 from contextlib import contextmanager
+from datetime import date
 from unittest.mock import patch
 
 import numpy as np
@@ -471,3 +472,11 @@ def test_the_views_show_scores_twins_and_what_a_forged_card_is(app):
     expect(page.get_by_text("Attacks, which count for nobody: 1.")).to_be_visible()
     expect(page.get_by_text("<b>Maximilian…")).to_be_visible()
     assert page.locator(".nsewdrag").first.bounding_box()["height"] > 120
+
+
+def test_the_reshoot_list_has_its_date_and_says_what_would_count(running, built, edit_recipe):
+    edit_recipe(built, rigs=["window"])
+    with running.page.context.browser.new_page() as page:
+        page.goto(pcdata.status(built).reshoot_list.resolve().as_uri())
+        expect(page.get_by_text(f"As of {date.today()}")).to_be_visible()
+        expect(page.get_by_text("pcdata batches lab --amend 1 --rig RIG")).to_be_visible()
