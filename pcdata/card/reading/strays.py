@@ -182,7 +182,8 @@ class PortraitFinder:
                 rivals.append((own_fit, self._card_ids[at], own, place))
                 if own_fit >= _PRINTED and (card_id := self._whose(*self._seen(scene, place))):
                     return PortraitSighting(place, card_id)
-        closest, _, _, nearest = max(rivals, key=lambda rival: rival[0])
+        closest = max(rival[0] for rival in rivals)
+        nearest = max(rivals[: len(rivals) // 2], key=lambda rival: rival[0])[3]  # not mirrored
         again = self._aligned(scene, nearest, self._average, ~self._inside)
         fit, best = max((fit, best), again, key=lambda each: each[0])
         if fit < _PRINTED:
