@@ -89,6 +89,7 @@ class PortraitFinder:
         self._size = size_at(self._panel, _FINE_PX / height)
         self._to_mm = pixels_to_mm(self._panel, self._size)
         self._mirror = np.array([[-1, 0, 2 * x + width], [0, 1, 0], [0, 0, 1]])
+        self._panels: dict[str, Image] = {}
         self._found = WeakKeyDictionary[Warper, dict[Hashable, list[PortraitSighting]]]()
 
     def find(
@@ -266,9 +267,11 @@ class PortraitFinder:
 
     def _printed(self, card_id: str) -> Image:
         """A card's panel."""
-        panel = self._blank.copy()
-        panel[self._box] = resized(self._portrait_of(card_id).pixels, panel[self._box].shape[::-1])
-        return panel
+        if card_id not in self._panels:
+            panel, portrait = self._blank.copy(), self._portrait_of(card_id).pixels
+            panel[self._box] = resized(portrait, panel[self._box].shape[::-1])
+            self._panels[card_id] = panel
+        return self._panels[card_id]
 
     def _detail_of(self, card_id: str) -> Array:
         return detail_of(self._printed(card_id), None, 4)

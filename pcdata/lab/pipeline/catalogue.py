@@ -61,7 +61,8 @@ class Catalogue:
         ]
 
     def _portrait(self, card_id: str) -> PrintedPortrait:
-        reference = self.reference(card_id)
+        """Past the warm references, since a search goes through every card."""
+        reference = load_reference(self.store, card_id)
         assert reference
         return reference.portrait
 
