@@ -394,7 +394,9 @@ def test_a_filter_and_the_place_outlast_a_decision_a_slice_and_the_overview(app)
 
     app.has_in_sight("subject-a")
     page.mouse.move(700, 300)
-    while "subject-a" in (tiles := "".join(page.evaluate(TILES_IN_SIGHT))) or "-g" not in tiles:
+    for _ in range(100):
+        if "subject-a" not in (tiles := "".join(page.evaluate(TILES_IN_SIGHT))) and "-g" in tiles:
+            break
         page.mouse.wheel(0, 100)
         page.wait_for_timeout(200)
     app.tab("Overview")

@@ -37,7 +37,9 @@ export function useKeptFilters() {
   }, [view, page, filters]);
 }
 
-const grid = { isSettled: false, isReturning: false, list: "", slice: "", place: [null, 0, 0] };
+/** The App may drop the place again while the grid is on its way there. */
+const MOST_TRIES = 4;
+const grid = { isSettled: false, mounts: 0, tries: 0, list: "", slice: "", place: [null, 0, 0] };
 
 /** Take a grid that starts anew to the sample that was at the top, on whichever slice. */
 export function useKeptPlace() {
@@ -52,23 +54,19 @@ export function useKeptPlace() {
   });
 
   const onMount = useRecoilCallback((/** @type {any} */ { snapshot, set }) => async () => {
-    const [[top], [at, ...within]] = [placeIn(snapshot), grid.place];
-    if (at && grid.list === list && !grid.isReturning) {
+    const [place, [at, ...within], mount] = [placeIn(snapshot), grid.place, ++grid.mounts];
+    grid.isSettled = false;
+    if (at && grid.list === list && grid.tries < MOST_TRIES) {
       const wanted =
         slice === grid.slice ? at : await ask({ dataset_name }, "on_slice", { at, slice });
-      if (wanted && wanted !== top) {
-        grid.isReturning = true;
+      if (mount !== grid.mounts) return; // a later grid has taken this one's place
+      if (wanted && wanted !== place[0]) {
+        grid.tries += 1;
         [wanted, ...within].forEach((value, n) => set(GRID_ATOMS[n], value));
         return executeOperator("reload_samples");
       }
     }
-    Object.assign(grid, {
-      isSettled: true,
-      isReturning: false,
-      list,
-      slice,
-      place: placeIn(snapshot),
-    });
+    Object.assign(grid, { isSettled: true, tries: 0, list, slice, place });
   });
   useEvent("grid-mount", onMount);
   useEvent("grid-unmount", () => (grid.isSettled = false));
