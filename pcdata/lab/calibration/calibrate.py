@@ -55,7 +55,7 @@ _USABLE: dict[str, Any] = {
 Result = TypeVar("Result")
 
 MIN_PRINTS, MIN_CAPTURES = 5, 20
-_SIMULATIONS = (80, 220)  # for a rough correction of the rig, and then a fine one
+_SIMULATIONS = (45, 180)  # for a rough correction of the rig, and then a fine one
 _MOST_SIMULATIONS_OF_A_PRINT = 6
 _SHEET_PRINTS = 6
 
