@@ -15,31 +15,11 @@ from pathlib import Path
 import psutil
 
 import pcdata
+from benchmarks.commands import inputs
 from benchmarks.measure import command
-from benchmarks.workspace import SEED, kept, scratch, simulated
-from pcdata.store.store import Store
+from benchmarks.workspace import SEED, scratch
 
 KILLS = 30
-
-
-def inputs():
-    def unbuilt(path):
-        done = Store(simulated(15, 1))
-        shutil.copytree(
-            done.root / "store",
-            path / "lab/store",
-            ignore=shutil.ignore_patterns("sources", "journal"),
-        )
-        (path / "lab/recipe.yaml").write_text("")
-        (path / "photos").mkdir()
-        for n, source in enumerate(list(done.sources.all().values()) * 3):
-            (path / f"photos/{n:03d}.jpg").write_bytes(
-                done.source_path(source).read_bytes() + bytes(n)
-            )
-        pcdata.build(path / "lab")
-
-    folder = kept("faults", unbuilt)
-    return folder / "lab", folder / "photos"
 
 
 def killed(words, after_s):
@@ -90,7 +70,7 @@ def full_disk(cards, photos, expected, disk):
 
 
 if __name__ == "__main__":
-    cards, photos = inputs()
+    cards, photos = inputs(15) / "lab", inputs(15) / "photos"
     expected, seconds = finish(scratch(copy_of=cards), photos)
     if sys.argv[1:]:
         full_disk(cards, photos, expected, Path(sys.argv[1]))
