@@ -7,14 +7,14 @@ from http.client import HTTPException
 from pathlib import Path
 
 from pcdata.imaging.formats import is_picture
-from pcdata.lab.importing import (
+from pcdata.lab.importing import Imported as Imported
+from pcdata.lab.importing import import_portraits
+from pcdata.lab.ingestion.import_folders import (
     AUTHORS_LAYOUT,
     arrival_folder,
     authors_folder,
-    import_portraits,
     unpacked,
 )
-from pcdata.lab.importing import Imported as Imported
 from pcdata.lab.ingestion.listing import is_archive
 from pcdata.lab.issuing.new_dataset import COLLECTIONS
 from pcdata.lab.opening import open_dataset
