@@ -15,16 +15,25 @@ SOME_KEPT = re.compile(r"^[1-9]\d* kept")
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory, issued_once, artwork, frame_of):
-    """Its camera films cards 1 and 2."""
-    film = tmp_path_factory.mktemp("film") / "film.mjpeg"
-    cards = [artwork(issued_once, number) for number in (1, 2)]
-    film.write_bytes(b"".join(frame_of(cards, step) * 7 for step in range(9)))
-    flags = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={film}"]
-    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+def filming(tmp_path_factory, issued_once, artwork, frame_of):
+    """filming(1, 2): a new browser, whose camera shows those cards in nine poses."""
+
+    def launch(*numbers):
+        film = tmp_path_factory.mktemp("film") / "film.mjpeg"
+        cards = [artwork(issued_once, number) for number in numbers]
+        film.write_bytes(b"".join(frame_of(cards, step) * 7 for step in range(9)))
+        flags = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={film}"]
+        flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+        return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        yield launch
+
+
+@pytest.fixture(scope="module")
+def browser(filming):
+    return filming(1, 2)
 
 
 @contextmanager
@@ -63,15 +72,21 @@ def test_a_capture_through_a_lost_connection_and_a_reload(browser, issued, servi
     assert (batch.settings.device, batch.settings.rig) == ("Pixel & <i>8</i>", "<b>hand</b>")
 
 
-def test_two_phones_work_at_once(browser, issued, serving, edit_recipe):
-    edit_recipe(issued, captures_per_card=50)
-    with serving(issued) as url, phone(browser, url) as first, phone(browser, url) as second:
+def test_two_phones_work_at_once(browser, filming, issued, serving):
+    # Each films its own cards: a frame that the other phone sent first would not be kept again.
+    with (
+        filming(3, 4) as other,
+        serving(issued) as url,
+        phone(browser, url) as first,
+        phone(other, url) as second,
+    ):
         for page, name in ((first, "one"), (second, "two")):
             page.get_by_label("Device").fill(name)
-            page.get_by_label("Lighting").fill(name)
             press(page, "Start")
-        for page in (first, second):
             expect(page.locator("#tally")).to_have_text(SOME_KEPT)
+        for page, card in ((first, 1), (second, 3)):
+            outlines = re.compile(rf"#{card} [1-9]\d*/10")
+            expect(page.locator("canvas")).to_have_attribute("aria-label", outlines)
     batches = pcdata.list_batches(issued).batches
     assert {batch.settings.device for batch in batches} == {"one", "two"}
 
