@@ -21,7 +21,7 @@ COARSE_PX = 17  # the portrait's height in this search
 _RADIUS_PX = 2  # of its detail
 _TURNS = 24
 _CANVASES = (32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384)
-_WARM_CANVASES = 40
+_WARM_CANVASES = 28
 _LIKELY, _STRONG = 0.18, 0.33  # correlations with the average
 _FITTING = 0.63  # and with a card, once fitted
 _FITTED_PLACES, _VARIED_PLACES = 24, 8  # beyond the strong ones
@@ -107,7 +107,10 @@ class PanelSearch:
         left, top, width, height = cv2.boundingRect((abs(detail) > 1).view(np.uint8))
         if min(width, height) < COARSE_PX / 2:  # nothing has the contrast of print
             return []
-        # Few sizes, so that the panel's spectra are seldom made again.
+        # Few shapes, so that the panel's spectra take little room and are seldom made again.
+        if height > width:
+            upright = np.array([[0, -1, detail.shape[1] - 1], [1, 0, 0], [0, 0, 1]])
+            return [(score, upright @ place) for score, place in self._peaks(np.rot90(detail))]
         shape = tuple(next((n for n in _CANVASES if n >= side), side) for side in (height, width))
         padded = np.zeros(shape, np.float32)
         padded[:height, :width] = detail[top : top + height, left : left + width]
