@@ -19,7 +19,7 @@ from pcdata.card.reading.digital_copy import SmallOriginal, card_traces
 from pcdata.card.reading.photo import Photo
 from pcdata.imaging.decode import Frame, read_frame, read_image
 from pcdata.imaging.geometry import grey
-from pcdata.lab.pipeline.analysis import _is_copy
+from pcdata.lab.pipeline.captures import _is_copy
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.simulation.photo import simulate_photo
 from pcdata.simulation.rig import load_rig

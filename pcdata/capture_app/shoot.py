@@ -19,7 +19,7 @@ from pcdata.card.reading.tracking import CardTracker, is_in_view
 from pcdata.imaging.geometry import homography_between, rectangle
 from pcdata.lab.ingestion.batches import batch_settings
 from pcdata.lab.ingestion.sources import add_live_frames
-from pcdata.lab.pipeline.analysis import judge
+from pcdata.lab.pipeline.captures import judge
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.lab.pipeline.coverage import still_wanted
 from pcdata.lab.pipeline.rows import DistinctViews

@@ -13,8 +13,9 @@ from threading import Lock
 import numpy as np
 
 from pcdata.card.design.drawing import region
-from pcdata.imaging.decode import read_frames, read_image, read_preview
+from pcdata.imaging.decode import read_frames, read_preview
 from pcdata.imaging.encode import jpeg_bytes
+from pcdata.lab.issuing.card_files import read_artwork
 from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile
@@ -85,7 +86,7 @@ def _make_printed(path: Path) -> None:
     with open_dataset(path.parents[2], "stored") as store:
         if card_id in store.cards:
             layout = store.layouts[store.cards[card_id].layout_id]
-            _save(path, region(read_image(store.artwork_path(card_id)), layout.portrait_mm))
+            _save(path, region(read_artwork(store, card_id), layout.portrait_mm))
 
 
 def _make_frames(store: Store, source: Path, key: str, first: int) -> None:

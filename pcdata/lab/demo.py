@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pcdata.lab.ingestion.sources import open_batch
+from pcdata.lab.issuing.card_files import read_artwork
 from pcdata.lab.issuing.new_dataset import recipe_text
 from pcdata.model.events import BatchSettings
 from pcdata.model.progress import Progress, silent, track
@@ -74,7 +75,6 @@ def add_demo_photos(store: Store, progress: Progress = silent) -> int:
 
 def _photos(store: Store, rig_name: str) -> Iterator[tuple[CardRecord, bytes]]:
     from pcdata.card.design.drawing import region
-    from pcdata.imaging.decode import read_image
     from pcdata.imaging.encode import jpeg_bytes
     from pcdata.simulation.photo import simulate_photo
     from pcdata.simulation.rig import load_rig
@@ -84,9 +84,7 @@ def _photos(store: Store, rig_name: str) -> Iterator[tuple[CardRecord, bytes]]:
         if not {number, number + 1} <= cards.keys():
             continue
         layout = store.layouts[cards[number].layout_id]
-        own, other = (
-            read_image(store.artwork_path(cards[n].card_id)) for n in (number, number + 1)
-        )
+        own, other = (read_artwork(store, cards[n].card_id) for n in (number, number + 1))
         if mishap == "label" and layout.code:  # stuck over both codes
             region(own, layout.qr_mm)[:] = region(own, layout.code.rect_mm)[:] = 235
         if mishap == "face":  # another person's, glued on

@@ -19,8 +19,9 @@ from pcdata.card.reading.portrait_check import (
 )
 from pcdata.card.reading.print_quality import colour_kept, dots_lost, grain
 from pcdata.card.reading.reader import QR_MODULES
-from pcdata.imaging.decode import read_frame, read_image
+from pcdata.imaging.decode import read_frame
 from pcdata.imaging.geometry import MM_PER_INCH
+from pcdata.lab.issuing.card_files import read_artwork
 from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.model.arrays import Image
@@ -116,10 +117,8 @@ def _judge(
     catalogue: Catalogue, photo: Photo, reading: Reading, darkest: PrintedPortrait
 ) -> PilotCard:
     card, layout = catalogue.store.cards[reading.card_ids[0]], reading.layout
-    artwork, reference = (
-        read_image(catalogue.store.artwork_path(card.card_id)),
-        catalogue.reference(card.card_id),
-    )
+    artwork = read_artwork(catalogue.store, card.card_id)
+    reference = catalogue.reference(card.card_id)
     assert reference
     seen, shown = small_portrait(photo.warper, reading), in_view(reading, photo.frame.size)
     curve = tone_curve(seen, reference.portrait.pixels, shown)

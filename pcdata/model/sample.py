@@ -105,10 +105,34 @@ class Finding(Frozen):
         return not all(-1 < x < width and -1 < y < height for x, y in self.corners or ())
 
 
+class ClipView(Frozen):
+    """Where a clip's survey saw a card, in a frame that was chosen for it."""
+
+    frame: int
+    card_id: str | None
+    layout_id: str
+    card_to_photo: Matrix
+    corners: Corners
+    shows_enough: bool
+    """Whether the portrait is in the frame, and the code that names it."""
+    passed: bool
+    """False for the best view of a card that has no good one."""
+
+
+class ClipPlan(Frozen):
+    """What a clip's survey came to. With it, a correction costs one frame and not the clip."""
+
+    views: tuple[ClipView, ...]
+    strays: tuple[Stray, ...]
+    corrected: dict[int, str] = Field(default_factory=dict)
+    """For each frame that was read with corrections, their hash."""
+
+
 class Analysis(Frozen):
     source: SourceRecord
     findings: tuple[Finding, ...]
     is_clip: bool = False
+    plan: ClipPlan | None = None
 
     @property
     def strays(self) -> tuple[Stray, ...]:

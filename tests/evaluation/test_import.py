@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from pcdata.cli.app import app
 from pcdata.imaging.encode import png_bytes
 from pcdata.lab.ingestion.import_folders import filed_subjects, unpacked
-from pcdata.lab.pipeline.analysis import analyse_portrait
+from pcdata.lab.pipeline.portraits import analyse_portrait
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation
 from pcdata.model.progress import silent

@@ -15,7 +15,7 @@ from pcdata.imaging import video
 from pcdata.imaging.decode import read_frame, read_frames
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.frame import Frame
-from pcdata.lab.pipeline import run
+from pcdata.lab.pipeline import captures, run
 from pcdata.lab.pipeline.catalogue import catalogue_for
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS
@@ -99,6 +99,44 @@ def test_workers_that_share_a_clip_give_the_same_rows(
     Store(issued).delete_index()
     pcdata.build(issued)
     assert 3 in shared and list(pcdata.open(issued).samples()) == alone
+
+
+def test_a_correction_reads_one_frame_and_gives_what_a_new_build_does(
+    issued, pan, edit_recipe, add_photos, tmp_path, monkeypatch
+):
+    edit_recipe(issued, captures_per_card=4)
+    rows = add_photos(issued, {"a.mp4": film(tmp_path / "a.mp4", pan).read_bytes()})
+    store, read = Store(issued), []
+
+    def watched(path, wanted):
+        read.extend(wanted)
+        return read_frames(path, wanted)
+
+    def all_that_is_known():
+        crops = {path: path.read_bytes() for path in store.crops.rglob("*.*")}
+        strays = Store(issued).index.analysis(rows[0].source_sha256).strays
+        return store.manifest_path.read_bytes(), crops, set(strays)
+
+    monkeypatch.setattr(captures, "read_frames", watched)
+    first, second = (row.sample_id for row in rows[:2])
+    for row, correct in (
+        (rows[0], lambda: pcdata.relabel(issued, first, 5)),
+        (rows[1], lambda: pcdata.correct_corners(issued, second, np.add(rows[1].corners, 3))),
+        (rows[0], lambda: pcdata.relabel(issued, first, 4)),
+        (rows[0], lambda: pcdata.undo(issued)),
+    ):
+        before = all_that_is_known()
+        read.clear()
+        correct()
+        assert read == [row.frame]
+        assert (after := all_that_is_known()) != before
+        Store(issued).delete_index()
+        pcdata.build(issued, jobs=IN_PROCESS)
+        assert all_that_is_known() == after
+
+    (issued / rows[3].face).write_bytes(b"rot")  # which must not be passed on as sound
+    pcdata.relabel(issued, second, 6)
+    assert (issued / rows[3].face).read_bytes() == after[1][issued / rows[3].face]
 
 
 def test_a_card_that_takes_anothers_place_gets_its_own_name(issued_once, artwork, photograph):

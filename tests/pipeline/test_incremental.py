@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pcdata
+from pcdata.imaging.encode import png_bytes
 from pcdata.lab.pipeline import analysis, job
 from pcdata.lab.pipeline.job import attach
 from pcdata.model.events import Curation, Decision
@@ -73,6 +74,14 @@ def test_a_damaged_copy_is_an_error_and_not_a_rejection(built):
     (built / row.face).unlink()
     with pytest.raises(pcdata.PcdataError, match=r"ingest card-1-a\.jpg again"):
         build(built)
+
+
+def test_damaged_artwork_is_not_blamed_on_the_photo(issued, artwork, add_photos):
+    copy, store = png_bytes(artwork(issued, 1)), Store(issued)
+    for card_id in store.cards.all():
+        store.artwork_path(card_id).write_bytes(b"rot")
+    with pytest.raises(pcdata.PcdataError, match=r"cards.*\.png is damaged or missing"):
+        add_photos(issued, {"copy.png": copy})
 
 
 def test_unreadable_files_get_rows(issued, add_photos):

@@ -36,7 +36,7 @@ _ON_TOP = 0.25  # of what two cards share: with more of one hidden there, the ot
 def write_blanked_copy(task: tuple[AnalysisSettings, AffectedSource, str]) -> str:
     """Shelve a copy under the given file name, and return its hash. Runs in a worker."""
     settings, affected, name = task
-    catalogue, source = catalogue_of(settings.root, settings.cards_key), affected.source
+    catalogue, source = catalogue_of(settings), affected.source
     store = catalogue.store
     with store.scratch() as scratch:
         path = Path(scratch) / "copy"

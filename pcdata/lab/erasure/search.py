@@ -132,7 +132,7 @@ class PersonalRecords:
         """Files of undone batches and of interrupted ingests, which no build looks at."""
         from pcdata.lab.pipeline.analysis import analyse
 
-        ledger, settings = self._ledger, AnalysisSettings.of(self.store)
+        ledger, settings = self._ledger, self._settings
         fixes = [d for d in ledger.decisions.values() if d.after.is_correction]
         todo = [
             Job(settings, key, tuple(d for d in fixes if d.source == ledger.identity(key)))
@@ -198,12 +198,12 @@ class PersonalRecords:
         from pcdata.imaging.geometry import grey
         from pcdata.lab.pipeline.catalogue import catalogue_of
 
-        catalogue = catalogue_of(str(self.store.root), self._cards_key)
+        catalogue = catalogue_of(self._settings)
         return catalogue.likeliest(grey(read_image(self.store.root / finding.face)))[:1]
 
     @cached_property
-    def _cards_key(self) -> str:
-        return AnalysisSettings.of(self.store).cards_key
+    def _settings(self) -> AnalysisSettings:
+        return AnalysisSettings.of(self.store)
 
     @cached_property
     def _keys(self) -> set[str]:

@@ -3,12 +3,13 @@
 `status` reads thumbnails, so OpenCV and cryptography are loaded only where they are used.
 """
 
+import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isal import isal_zlib
 
-from pcdata.model.errors import PcdataError, UnreadableFile
+from pcdata.model.errors import PcdataError
 from pcdata.model.layout import Layout
 from pcdata.model.records import CardRecord
 from pcdata.store.files import write_atomic
@@ -91,14 +92,22 @@ def cache_card(store: Store, card: CardRecord, layout: Layout, artwork: "Image")
     return reference
 
 
-def _cache_again(store: Store, card_id: str) -> "CardReference":
-    from pcdata.imaging.decode import read_image
+def read_artwork(store: Store, card_id: str) -> "Image":
+    """Load a card as it was printed. A fault in that file is the store's, and never a photo's."""
+    import cv2
+    import numpy as np
 
-    card, path = store.cards[card_id], store.artwork_path(card_id)
-    try:
-        return cache_card(store, card, store.layouts[card.layout_id], read_image(path))
-    except UnreadableFile as error:  # not the photo's fault, so not its reason
-        raise PcdataError(f"{path} is damaged. Restore it from a backup.") from error
+    path = store.artwork_path(card_id)
+    content = path.read_bytes() if path.exists() else b""
+    known = [card.artwork_sha256 for card in store.cards.rivals(card_id)]
+    if hashlib.sha256(content).hexdigest() not in known:
+        raise PcdataError(f"{path} is damaged or missing. Restore it from a backup.")
+    return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB))
+
+
+def _cache_again(store: Store, card_id: str) -> "CardReference":
+    card = store.cards[card_id]
+    return cache_card(store, card, store.layouts[card.layout_id], read_artwork(store, card_id))
 
 
 def _reference_path(store: Store, card_id: str) -> Path:

@@ -1,10 +1,9 @@
-"""From a source to its findings: what a worker does. `analyse_capture` is a photo's whole way."""
+"""The findings of a photo, a scan or a clip's frames. `analyse_capture` is the whole way."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,24 +14,22 @@ from pcdata.card.reading.photo import Photo, Reading, reading_at, rounded
 from pcdata.card.reading.portrait_check import in_view, measure, pose_measures, small_portrait
 from pcdata.card.reading.reader import MIN_SUPPORT
 from pcdata.card.reading.tracking import is_in_view
-from pcdata.imaging.decode import is_video, read_frame, read_frames, read_image
+from pcdata.imaging.decode import read_frames
 from pcdata.imaging.encode import crop_png_bytes, jpeg_bytes
 from pcdata.imaging.geometry import area, grey, overlap, pixels_to_mm, project
-from pcdata.imaging.video import parts_of
-from pcdata.lab.pipeline.catalogue import Catalogue, catalogue_of, may_be_another
-from pcdata.lab.pipeline.film import FilmView, choose_views, survey
+from pcdata.lab.issuing.card_files import read_artwork
+from pcdata.lab.pipeline.catalogue import Catalogue, may_be_another
 from pcdata.lab.pipeline.job import Job, attach, failed
-from pcdata.lab.pipeline.portraits import analyse_portrait, analyse_selfie, face_fields, save_crop
+from pcdata.lab.pipeline.portraits import face_fields, save_crop
 from pcdata.lab.pipeline.rows import status_of
 from pcdata.model.arrays import Image, Points
-from pcdata.model.errors import PcdataError, UnreadableFile
+from pcdata.model.errors import UnreadableFile
 from pcdata.model.events import Curation, Decision
 from pcdata.model.ids import sample_id_of
 from pcdata.model.recipe import OutputSettings, Thresholds
 from pcdata.model.records import SourceRecord
-from pcdata.model.sample import Analysis, Finding, Measures, Stray
+from pcdata.model.sample import ClipView, Finding, Measures, Stray
 from pcdata.model.terms import Corners
-from pcdata.store.files import sha256_of
 
 _GRID = 12  # an unnamed card is known by the cell of the photo that it lies in
 _MOST_OUT_OF_VIEW = 0.02  # of the face
@@ -41,53 +38,17 @@ _NOT_OURS = ("withdrawn", "foreign-card")  # somebody whom this dataset must not
 _SAME_OUTLINE = 0.99
 
 Cards = dict[str, Reading]  # of one frame, by sample id
-Spread = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 
-class _Chosen(NamedTuple):
+class Chosen(NamedTuple):
     """The views to read in some frames of a clip."""
 
-    frames: dict[int, list[FilmView]]
+    frames: dict[int, list[ClipView]]
     only_usable: bool
 
 
-def analyse(job: Job, spread: Spread = map) -> Analysis:
-    """Read one source. `spread` works as `map` does, and may share a clip among workers.
-
-    A fault of the machine or the store says nothing about the source, and is raised.
-    """
-    catalogue = _catalogue(job)
-    store, source = catalogue.store, catalogue.store.sources[job.source]
-    path, sample_id = store.source_path(source), sample_id_of(source.identity)
-    fix = f"Restore it from a backup, or ingest {source.name} again"
-    damaged = PcdataError(f"{path} is damaged or missing. {fix}.")
-    if not path.exists():
-        raise damaged
-    is_clip = source.role == "capture" and is_video(path)
-    try:
-        if is_clip:
-            findings = _analyse_clip(source, path, job, spread)
-        elif source.role == "capture":
-            findings = analyse_capture(catalogue, source, job)
-        elif source.role == "selfie":
-            findings = [analyse_selfie(store, source, sample_id)]
-        else:
-            curation = job.corrections[-1].after if job.corrections else Curation()
-            originals_key = job.settings.originals_key
-            findings = [analyse_portrait(store, source, sample_id, curation, originals_key)]
-    except UnreadableFile as error:
-        findings = [failed(source, error.reason, str(error))]
-    except (PcdataError, OSError):
-        raise
-    except Exception as error:
-        findings = [failed(source, "crashed", f"{type(error).__name__}: {error}")]
-    if not findings[-1].source_size and sha256_of(path) != source.sha256:
-        raise damaged
-    return Analysis(source=source, findings=tuple(findings), is_clip=is_clip)
-
-
 def analyse_capture(
-    catalogue: Catalogue, source: SourceRecord, job: Job, chosen: _Chosen | None = None
+    catalogue: Catalogue, source: SourceRecord, job: Job, chosen: Chosen | None = None
 ) -> list[Finding]:
     """Turn a photo, a scan or the chosen frames of a clip into findings."""
     path = catalogue.store.source_path(source)
@@ -121,7 +82,7 @@ def analyse_capture(
             # 6. Note the printed faces that no code names, for erasure. A clip's survey has.
             if not chosen:
                 strays += catalogue.strays_in(photo, list(cards.values()), found, slanted=True)
-                found = found or [_no_card(source, number, photo.frame.size)]
+                found = found or [no_card(source, number, photo.frame.size)]
             elif any(map(may_be_another, found)):  # it went by the codes alone
                 seen = catalogue.strays_in(photo, list(cards.values()), found)
                 strays += [stray for stray in seen if stray.sample_id]
@@ -129,8 +90,8 @@ def analyse_capture(
     except UnreadableFile as error:
         findings.append(failed(source, error.reason, str(error)))
     if not chosen and len(findings) == 1 == findings[0].frame and not findings[0].corners:
-        findings = [_no_card(source, None, findings[0].source_size)]  # one page is as one photo
-    return _with_strays(findings, strays)
+        findings = [no_card(source, None, findings[0].source_size)]  # one page is as one photo
+    return with_strays(findings, strays)
 
 
 def judge(
@@ -152,57 +113,12 @@ def _fault(finding: Finding, thresholds: Thresholds, recapture: bool) -> str | N
     return status_of(finding, None, Curation(), thresholds, recapture=recapture)[1]
 
 
-def _analyse_clip(source: SourceRecord, path: Path, job: Job, spread: Spread) -> list[Finding]:
-    """The parts depend on the clip alone, so any number of workers gives the same findings."""
-    parts, views, strays = parts_of(path), list[FilmView](), list[Stray]()
-    found: dict[str, Finding] = {}
-    for seen, noted, damage in spread(survey, [(job, part) for part in parts]):
-        views += seen
-        strays += noted
-        found |= {finding.sample_id: finding for finding in damage}
-
-    def examine(
-        job: Job, views: list[FilmView], frames: set[int], only_usable: bool
-    ) -> list[FilmView]:
-        of_frame: dict[int, list[FilmView]] = {frame: [] for frame in frames}
-        for view in views:
-            of_frame.setdefault(view.frame, []).append(view)
-        of_part = ({n: of_frame[n] for n in part if n in of_frame} for part in parts)
-        tasks = [(job, _Chosen(frames, only_usable)) for frames in of_part if frames]
-        found.update({f.sample_id: f for findings in spread(_examine, tasks) for f in findings})
-        named = {(finding.frame, finding.card_id) for finding in found.values()}
-        return [view for view in views if (view.frame, view.card_id) in named]
-
-    # People's decisions never sway the choice. Their frames are read again afterwards.
-    plain = Job(job.settings, job.source)
-    good, poor = choose_views(
-        views, job.settings.frames_per_card, lambda some: examine(plain, some, set(), True)
-    )
-    decided = {d.frame for d in (*job.decisions, *job.corrections) if d.frame is not None}
-    found = {key: finding for key, finding in found.items() if finding.frame not in decided}
-    named = examine(job, poor + [view for view in good if view.frame in decided], decided, False)
-    strays += [  # erasure must know a card even if a closer look could not read it again
-        Stray(frame=v.frame, layout_id=v.layout_id, corners=rounded(v.corners), card_id=v.card_id)
-        for v in poor
-        if v.card_id and v not in named and v.card_id in _catalogue(job).store.cards
-    ]
-    findings = sorted(found.values(), key=lambda f: (f.frame is None, f.frame, f.sample_id))
-    strays += [stray for finding in findings for stray in finding.strays]
-    findings = [f.model_copy(update={"strays": ()}) if f.strays else f for f in findings]
-    return _with_strays(findings or [_no_card(source, None, read_frame(path).size)], strays)
-
-
-def _examine(task: tuple[Job, _Chosen]) -> list[Finding]:
-    job, chosen = task
-    return analyse_capture(_catalogue(job), _catalogue(job).store.sources[job.source], job, chosen)
-
-
-def _chosen_cards(catalogue: Catalogue, photo: Photo, job: Job, chosen: _Chosen) -> list[Reading]:
+def _chosen_cards(catalogue: Catalogue, photo: Photo, job: Job, chosen: Chosen) -> list[Reading]:
     """Each is read afresh, so that its label comes from this frame's own print."""
     reader, number = catalogue.reader, photo.frame.number or 0
     cards, in_grey = [], Photo(replace(photo.frame, pixels=grey(photo.frame.pixels))).warper
     for view in chosen.frames[number]:
-        rough = Reading(reader.layouts[view.layout_id], view.card_to_photo)
+        rough = Reading(reader.layouts[view.layout_id], np.array(view.card_to_photo))
         # Repairing a cut Graphic Code costs more than all the rest, and the QR code names the card.
         code = rough.layout.code
         is_cut = view.shows_enough and code and not is_in_view(photo, rough, code.rect_mm)
@@ -219,15 +135,13 @@ def _chosen_cards(catalogue: Catalogue, photo: Photo, job: Job, chosen: _Chosen)
     return cards
 
 
-def _catalogue(job: Job) -> Catalogue:
-    return catalogue_of(job.settings.root, job.settings.cards_key)
-
-
-def _with_strays(findings: list[Finding], strays: list[Stray]) -> list[Finding]:
+def with_strays(findings: list[Finding], strays: list[Stray]) -> list[Finding]:
+    """Give all of a source's strays to its first finding."""
     return [f.model_copy(update={"strays": tuple(strays)}) for f in findings[:1]] + findings[1:]
 
 
-def _no_card(source: SourceRecord, frame: int | None, size: tuple[int, int] | None) -> Finding:
+def no_card(source: SourceRecord, frame: int | None, size: tuple[int, int] | None) -> Finding:
+    """Make the finding of a file or page that shows no card."""
     sample_id = sample_id_of(source.identity, *([] if frame is None else [frame]))
     return Finding(sample_id=sample_id, frame=frame, source_size=size, problem="no-card")
 
@@ -393,5 +307,4 @@ def _is_copy(
     has_kept_grey = may_be_copy(cv2.resize(grey(face), printed.shape[::-1]), printed)
     if not (has_kept_grey or lies_square(reading)):
         return False
-    artwork = read_image(catalogue.store.artwork_path(card_id))
-    return card_traces(photo, reading, artwork).are_absent()
+    return card_traces(photo, reading, read_artwork(catalogue.store, card_id)).are_absent()

@@ -166,12 +166,16 @@ def _fault(finding: Finding | None) -> str | None:
     return fault_in(finding.measures, Thresholds()) or finding.problem
 
 
-@lru_cache(maxsize=1)
-def catalogue_of(root: str, cards_key: str) -> Catalogue:
-    """Open a dataset's catalogue, once in each process until `cards_key` changes."""
-    return Catalogue(Store(root))
+def catalogue_of(settings: AnalysisSettings) -> Catalogue:
+    """Open a dataset's catalogue, once in each process until its cards change."""
+    return _warm(settings.root, settings.cards_key)
 
 
 def catalogue_for(store: Store) -> Catalogue:
     """Give the catalogue of a dataset's cards as they are now."""
-    return catalogue_of(str(store.root), AnalysisSettings.of(store).cards_key)
+    return catalogue_of(AnalysisSettings.of(store))
+
+
+@lru_cache(maxsize=1)
+def _warm(root: str, cards_key: str) -> Catalogue:
+    return Catalogue(Store(root))

@@ -8,7 +8,7 @@ from operator import attrgetter
 import cv2
 import numpy as np
 
-from pcdata.card.reading.photo import Photo, Reading
+from pcdata.card.reading.photo import Photo, Reading, rounded
 from pcdata.card.reading.tracking import CardTracker, is_in_view
 from pcdata.imaging.geometry import area, pixels_to_mm, project
 from pcdata.imaging.video import grey_frames
@@ -17,7 +17,7 @@ from pcdata.lab.pipeline.job import Job, failed
 from pcdata.lab.pipeline.rows import DistinctViews
 from pcdata.model.arrays import Array, Homography, Points
 from pcdata.model.errors import UnreadableFile
-from pcdata.model.sample import Finding, Stray
+from pcdata.model.sample import ClipView, Finding, Stray
 
 _SEARCHES_PER_SECOND = 4
 _SHARP_ENOUGH = 0.7  # of the card's best
@@ -46,6 +46,17 @@ class FilmView:
     sharpness: float
     brightness: float
 
+    def planned(self, *, passed: bool) -> ClipView:
+        return ClipView(
+            frame=self.frame,
+            card_id=self.card_id,
+            layout_id=self.layout_id,
+            card_to_photo=self.card_to_photo.tolist(),
+            corners=rounded(self.corners),
+            shows_enough=self.shows_enough,
+            passed=passed,
+        )
+
 
 def survey(task: tuple[Job, range]) -> tuple[list[FilmView], list[Stray], list[Finding]]:
     """Follow the cards through one part of a clip.
@@ -54,7 +65,7 @@ def survey(task: tuple[Job, range]) -> tuple[list[FilmView], list[Stray], list[F
         Every view of a card, the strays of the frames searched, and any damage that ended it early.
     """
     job, part = task
-    catalogue = catalogue_of(job.settings.root, job.settings.cards_key)
+    catalogue = catalogue_of(job.settings)
     source = catalogue.store.sources[job.source]
     tracker, views, strays = CardTracker(catalogue.reader), list[FilmView](), list[Stray]()
     frames = grey_frames(catalogue.store.source_path(source), part, _SEARCHES_PER_SECOND)

@@ -55,14 +55,14 @@ class AnalysisSettings:
             "originals": self.originals_key,
             "zbar": self.has_zbar,
         }
-        fixes = [
-            (d.sample_id, d.after.card_id, d.after.original_id, d.after.corners)
-            for d in corrections
-        ]
-        return f"{rests_on}:{digest(self.common_key, fixes, *map(also.get, rests_on.split()))}"
+        rest = digest(self.common_key, *map(also.get, rests_on.split()))
+        return f"{rests_on}:{rest}:{_hash_of(corrections)}"
 
     def is_current(self, key: str | None, corrections: tuple[Decision, ...]) -> bool:
         return key is not None and key == self.key(corrections, key.partition(":")[0])
+
+    def is_current_but_for_corrections(self, key: str | None) -> bool:
+        return key is not None and self.is_current(f"{key.rpartition(':')[0]}:", ())
 
     def key_of(self, analysis: Analysis, corrections: tuple[Decision, ...]) -> str | None:
         """Make the key to store a result under, or None if it must not be kept."""
@@ -86,7 +86,24 @@ class Job:
     source: str
     corrections: tuple[Decision, ...] = ()
     decisions: tuple[Decision, ...] = ()
-    """All that hold, corrections or not. A clip keeps the views that they are about."""
+    """The latest on each sample, correction or not. A clip keeps the views that they are about."""
+    earlier: Analysis | None = None
+    """A clip's last result, if nothing but the corrections has changed since."""
+
+
+def corrections_by_frame(corrections: Sequence[Decision]) -> dict[int, str]:
+    """Hash the corrections of each frame that has any."""
+    of_frame = defaultdict(list)
+    for decision in corrections:
+        of_frame[decision.frame].append(decision)
+    return {frame: _hash_of(each) for frame, each in of_frame.items() if frame is not None}
+
+
+def _hash_of(corrections: Sequence[Decision]) -> str:
+    said = [
+        (d.sample_id, d.after.card_id, d.after.original_id, d.after.corners) for d in corrections
+    ]
+    return digest(said) if said else ""
 
 
 def failed(source: SourceRecord, problem: str, detail: str | None = None) -> Finding:

@@ -4,6 +4,7 @@ import os
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -187,8 +188,8 @@ def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = Tru
         return tuple(d for d in made if d.after.is_correction)
 
     def job(source: str) -> Job:
-        holding = (d for d in history.latest_on(ledger.identity(source)) if d.after != Curation())
-        return Job(settings, source, corrections(source), tuple(holding))
+        decisions = tuple(history.latest_on(ledger.identity(source)))
+        return Job(settings, source, corrections(source), decisions)
 
     todo = dict.fromkeys(
         ledger.sources if only is None else filter(ledger.sources.__contains__, only)
@@ -204,7 +205,7 @@ def _jobs(store: Store, only: Collection[str] | None, *, check_crops: bool = Tru
 def _analyse(
     store: Store, todo: list[Job], jobs: int | None, scheduler: str | None, progress: Progress
 ) -> None:
-    index = store.index
+    index, todo = store.index, [_with_earlier(store, job) for job in todo]
     with index.transaction():  # their crops are about to be overwritten
         index.invalidate(job.source for job in todo)
         outdate_manifest(store)
@@ -219,6 +220,16 @@ def _analyse(
                     result = Analysis(source=source, findings=(failed(source, "crashed"),))
                 key = job.settings.key_of(result, job.corrections)
                 index.put_analysis(result, key, _crops_checksum(store, crops_of(result)))
+
+
+def _with_earlier(store: Store, job: Job) -> Job:
+    """A clip that was only corrected goes on from its last result, if its crops are intact."""
+    if any(decision.frame is not None for decision in job.decisions):
+        for _, indexed in store.index.each_source([job.source]):
+            is_same = job.settings.is_current_but_for_corrections(indexed.result_key)
+            if is_same and _crops_checksum(store, indexed.crops) == indexed.crops_checksum:
+                return replace(job, earlier=store.index.analysis(job.source))
+    return job
 
 
 def _results(

@@ -71,7 +71,7 @@ def _compare(
 ) -> dict[str, list[object]]:
     """A `Covering` for each card, in millimetres and as plain lists."""
     settings, cards = task
-    catalogue, covers = catalogue_of(settings.root, settings.cards_key), {}
+    catalogue, covers = catalogue_of(settings), {}
     for key, place, path in cards:
         layout, reference = _layout(settings, place), catalogue.reference(place.card_id)
         assert reference
@@ -131,7 +131,7 @@ def face_png(settings: AnalysisSettings, item: Item) -> bytes:
 
 def frame_jpeg(settings: AnalysisSettings, place: CardInPhoto) -> bytes:
     """Encode the whole upright photo, grey but for what `card_jpeg` would show."""
-    store, layout = catalogue_of(settings.root, settings.cards_key).store, _layout(settings, place)
+    store, layout = catalogue_of(settings).store, _layout(settings, place)
     picture = read_frame(store.source_path(store.sources[place.source]), place.frame).upright()
     card = reading_at(layout, place.corners, place.bend)
 
@@ -145,7 +145,7 @@ def frame_jpeg(settings: AnalysisSettings, place: CardInPhoto) -> bytes:
 
 
 def _layout(settings: AnalysisSettings, place: CardInPhoto) -> Layout:
-    return catalogue_of(settings.root, settings.cards_key).reader.layouts[place.layout_id]
+    return catalogue_of(settings).reader.layouts[place.layout_id]
 
 
 def _blanked(crop: Image, rect_mm: Rect, hidden: list[Points]) -> Image:
