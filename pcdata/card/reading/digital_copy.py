@@ -143,8 +143,9 @@ def _resized(image: Image, size: tuple[int, int]) -> Image:
 
 
 def _in_view(to_picture: Homography, size: tuple[int, int], picture_size: tuple[int, int]) -> Array:
-    whole, flags = np.ones(picture_size[::-1], np.uint8), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return cv2.warpPerspective(whole, to_picture, size, flags=flags) > 0
+    to_one_pixel = scaling(1 / picture_size[0], 1 / picture_size[1]) @ to_picture
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(np.ones((1, 1), np.uint8), to_one_pixel, size, flags=flags) > 0
 
 
 def _is_calm(image: Image) -> Array:
