@@ -28,8 +28,8 @@ class Reject(Action):
         form.str(
             "reason",
             label="Reason",
-            description="Choose one or type your own.",
-            required=True,
+            invalid=not call.params.get("reason"),
+            error_message="Choose a reason, or type your own.",
             view=choices,
         )
 
