@@ -27,25 +27,22 @@ from pcdata.store.store import Store
 
 _LOOK_EVERY_S = 1
 _SLOW_WRITE = timedelta(seconds=2)  # an edit is stamped before it is stored
-_MIRRORS: dict[str, "Mirror"] = {}
+_MIRRORS: dict[ObjectId, "Mirror"] = {}
 logger = logging.getLogger(__name__)
 
 
 class Mirror:
     def __init__(self, dataset: Any) -> None:
-        self.dataset, self.collection = dataset, collection_of(dataset)
-        self.folder = Path(dataset.info[INFO_KEY]["folder"])
-        self.who: str = dataset.info[INFO_KEY]["who"]
-        self.is_read_only = Store(self.folder).is_stand_in
         self._lock = threading.RLock()
-        self._synced: object = None
+        self._attach(dataset)
 
     @classmethod
     def of(cls, dataset: Any) -> "Mirror":
-        """The one that this process has for a FiftyOne dataset."""
-        if dataset.name not in _MIRRORS or _MIRRORS[dataset.name].dataset is not dataset:
-            _MIRRORS[dataset.name] = cls(dataset)
-        return _MIRRORS[dataset.name]
+        """Give the one that this process has for a FiftyOne dataset.
+
+        It goes by the id, as FiftyOne makes a second `Dataset` if two requests load it at once.
+        """
+        return _MIRRORS.get(key := id_of(dataset)) or _MIRRORS.setdefault(key, cls(dataset))
 
     @classmethod
     def open(
@@ -72,7 +69,7 @@ class Mirror:
         }
         dataset.save()
         mirror = cls.of(dataset)
-        mirror.who = curator(who)
+        mirror._attach(dataset)  # its folder, curator or connection may be new
         mirror.refresh(progress)
         for field in ("sample_id", "status", "reason", "subject"):
             mirror.collection.create_index(field)
@@ -141,6 +138,14 @@ class Mirror:
             watcher.join()
             if self._exists():
                 self.save_marks()
+
+    def _attach(self, dataset: Any) -> None:
+        with self._lock:
+            self.dataset, self.collection = dataset, collection_of(dataset)
+            self.folder = Path(dataset.info[INFO_KEY]["folder"])
+            self.who: str = dataset.info[INFO_KEY]["who"]
+            self.is_read_only = Store(self.folder).is_stand_in
+            self._synced: object = None
 
     def _watch(self, stop: threading.Event) -> None:
         since, trouble = datetime.now(UTC), None

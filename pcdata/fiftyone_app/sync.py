@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 import orjson
 from bson import ObjectId
 from pymongo import DeleteOne, InsertOne, UpdateOne
+from pymongo.errors import BulkWriteError
 
 from pcdata.fiftyone_app.internals import collection_of, id_of
 from pcdata.fiftyone_app.previews import make_previews, preview_folder, preview_name, printed_path
@@ -45,6 +46,7 @@ _DOCUMENTS_VERSION = 2  # raise it when the same row would give other documents
 _NO_SCORE = (None,) * len(SampleScore._fields)
 Held = dict[Any, str | None]  # a group's documents: the fingerprint of each, by its id
 _GROUPS_AT_ONCE = 500
+_ALREADY_THERE = 11000  # MongoDB's code
 
 
 def sync(
@@ -108,7 +110,7 @@ def _write(
             writes += _writes(documents, held.get(sample_id, {}), stamp)
             originals.add(maker.printed(row))
         if writes:
-            collection_of(dataset).bulk_write(writes)
+            _send(collection_of(dataset), writes)
     # The App asks for their shapes before it asks for the pictures.
     make_previews(store.root, filter(None, originals), progress)
 
@@ -125,6 +127,15 @@ def _writes(documents: list[Document], held: Held, stamp: Document) -> Iterator[
             yield InsertOne(filled | stamp | {"created_at": stamp["last_modified_at"]})
     for key in held.keys() - {document["_id"] for document in documents}:
         yield DeleteOne({"_id": key, "$expr": ALL_SAVED})
+
+
+def _send(collection: Any, writes: list[Any]) -> None:
+    """A notebook and its App are two processes, and both may add the same document at once."""
+    try:
+        collection.bulk_write(writes, ordered=False)
+    except BulkWriteError as error:
+        if {each["code"] for each in error.details["writeErrors"]} != {_ALREADY_THERE}:
+            raise
 
 
 def _chunks(items: Iterator[Any], size: int) -> Iterator[list[Any]]:

@@ -249,3 +249,30 @@ def test_each_page_of_a_scan_gets_its_own_preview_in_one_pass(
     make_preview(paths[0])
     for page, path in zip(pages, paths, strict=True):
         assert cv2.absdiff(read_image(path), np.asarray(page.resize((1600, 1200)))).mean() < 4
+
+
+def test_requests_that_overlap_share_one_mirror(built, mirrored, monkeypatch):
+    with mirrored(built) as mirror:
+        import fiftyone
+
+        monkeypatch.setattr(fiftyone.config, "singleton_cache", False)  # as while another loads it
+        again = fiftyone.load_dataset(mirror.dataset.name)
+        assert again is not mirror.dataset and type(mirror).of(again) is mirror
+
+
+def test_a_decision_stands_if_another_process_has_shown_it_first(built, mirrored, monkeypatch):
+    with mirrored(built) as mirror:
+        from pcdata.fiftyone_app import sync
+
+        other, sample_id = type(mirror)(mirror.dataset), row(built, "codeless.jpg")["sample_id"]
+        send = sync._send
+
+        def second(collection, writes):
+            monkeypatch.setattr(sync, "_send", send)
+            other.refresh()
+            send(collection, writes)
+
+        monkeypatch.setattr(sync, "_send", second)
+        assert mirror.decide(lambda: relabel(built, sample_id, 4)).applied
+        group = group_of(mirror, "codeless.jpg")
+        assert "original" in group and {each.card_number for each in group.values()} == {4}
