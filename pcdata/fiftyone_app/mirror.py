@@ -34,6 +34,7 @@ logger = logging.getLogger(__name__)
 class Mirror:
     def __init__(self, dataset: Any) -> None:
         self._lock = threading.RLock()
+        self._synced: object
         self._attach(dataset)
 
     @classmethod
@@ -145,7 +146,7 @@ class Mirror:
             self.folder = Path(dataset.info[INFO_KEY]["folder"])
             self.who: str = dataset.info[INFO_KEY]["who"]
             self.is_read_only = Store(self.folder).is_stand_in
-            self._synced: object = None
+            self._synced = None
 
     def _watch(self, stop: threading.Event) -> None:
         since, trouble = datetime.now(UTC), None

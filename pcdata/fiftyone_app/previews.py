@@ -7,6 +7,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 
@@ -19,7 +21,7 @@ from pcdata.lab.issuing.card_files import read_artwork
 from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Image
 from pcdata.model.errors import UnreadableFile
-from pcdata.model.progress import Progress, track
+from pcdata.model.progress import Progress, silent, track
 from pcdata.store.files import write_atomic
 from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
@@ -29,6 +31,7 @@ _LONGEST_PX = 1600
 _QUALITY = 85
 _PRINTED = ".printed.jpg"
 _FRAMES_AHEAD = 15
+_A_TASK = 40
 _MAKING: dict[str, Lock] = defaultdict(Lock)  # by source
 _NAME = re.compile(r"(?P<key>\w+)(?:-(?P<frame>\d+))?\.jpg")
 
@@ -46,13 +49,13 @@ def printed_path(root: Path, card_id: str) -> Path:
     return Derived.PRINTED.within(root) / f"{card_id}{_PRINTED}"
 
 
-def make_preview(path: Path) -> None:
+def make_preview(store: Store, path: Path) -> None:
     """Make the preview that this path names, unless it exists or the dataset has no such file."""
     if path.name.endswith(_PRINTED) and not path.exists():
-        _make_printed(path)
+        _make_printed(store, path)
     if path.exists() or not (name := _NAME.fullmatch(path.name)):
         return
-    with _MAKING[name["key"]], open_dataset(path.parents[2], "stored") as store:
+    with _MAKING[name["key"]]:
         if path.exists() or not (picture := _picture(store, name["key"])):
             return
         with suppress(UnreadableFile):
@@ -64,15 +67,24 @@ def make_preview(path: Path) -> None:
             _save(path, np.full((300, 400, 3), 96, np.uint8))  # its row says what is wrong with it
 
 
-def make_previews(root: Path, names: Iterable[str | Path], progress: Progress) -> None:
+def make_previews(root: Path, names: Iterable[str | Path], progress: Progress = silent) -> None:
     """Make the missing ones of these previews, each given by its name or its whole path."""
     folder = preview_folder(root)
     missing = [
         folder / name for name in sorted(set(map(str, names))) if not (folder / name).exists()
     ]
-    made = map_tasks(make_preview, missing, jobs=workers_for(len(missing) // 4, None))
+    tasks = [missing[at : at + _A_TASK] for at in range(0, len(missing), _A_TASK)]
+    done = map_tasks(partial(_make_some, root), tasks, jobs=workers_for(len(missing) // 4, None))
+    made = chain.from_iterable(paths for paths, _ in done)
     for _ in track(made, "Making previews", len(missing), progress):
         pass
+
+
+def _make_some(root: Path, paths: list[Path]) -> None:
+    """Opening a large dataset takes longer than a preview does."""
+    with open_dataset(root, "stored") as store:
+        for path in paths:
+            make_preview(store, path)
 
 
 def _picture(store: Store, key: str) -> Path | None:
@@ -81,12 +93,10 @@ def _picture(store: Store, key: str) -> Path | None:
     return store.original_path(store.originals[key]) if key in store.originals else None
 
 
-def _make_printed(path: Path) -> None:
-    card_id = path.name.removesuffix(_PRINTED)
-    with open_dataset(path.parents[2], "stored") as store:
-        if card_id in store.cards:
-            layout = store.layouts[store.cards[card_id].layout_id]
-            _save(path, region(read_artwork(store, card_id), layout.portrait_mm))
+def _make_printed(store: Store, path: Path) -> None:
+    if (card_id := path.name.removesuffix(_PRINTED)) in store.cards:
+        layout = store.layouts[store.cards[card_id].layout_id]
+        _save(path, region(read_artwork(store, card_id), layout.portrait_mm))
 
 
 def _make_frames(store: Store, source: Path, key: str, first: int) -> None:

@@ -11,13 +11,13 @@ from pcdata.lab.curation.labels import (
     Label,
     check_can_relabel,
     find_label,
-    labels_for,
+    label_of,
     likeliest_labels,
 )
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation
-from pcdata.model.ids import digest
+from pcdata.model.ids import card_number, digest
 from pcdata.model.sample import Sample
 from pcdata.model.terms import Corners
 from pcdata.store.store import Store
@@ -70,14 +70,12 @@ class CardOutline(Frozen):
 def screen(store: Store, sample: Sample, scores: dict[str, Any]) -> Screen:
     """Gather all that a curator needs to decide on a sample, and make its pictures."""
     said = _said(store, sample)
-    known = {} if sample.role == "selfie" else labels_for(store, sample)
     is_unsure = sample.status == "review" or not sample.subject
-    likeliest = (
-        [known[key] for key in likeliest_labels(store, sample) if key in known] if is_unsure else []
-    )
+    ids = likeliest_labels(store, sample) if is_unsure else ()
+    likeliest = [label for key in ids if (label := label_of(store, sample, key))]
     candidates = [picture_of(store, label, n) for n, label in enumerate(likeliest[:5], 1)]
     label_id = said.card_id or said.original_id or sample.card_id or sample.original_id
-    own = _own(store, sample, known.get(label_id or ""), candidates)
+    own = _own(store, sample, label_of(store, sample, label_id), candidates)
     others = [each for each in candidates if not own or each.label_id != own.label_id]
     others += _related(store, sample, None if others else scores.get("impostor_subject"))
     checks: dict[str, Callable[[], object]] = {
@@ -133,15 +131,15 @@ def attack_of(kind: str | None, presentation: str) -> str | None:
 def typed_label(store: Store, sample: Sample, words: str) -> Label:
     """Find what a curator means. A printed number comes before a subject who has it as a name."""
     number = int(words) if words.strip().isdecimal() else -1
-    printed = (each for each in labels_for(store, sample).values() if each.card_number == number)
-    return next(printed, None) or find_label(store, sample, words)
+    printed = (key for key in store.cards.keys() if card_number(key) == number)  # noqa: SIM118
+    return label_of(store, sample, next(printed, None)) or find_label(store, sample, words)
 
 
 def picture_of(store: Store, label: Label, number: int | None = None) -> Picture:
     """Make the picture that a label stands for: a card's printed portrait, or an original."""
     is_card = label.card_number is not None
     path = (
-        _made(printed_path(store.root, label.label_id))
+        _made(store, printed_path(store.root, label.label_id))
         if is_card
         else _original(store, label.label_id)
     )
@@ -185,11 +183,13 @@ def _of_subject(
     store: Store, name: str | None, role: str, original_id: str | None = None
 ) -> Iterator[Picture]:
     """Yield this original, or else the subject's first, if the dataset holds it."""
-    originals = sorted(
-        store.originals.all().values(), key=lambda each: each.original_id != original_id
-    )
+    if name is None:
+        return
+    is_held = original_id is not None and original_id in store.originals
+    owner = store.subject_id(name)
+    originals = [store.originals[str(original_id)]] if is_held else store.originals.all().values()
     for original in originals:
-        if store.subjects[original.subject_id].name == name:
+        if original.subject_id == owner:
             yield Picture(path=_original(store, original.original_id), title=name, role=role)
             return
 
@@ -227,13 +227,15 @@ def _whole_photo(store: Store, sample: Sample) -> Picture | None:
 
 
 def _preview(store: Store, sample: Sample) -> Path:
-    return _made(preview_folder(store.root) / preview_name(sample.source_sha256, sample.frame))
+    return _made(
+        store, preview_folder(store.root) / preview_name(sample.source_sha256, sample.frame)
+    )
 
 
 def _original(store: Store, original_id: str) -> Path:
-    return _made(preview_folder(store.root) / preview_name(original_id))
+    return _made(store, preview_folder(store.root) / preview_name(original_id))
 
 
-def _made(path: Path) -> Path:
-    make_preview(path)  # a notebook's server does not make them as they are asked for
+def _made(store: Store, path: Path) -> Path:
+    make_preview(store, path)  # a notebook's server does not make them as they are asked for
     return path

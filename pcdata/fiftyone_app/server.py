@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pcdata.fiftyone_app.database import LOOPBACK
 from pcdata.fiftyone_app.internals import web_app
 from pcdata.fiftyone_app.mirror import Mirror
-from pcdata.fiftyone_app.previews import make_preview, preview_folder
+from pcdata.fiftyone_app.previews import make_previews, preview_folder
 from pcdata.fiftyone_app.saved_views import CAPTURES, REVIEW, tabs
 from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
@@ -66,7 +66,7 @@ class _Gate:
     async def _make_preview(self, path: Path) -> None:
         if path.parent in self._previews and not path.exists():
             async with self._decoding:
-                await run_in_threadpool(make_preview, path)
+                await run_in_threadpool(make_previews, self._mirror.folder, [path])
 
 
 @contextmanager

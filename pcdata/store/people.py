@@ -133,26 +133,21 @@ class SubjectShelf(Shelf[SubjectRecord]):
         return any(map(super().__contains__, [key, *self._people().former_ids(key)]))
 
     def __getitem__(self, key: str) -> SubjectRecord:
+        return self._present(self._people(), key)
+
+    def all(self) -> dict[str, SubjectRecord]:
         people = self._people()
-        key = people.person(key)
-        record, leader = self._first(key), people.split_leader(key)
-        changes: dict[str, object] = {"subject_id": key}
-        if key in people.names and people.names[key] in self.later_names:
-            changes["name"] = self.later_names[people.names[key]].name
-        if leader != key and leader in self:
-            changes |= self._first(leader).model_dump(include={"position", "given_split"})
-        if leader in people.splits:
-            changes["given_split"] = people.splits[leader]
-        return record.model_copy(update=changes)
+        return {key: self._present(people, key) for key in self.keys()}
 
     def keys(self) -> list[str]:
         return sorted(set(map(self._people().person, super().keys())))
 
     def names_of(self, key: str) -> list[str]:
         """Every name that a subject has had, the present one first."""
-        first = [record.name for record in self._records(key)]
-        later = [self.later_names[each].name for each in self._name_ids(key)]
-        if len(first) == 1 and not later and key not in self._people().merged:
+        people = self._people()
+        first = [record.name for record in self._records(people, key)]
+        later = [self.later_names[each].name for each in self._name_ids(people, key)]
+        if len(first) == 1 and not later and key not in people.merged:
             return first
         return list(dict.fromkeys([self[key].name, *first, *later]))
 
@@ -162,19 +157,31 @@ class SubjectShelf(Shelf[SubjectRecord]):
         return max((record.position for record in records), default=-1) + 1
 
     def erase(self, key: str) -> None:
-        for name_id in self._name_ids(key):
+        for name_id in self._name_ids(self._people(), key):
             self.later_names.erase(name_id)
         for each in (*self._people().former_ids(key), key):
             super().erase(each)
 
-    def _records(self, key: str) -> list[SubjectRecord]:
-        ids = [key, *self._people().former_ids(key)]
+    def _present(self, people: People, key: str) -> SubjectRecord:
+        key = people.person(key)
+        record, leader = self._first(people, key), people.split_leader(key)
+        changes: dict[str, object] = {"subject_id": key}
+        if key in people.names and people.names[key] in self.later_names:
+            changes["name"] = self.later_names[people.names[key]].name
+        if leader != key and leader in self:
+            changes |= self._first(people, leader).model_dump(include={"position", "given_split"})
+        if leader in people.splits:
+            changes["given_split"] = people.splits[leader]
+        return record.model_copy(update=changes)
+
+    def _records(self, people: People, key: str) -> list[SubjectRecord]:
+        ids = [key, *people.former_ids(key)]
         return [self._read(each, found[0]) for each in ids if (found := self._versions(each))]
 
-    def _first(self, key: str) -> SubjectRecord:
+    def _first(self, people: People, key: str) -> SubjectRecord:
         """Their own record, or a former one if a withdrawal in another copy has erased that."""
-        return next(iter(self._records(key)), None) or super().__getitem__(key)
+        return next(iter(self._records(people, key)), None) or super().__getitem__(key)
 
-    def _name_ids(self, key: str) -> list[str]:
-        aliases = self._people().aliases.items()
+    def _name_ids(self, people: People, key: str) -> list[str]:
+        aliases = people.aliases.items()
         return [name_id for name_id, own in aliases if own == key and name_id in self.later_names]

@@ -5,12 +5,14 @@ copying one store over another never replaces a record with a different one.
 """
 
 import hashlib
+import os
 import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Container
+from functools import lru_cache
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -21,6 +23,7 @@ Record = TypeVar("Record", bound=BaseModel)
 
 RECORD_SUFFIX = ".record.json"
 _NAME = re.compile(r"([^.]+)\.(\d+)-([0-9a-f]{16})\.record\.json")
+_WARM_RECORDS = 12_000  # the subjects, originals and cards of a large study
 
 
 def checksum(content: bytes) -> str:
@@ -45,10 +48,17 @@ def read_record(path: Path, model: type[Record], expected_checksum: str | None =
         raise damaged(path) from error
 
 
+@lru_cache(_WARM_RECORDS)
+def _warm_record(path: str, model: type[BaseModel], expected_checksum: str, stamp: object) -> Any:
+    """The App opens its dataset anew at each key, and would otherwise parse every record again."""
+    return read_record(Path(path), model, expected_checksum)
+
+
 class Shelf(Generic[Record]):
     """`fan_out` spreads many entries over subfolders, by their keys' first two characters.
 
-    `corrected` applies what the journal has said about a record since it was written.
+    `corrections` gives a function that applies what the journal has said about a record since it
+    was written. It is called once for all the records that are read together.
     """
 
     def __init__(
@@ -57,9 +67,10 @@ class Shelf(Generic[Record]):
         model: type[Record],
         *,
         fan_out: bool = False,
-        corrected: Callable[[Record], Record] = lambda record: record,
+        corrections: Callable[[], Callable[[Record], Record]] = lambda: lambda record: record,
     ) -> None:
-        self.folder, self.model, self._fan_out, self._corrected = folder, model, fan_out, corrected
+        self.folder, self.model = folder, model
+        self._fan_out, self._corrections = fan_out, corrections
         self._seen: dict[str, list[tuple[int, str]]] = {}  # revisions and checksums, latest first
 
     def path(self, key: str, suffix: str) -> Path:
@@ -69,9 +80,7 @@ class Shelf(Generic[Record]):
         return bool(self._versions(key))
 
     def __getitem__(self, key: str) -> Record:
-        if not (versions := self._versions(key)):
-            raise damaged(self.path(key, f".*{RECORD_SUFFIX}"))
-        return self._corrected(self._read(key, versions[0]))
+        return self._corrections()(self._latest(key))
 
     def keys(self) -> list[str]:
         names = names_in(self.folder) if self._fan_out else [""]
@@ -80,12 +89,13 @@ class Shelf(Generic[Record]):
         return sorted(self._seen)
 
     def all(self) -> dict[str, Record]:
-        return {key: self[key] for key in self.keys()}
+        corrected = self._corrections()
+        return {key: corrected(self._latest(key)) for key in self.keys()}
 
     def rivals(self, key: str) -> list[Record]:
         """The latest records: several if two copies of the dataset each wrote their own."""
-        versions = self._versions(key)
-        return [self._corrected(self._read(key, v)) for v in versions if v[0] == versions[0][0]]
+        versions, corrected = self._versions(key), self._corrections()
+        return [corrected(self._read(key, v)) for v in versions if v[0] == versions[0][0]]
 
     def contested(self) -> list[str]:
         """The keys that have rivals."""
@@ -102,7 +112,7 @@ class Shelf(Generic[Record]):
         is_same = [check for _, check in earlier] == [checksum(content)]
         self._write(key, content, earlier[0][0] + (not is_same) if earlier else 0, files)
         for version in () if is_same else earlier:
-            self._record_path(key, version).unlink()
+            Path(self._record_path(key, version)).unlink()
 
     def _write(
         self, key: str, record: bytes, revision: int, files: dict[str, bytes] | None
@@ -111,7 +121,7 @@ class Shelf(Generic[Record]):
         for suffix, content in (files or {}).items():
             write_atomic(self.path(key, suffix), content)
         self._seen[key] = [(revision, checksum(record))]
-        write_atomic(self._record_path(key, self._seen[key][0]), record)
+        write_atomic(Path(self._record_path(key, self._seen[key][0])), record)
 
     def move_all_to(self, other: "Shelf[Record]") -> None:
         """The records go last. Neither shelf may fan out."""
@@ -128,18 +138,37 @@ class Shelf(Generic[Record]):
             (folder / name).unlink()
         sync_folder(folder)
 
+    def _latest(self, key: str) -> Record:
+        if not (versions := self._versions(key)):
+            raise damaged(self.path(key, f".*{RECORD_SUFFIX}"))
+        return self._read(key, versions[0])
+
     def _versions(self, key: str) -> list[tuple[int, str]]:
         seen = self._seen.get(key)
-        if not (seen and self._record_path(key, seen[0]).exists()):
+        if not (seen and os.access(self._record_path(key, seen[0]), os.F_OK)):
             self._seen.pop(key, None)
-            self._seen |= _listed(self.path(key, "").parent, self._seen)
+            self._seen |= _listed(
+                self.folder / key[:2] if self._fan_out else self.folder, self._seen
+            )
         return self._seen.get(key, [])
 
     def _read(self, key: str, version: tuple[int, str]) -> Record:
-        return read_record(self._record_path(key, version), self.model, version[1])
+        path = self._record_path(key, version)
+        if self._fan_out:  # too many to keep
+            return read_record(Path(path), self.model, version[1])
+        try:
+            stat = os.stat(path)  # noqa: PTH116
+        except FileNotFoundError as error:
+            raise damaged(Path(path)) from error
+        record: Record = _warm_record(
+            path, self.model, version[1], (stat.st_size, stat.st_mtime_ns)
+        )
+        return record
 
-    def _record_path(self, key: str, version: tuple[int, str]) -> Path:
-        return self.path(key, f".{version[0]}-{version[1]}{RECORD_SUFFIX}")
+    def _record_path(self, key: str, version: tuple[int, str]) -> str:
+        """As text, since making a `Path` takes longer than getting a warm record."""
+        within = f"{key[:2]}/" if self._fan_out else ""
+        return f"{self.folder}/{within}{key}.{version[0]}-{version[1]}{RECORD_SUFFIX}"
 
 
 def _listed(folder: Path, but: Container[str] = ()) -> dict[str, list[tuple[int, str]]]:

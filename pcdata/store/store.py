@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -60,18 +60,22 @@ class Store:
             self.record = read_marker(precious)
         self.subjects = SubjectShelf(precious, self.people)
         self.originals = Shelf(
-            precious / "originals", OriginalRecord, corrected=lambda r: self.people().original(r)
+            precious / "originals", OriginalRecord, corrections=lambda: self.people().original
         )
         self.layouts = Shelf(precious / "layouts", Layout)
         self.pictures = Shelf(
-            precious / "pictures", PictureRecord, corrected=lambda r: self.people().picture(r)
+            precious / "pictures", PictureRecord, corrections=lambda: self.people().picture
         )
-        self.cards = Shelf(precious / "cards", CardRecord, corrected=self._corrected_card)
+        self.cards = Shelf(
+            precious / "cards",
+            CardRecord,
+            corrections=lambda: partial(self._corrected_card, self.people()),
+        )
         self.sources = Shelf(
             precious / "sources",
             SourceRecord,
             fan_out=True,
-            corrected=lambda r: self.people().source(r) if r.subject_id else r,
+            corrections=lambda: lambda r: self.people().source(r) if r.subject_id else r,
         )
         self.key_path = precious / "keys" / "issuer.pem"
         self.cache = self.root / "cache"
@@ -172,9 +176,9 @@ class Store:
     def picture_path(self, picture: PictureRecord) -> Path:
         return self.pictures.path(picture.picture_id, picture.suffix)
 
-    def _corrected_card(self, card: CardRecord) -> CardRecord:
+    def _corrected_card(self, people: People, card: CardRecord) -> CardRecord:
         """Since it was printed, the lab may have corrected its picture's kind and people."""
-        card = self.people().card(card)
+        card = people.card(card)
         if not card.picture_id or card.picture_id not in self.pictures:
             return card
         picture = self.pictures[card.picture_id]

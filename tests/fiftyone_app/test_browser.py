@@ -6,14 +6,17 @@ The App is slow to start, so the tests share one page, and each decides on sampl
 import re
 import shutil
 import threading
+import time
 from contextlib import contextmanager
 from datetime import date
 from unittest.mock import patch
+from uuid import uuid4
 
 import numpy as np
 import PIL.Image
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pymongo import MongoClient
 
 import pcdata
 from pcdata.fiftyone_app.database import URI_VARIABLE
@@ -23,7 +26,7 @@ from pcdata.store.store import Store
 from pcdata.token_guard import opened_in_browser
 from pcdata.workers import IN_PROCESS
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = 60_000
 MIDDLE_OF_OPEN_SAMPLE = """() => {
     const canvas = document.querySelector("[data-cy=group-sample-wrapper] canvas");
     const pixels = canvas?.getContext("2d").getImageData(canvas.width / 2, canvas.height / 2, 4, 1);
@@ -61,8 +64,8 @@ LEAST_CONTRAST = """() => {
 
 
 class App:
-    def __init__(self, page, lab):
-        self.page, self.lab = page, lab
+    def __init__(self, page, lab, database):
+        self.page, self.lab, self.database = page, lab, database
         self.panel = page.locator(".pcdata-review")
         self.message = self.panel.locator(".message")
         self.tiles = page.locator("[data-cy=fo-grid] [data-cy=looker]")
@@ -72,6 +75,16 @@ class App:
     def row(self, source):
         (sample,) = pcdata.open(self.lab).samples(source=source)
         return sample
+
+    def catch_up(self):
+        """Wait until the App has all that other commands did, and has drawn its views again."""
+        documents = self.database[self.database.datasets.find_one()["sample_collection_name"]]
+        for _ in range(2):  # the second change is shown only after all of the first
+            note, deadline = str(uuid4()), time.monotonic() + PATIENCE_MS / 1000
+            pcdata.annotate(self.lab, self.row("card-10-a.jpg").sample_id, note=note)
+            while not documents.find_one({"note": note}):
+                assert time.monotonic() < deadline
+                time.sleep(0.1)
 
     def operator(self, name, **params):
         self.page.evaluate("([name, p]) => __foo__.executeOperator(name, p)", [name, params])
@@ -138,6 +151,7 @@ def running(doubtful_once, tmp_path_factory, viewing, with_no_password, chromium
     nothing_else = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with (
         with_no_password(folder / "theirs") as uri,
+        MongoClient(uri) as client,
         patch.dict("os.environ", {URI_VARIABLE: uri}),
         viewing(lab, "--review") as (url, _),
         sync_playwright() as playwright,
@@ -151,7 +165,7 @@ def running(doubtful_once, tmp_path_factory, viewing, with_no_password, chromium
         with patch("webbrowser.open", page.goto), opened_in_browser(url, folder):
             expect(page.locator(".pcdata-review h2")).to_have_text("codeless-2.jpg")
         assert "view=captures" in page.url  # and not the selfies
-        yield App(page, lab)
+        yield App(page, lab, client.fiftyone)
         assert not troubles and not (lab / "cache/fiftyone").exists()
 
 
@@ -288,6 +302,7 @@ def test_dragged_corners_turn_a_card_upright_and_every_screen_shows_the_new_pict
     upright = read_image(app.lab / sample.face)
     upside_down = np.add(np.roll(sample.corners, 2, axis=0), [25, 0])
     pcdata.correct_corners(app.lab, sample.sample_id, upside_down, exact=True)
+    app.catch_up()
 
     def shown_face_is_upright():
         address = app.panel.locator(".face img").get_attribute("src")
@@ -341,6 +356,7 @@ def test_dragged_corners_turn_a_card_upright_and_every_screen_shows_the_new_pict
 
 def test_an_open_sample_keeps_its_arrows_its_form_and_its_buttons(app):
     page = app.page
+    app.catch_up()
     accepted = pcdata.status(app.lab).counts.accepted
     app.view("random audit", accepted)
     app.filter("status", "accepted")  # so that a rejected sample leaves the grid
@@ -439,6 +455,7 @@ def test_a_selection_gets_a_clear_form_and_a_waiting_decision_shows_as_such(app)
 
 def test_the_views_show_scores_twins_and_what_a_forged_card_is(app):
     page = app.page
+    app.catch_up()
     counts = pcdata.status(app.lab).counts
     app.view("rejected by reason", counts.rejected - 1)  # less the file with no card
     app.view("selfies", 1)

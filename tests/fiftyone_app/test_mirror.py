@@ -9,9 +9,11 @@ import cv2
 import numpy as np
 import PIL.Image
 import pillow_heif
+import pytest
 import yaml
 
 import pcdata
+from pcdata.fiftyone_app import screens
 from pcdata.fiftyone_app.previews import make_preview, preview_folder, preview_name
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.geometry import homography_between, outline_of
@@ -21,6 +23,7 @@ from pcdata.lab.curation.labels import relabel
 from pcdata.lab.curation.overview import overview
 from pcdata.lab.ingestion.sources import open_batch
 from pcdata.removal import forget
+from pcdata.store.shelf import Shelf
 from pcdata.store.store import Store
 from pcdata.workers import IN_PROCESS
 
@@ -119,7 +122,7 @@ def test_outlines_sit_on_the_cards_of_turned_jpeg_and_heic(issued, artwork, phot
     with mirrored(issued) as mirror:
         assert len(mirror.dataset) == 2
         for photo in mirror.dataset:
-            make_preview(Path(photo.filepath))
+            make_preview(Store(issued), Path(photo.filepath))
             preview = read_image(Path(photo.filepath))
             assert preview.shape[:2] == (1600, 1200)
             corners = np.multiply(photo.outline.points[0], (1200, 1600)) - 0.5
@@ -246,7 +249,7 @@ def test_each_page_of_a_scan_gets_its_own_preview_in_one_pass(
     pages[0].save(scan := io.BytesIO(), "TIFF", save_all=True, append_images=pages[1:])
     rows = add_photos(issued, {"scan.tif": scan.getvalue()})
     paths = [preview_folder(issued) / preview_name(each.source_sha256, each.frame) for each in rows]
-    make_preview(paths[0])
+    make_preview(Store(issued), paths[0])
     for page, path in zip(pages, paths, strict=True):
         assert cv2.absdiff(read_image(path), np.asarray(page.resize((1600, 1200)))).mean() < 4
 
@@ -276,3 +279,11 @@ def test_a_decision_stands_if_another_process_has_shown_it_first(built, mirrored
         assert mirror.decide(lambda: relabel(built, sample_id, 4)).applied
         group = group_of(mirror, "codeless.jpg")
         assert "original" in group and {each.card_number for each in group.values()} == {4}
+
+
+def test_a_screen_reads_only_the_records_that_it_shows(built, monkeypatch):
+    """A study has thousands of cards, and a key must not wait for them all."""
+    (sample,) = pcdata.open(built).samples(source="codeless.jpg")
+    monkeypatch.setattr(Shelf, "all", lambda shelf: pytest.fail(f"read all of {shelf.folder}"))
+    assert len(screens.screen(Store(built), sample, {}).others) == 5
+    assert screens.typed_label(Store(built), sample, "004").subject == "subject-d"

@@ -169,3 +169,18 @@ def test_a_mistyped_name_is_met_with_the_dataset_beside_it(tmp_path):
         Store(tmp_path / "Aberdeen_v2")
     with pytest.raises(PcdataError, match=r"other\. Check the path"):
         Store(tmp_path / "other")
+
+
+def test_a_record_that_was_read_before_is_still_checked(issued):
+    card_id, card = next(iter(Store(issued).cards.all().items()))
+    assert Store(issued).cards[card_id] == card
+    (path,) = (issued / "store/cards").glob(f"{card_id}.*.record.json")
+    path.write_bytes(path.read_bytes().replace(b"genuine", b"swap"))
+    with pytest.raises(PcdataError, match="damaged"):
+        Store(issued).cards.all()
+
+
+@pytest.mark.parametrize("typed", ["../subjects/x", "a/b", "\0", ""])
+def test_typed_words_lead_to_no_other_folder(issued, typed):
+    cards = Store(issued).cards
+    assert typed not in cards and Store(issued).subjects.keys()[0] not in cards

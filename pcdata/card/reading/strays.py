@@ -253,10 +253,16 @@ class PortraitFinder:
     def _likeness(self, seen: Array, shown: Array) -> Array:
         """To each card's portrait, in what sets it apart from the average that all resemble."""
         where = shown[self._inside] > 0
-        face, faces = seen[self._inside][where], self._details[:, where]
-        common = np.linalg.qr(self._common[:, where].T)[0]
-        face, faces = (each - each @ common @ common.T for each in (face, faces))
-        return faces @ face / (np.linalg.norm(faces, axis=1) * np.linalg.norm(face) + 1e-6)
+        shared = np.linalg.qr(self._common[:, where].T)[0]
+        common = np.zeros((len(where), shared.shape[1]), np.float32)
+        common[where] = shared
+        face = seen[self._inside] * where
+        face -= common @ (face @ common)
+        # By products alone: a copy of every card's detail would cost far more.
+        products = self._details @ np.c_[face, common]
+        whole = np.einsum("ij,ij,j->i", self._details, self._details, where.astype(np.float32))
+        lengths = np.sqrt(np.maximum(whole - (products[:, 1:] ** 2).sum(axis=1), 0))
+        return products[:, 0] / (lengths * np.linalg.norm(face) + 1e-6)
 
     def _seen(self, scene: _Scene, place: Homography) -> tuple[Array, Array]:
         """The detail of the panel of a card in this place, and what of it shows."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pcdata.lab.curation.decisions import Outcome, SampleIds, apply, curator, find_samples, new_step
-from pcdata.lab.curation.labels import labels_for
+from pcdata.lab.curation.labels import label_of
 from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -37,10 +37,8 @@ def history(name: str | Path, sample_id: str) -> History:
             store.index.samples(sample_id=sample_id) if steps else find_samples(store, sample_id)
         )
         named = {step.after.card_id or step.after.original_id for step in steps} - {None}
-        known = [label for s in samples if named for label in labels_for(store, s).values()]
-        return History(
-            steps=steps, titles={k.label_id: k.title for k in known if k.label_id in named}
-        )
+        known = filter(None, (label_of(store, s, key) for s in samples for key in named))
+        return History(steps=steps, titles={label.label_id: label.title for label in known})
 
 
 def undo(name: str | Path, sample_ids: SampleIds = (), *, who: str | None = None) -> Outcome:

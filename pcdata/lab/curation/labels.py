@@ -1,5 +1,6 @@
 """`relabel`, and the labels that a curator chooses from."""
 
+from operator import attrgetter
 from pathlib import Path
 
 from pcdata.lab.curation.decisions import (
@@ -17,6 +18,7 @@ from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
 from pcdata.model.events import Curation
+from pcdata.model.records import CardRecord, OriginalRecord
 from pcdata.model.sample import Sample
 from pcdata.store.store import Store, subject_key
 
@@ -106,6 +108,8 @@ def check_can_relabel(sample: Sample) -> None:
 
 def find_label(store: Store, sample: Sample, words: str) -> Label:
     """Find the one label that a number, an id or a subject means for this sample."""
+    if label := label_of(store, sample, words):
+        return label
     known, key = labels_for(store, sample).values(), subject_key(words)
     number = int(key) if key.isdecimal() else -1
     found = [
@@ -126,12 +130,23 @@ def find_label(store: Store, sample: Sample, words: str) -> Label:
 def labels_for(store: Store, sample: Sample) -> dict[str, Label]:
     """List, by id, all that this sample could be labelled as."""
     _check_is_no_selfie(sample)
-    names = {key: subject.name for key, subject in store.subjects.all().items()}
+    subjects = store.subjects.all()
+    records: list[CardRecord] | list[OriginalRecord]
     if sample.role == "portrait":
-        originals = sorted(store.originals.all().items(), key=lambda item: item[1].name)
-        return {key: _label(key, None, names[o.subject_id], o.name) for key, o in originals}
-    cards = sorted(store.cards.all().items(), key=lambda item: item[1].number)
-    return {key: _label(key, c.number, names[c.subject_id], c.kind) for key, c in cards}
+        records = sorted(store.originals.all().values(), key=attrgetter("name"))
+    else:
+        records = sorted(store.cards.all().values(), key=attrgetter("number"))
+    found = (_label(record, subjects[record.subject_id].name) for record in records)
+    return {label.label_id: label for label in found}
+
+
+def label_of(store: Store, sample: Sample, label_id: str | None) -> Label | None:
+    """Give the label with this id, if the sample could have it. No other record is read."""
+    shelf = store.originals if sample.role == "portrait" else store.cards
+    if sample.role == "selfie" or not label_id or label_id not in shelf:
+        return None
+    record = shelf[label_id]
+    return _label(record, store.subjects[record.subject_id].name)
 
 
 def _check_is_no_selfie(sample: Sample) -> None:
@@ -140,7 +155,9 @@ def _check_is_no_selfie(sample: Sample) -> None:
         raise PcdataError(f"{sample.source} is a selfie, which has no card. {fix}.")
 
 
-def _label(label_id: str, number: int | None, subject: str, detail: str) -> Label:
-    title = f"{number:03d} {subject}" if number else subject
-    title += "" if detail == "genuine" else f" ({detail})"
-    return Label(label_id=label_id, card_number=number, subject=subject, title=title)
+def _label(record: CardRecord | OriginalRecord, subject: str) -> Label:
+    if isinstance(record, OriginalRecord):
+        title = f"{subject} ({record.name})"
+        return Label(label_id=record.original_id, card_number=None, subject=subject, title=title)
+    title = f"{record.number:03d} {subject}" + f" ({record.kind})" * (record.kind != "genuine")
+    return Label(label_id=record.card_id, card_number=record.number, subject=subject, title=title)

@@ -1,6 +1,7 @@
 """Quick scores for a viewer, by the shipped matcher: nothing is trained, so any sample has one."""
 
 from collections.abc import Collection, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from pcdata.lab.evaluation.protocols.folds import MOST_TEST_PAIRS
 from pcdata.lab.evaluation.sources import CAPTURE_ROLES, ORIGINS, original_faces, read_samples
 from pcdata.lab.opening import open_dataset
 from pcdata.model.arrays import Array
+from pcdata.model.ids import digest
 from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store
 
@@ -37,19 +39,31 @@ class DetPoints(NamedTuple):
     impostor: int
 
 
+class _Originals(NamedTuple):
+    ids: list[str]
+    owners: list[str]
+    described: Array
+
+
+_WARM: dict[str, _Originals] = {}
+
+
 def sample_scores(
     name: str | Path, sample_ids: Collection[str] | None = None
 ) -> dict[str, SampleScore]:
     """By sample id, for each sample of any status that has a label and a template."""
     scores = {}
     with open_dataset(name, "stored", reading=True, or_release=True) as store:
-        names = {key: subject.name for key, subject in store.subjects.all().items()}
-        originals = [(o.original_id, names[o.subject_id]) for o in store.originals.all().values()]
-        for ids, genuine, others in _score_rows(store, _only(sample_ids)):
+        originals = _originals(store)
+        name_of = cache(lambda subject_id: store.subjects[subject_id].name)
+        for ids, genuine, others in _score_rows(store, originals, _only(sample_ids)):
             rows = ids, genuine.tolist(), others.max(axis=1).tolist(), others.argmax(axis=1)
             for sample_id, own, best, column in zip(*rows, strict=True):
-                closest = (best, *originals[column]) if best > -np.inf else (None, None, None)
-                scores[sample_id] = SampleScore(own, *closest)
+                scores[sample_id] = (
+                    SampleScore(own, best, originals.ids[column], name_of(originals.owners[column]))
+                    if best > -np.inf
+                    else SampleScore(own, None, None, None)
+                )
     return scores
 
 
@@ -66,7 +80,7 @@ def det_points(name: str | Path, sample_ids: Collection[str] | None = None) -> D
         origins = ORIGINS["simulated" if counts.keys() <= {"simulated"} else "real"]
         each, rng = MOST_TEST_PAIRS // max(1, sum(counts.values())), np.random.default_rng(0)
         genuine, impostor = [np.empty(0)], [np.empty(0)]
-        for _, own, others in _score_rows(store, filters | {"origin": origins}):
+        for _, own, others in _score_rows(store, _originals(store), filters | {"origin": origins}):
             some = others[:, rng.permutation(others.shape[1])[: max(2, each)]]
             genuine.append(own)
             impostor.append(some[np.isfinite(some)])
@@ -82,13 +96,26 @@ def _only(sample_ids: Collection[str] | None) -> dict[str, Any]:
     return {} if sample_ids is None else {"sample_id": list(sample_ids)}
 
 
-def _score_rows(store: Store, filters: dict[str, Any]) -> Iterator[tuple[Array, Array, Array]]:
+def _originals(store: Store) -> _Originals:
+    """Kept for the next call, since the App asks again after each decision."""
+    key = digest(store.root, store.originals.keys(), store.people().owners_key)
+    if not (found := _WARM.get(key)):
+        owners = {k: original.subject_id for k, original in store.originals.all().items()}
+        faces = original_faces(store, EmbeddingCache(Derived.FEATURES.within(store.root)))
+        _WARM.clear()
+        found = _WARM[key] = _Originals(
+            [*owners], [*owners.values()], CardMatcher().describe(faces)
+        )
+    return found
+
+
+def _score_rows(
+    store: Store, originals: _Originals, filters: dict[str, Any]
+) -> Iterator[tuple[Array, Array, Array]]:
     """Sample ids, their genuine scores, and a column for each original: -inf for their own."""
-    matcher, originals = CardMatcher(), list(store.originals.all().values())
-    column_of = {original.original_id: n for n, original in enumerate(originals)}
-    _, owners = np.unique([original.subject_id for original in originals], return_inverse=True)
-    cache = EmbeddingCache(Derived.FEATURES.within(store.root))
-    references = matcher.describe(original_faces(store, cache))
+    matcher, references = CardMatcher(), originals.described
+    column_of = {original_id: n for n, original_id in enumerate(originals.ids)}
+    _, owners = np.unique(originals.owners, return_inverse=True)
     captures = read_samples(store, role=CAPTURE_ROLES, original_id=list(column_of), **filters)
     usable = np.flatnonzero(captures.faces.has_template())
     for start in range(0, len(usable), _AT_ONCE):
