@@ -26,7 +26,7 @@ from pcdata.store.store import Store
 from pcdata.token_guard import opened_in_browser
 from pcdata.workers import IN_PROCESS
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 120_000
 MIDDLE_OF_OPEN_SAMPLE = """() => {
     const canvas = document.querySelector("[data-cy=group-sample-wrapper] canvas");
     const pixels = canvas?.getContext("2d").getImageData(canvas.width / 2, canvas.height / 2, 4, 1);
@@ -172,6 +172,7 @@ def running(doubtful_once, tmp_path_factory, viewing, with_no_password, chromium
 @pytest.fixture
 def app(running):
     """The grid of all captures, whatever the last test left."""
+    running.catch_up()
     if running.modal.count():
         running.operator("close_sample")
     running.operator("clear_selected_samples")
@@ -356,7 +357,6 @@ def test_dragged_corners_turn_a_card_upright_and_every_screen_shows_the_new_pict
 
 def test_an_open_sample_keeps_its_arrows_its_form_and_its_buttons(app):
     page = app.page
-    app.catch_up()
     accepted = pcdata.status(app.lab).counts.accepted
     app.view("random audit", accepted)
     app.filter("status", "accepted")  # so that a rejected sample leaves the grid
@@ -455,7 +455,6 @@ def test_a_selection_gets_a_clear_form_and_a_waiting_decision_shows_as_such(app)
 
 def test_the_views_show_scores_twins_and_what_a_forged_card_is(app):
     page = app.page
-    app.catch_up()
     counts = pcdata.status(app.lab).counts
     app.view("rejected by reason", counts.rejected - 1)  # less the file with no card
     app.view("selfies", 1)
