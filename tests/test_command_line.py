@@ -1,13 +1,15 @@
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 
 import pytest
+import typer
 
 import pcdata
-from pcdata.cli.app import main
+from pcdata.cli.app import app, main
 from pcdata.imaging.encode import jpeg_bytes
 
 
@@ -61,10 +63,10 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
 
 
-@pytest.mark.parametrize("words", [["--help"], ["export", "--help"]])
-def test_help_shows_no_value_beside_a_flag(run, words):
-    status, out, _ = run(*words)
-    assert status == 0 and "--help" in out and "<bool>" not in out
+def test_help_shows_no_python_type(run):
+    for words in ([], *([name] for name in typer.main.get_command(app).commands)):
+        status, out, _ = run(*words, "--help")
+        assert status == 0 and "--help" in out and not re.search("<[a-z]", out), words
 
 
 def test_every_verb_can_be_imported():

@@ -67,12 +67,16 @@ def main() -> None:
 
 
 def _command() -> Any:
-    """The whole command line. Typer would show `<bool>` beside a flag, as if it took a value."""
+    """The whole command line. Its help names each value, where Typer would show a Python type."""
     root: Any = typer.main.get_command(app)
     for command in (root, *root.commands.values()):
-        for option in command.get_params(typer.Context(command)):
-            if getattr(option, "is_flag", False):
-                option.metavar = ""
+        for parameter in command.get_params(typer.Context(command)):
+            if parameter.param_type_name == "argument":
+                parameter.display_type_rich = lambda ctx: None
+            elif parameter.is_flag:
+                parameter.metavar = ""
+            else:
+                parameter.metavar = parameter.metavar or parameter.name.split("_")[-1].upper()
     return root
 
 

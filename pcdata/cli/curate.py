@@ -30,7 +30,7 @@ Who = Annotated[
     str | None, typer.Option(metavar="NAME", help="Who decides; by default the system's user.")
 ]
 Sample = Annotated[str, typer.Argument(metavar="SAMPLE", help="A sample's id.")]
-Samples = Annotated[list[str], typer.Argument(metavar="SAMPLE...", help="Sample ids.")]
+Samples = Annotated[list[str], typer.Argument(metavar="SAMPLE", help="Sample ids.")]
 
 
 @app.command(rich_help_panel=CURATE, epilog="Example: pcdata review lab")

@@ -69,7 +69,7 @@ def capture(
 def verify(
     verifier: Annotated[Path, typer.Option(metavar="FILE", help="The issuer's verifier.json.")],
     photos: Annotated[
-        list[Path] | None, typer.Argument(metavar="PHOTO...", help="Photos of one card.")
+        list[Path] | None, typer.Argument(metavar="PHOTO", help="Photos of one card.")
     ] = None,
     live: Annotated[
         bool, typer.Option("--live", help="Serve a page that verifies with a camera instead.")

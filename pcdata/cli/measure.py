@@ -43,9 +43,12 @@ Backbone = Annotated[
 ]
 Layers = Annotated[
     Literal["heads", "all"] | None,
-    _option(help="What to tune; by default heads for dlib, and all for the others."),
+    _option(help="What to tune: heads (the default for dlib) or all (for the others)."),
 ]
-Loss = Annotated[Literal["mps", "am-softmax", "l2-softmax"] | None, _option(help="By default mps.")]
+Loss = Annotated[
+    Literal["mps", "am-softmax", "l2-softmax"] | None,
+    _option(help="mps (the default), am-softmax or l2-softmax."),
+]
 Margin = Annotated[float | None, _option(help="By default 0.5 for mps, and 5 for am-softmax.")]
 Shared = Annotated[bool, _option("--shared", help="One network for ID photos and selfies.")]
 Steps = Annotated[int | None, _option(help="By default 800.")]
@@ -75,7 +78,7 @@ def evaluate(
     ] = None,
     against: Annotated[
         Literal["originals", "selfies"] | None,
-        typer.Option(help="What captures are matched to; by default originals."),
+        typer.Option(metavar="WHAT", help="Match captures to originals (the default) or selfies."),
     ] = None,
     detector: Annotated[
         list[str] | None,
@@ -95,7 +98,8 @@ def evaluate(
         Path | None, typer.Option(metavar="OTHER", help="Train on another dataset.")
     ] = None,
     origin: Annotated[
-        Origins | None, typer.Option(help="Captures to use; by default real, if there are any.")
+        Origins | None,
+        typer.Option(help="Use real (the default, if there are any), simulated or all captures."),
     ] = None,
     train_origin: Annotated[
         Origins | None, typer.Option(help="Captures to train on, if not the same.")

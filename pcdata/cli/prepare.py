@@ -101,7 +101,7 @@ def cards(
 def pilot(
     name: Name,
     photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTO...", help="Photos of the first printed sheet.")
+        list[Path], typer.Argument(metavar="PHOTO", help="Photos of the first printed sheet.")
     ],
     as_json: Json = False,
 ) -> None:

@@ -44,7 +44,7 @@ def subjects(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[ACTION]", help=f"list (the default), {', '.join(_FORMS.values())}."
+            metavar="ACTION", help=f"list (the default), {', '.join(_FORMS.values())}."
         ),
     ] = None,
     new: Annotated[
