@@ -15,13 +15,15 @@ import PIL.Image
 
 from benchmarks.workspace import SEED, TEST_DATA
 from pcdata.biometrics.landmarks import portrait_landmarks
-from pcdata.card.reading.digital_copy import SmallOriginal, card_traces
+from pcdata.biometrics.same_picture import face_chip
+from pcdata.card.reading.digital_copy import SmallOriginal, card_traces, may_be_toned
 from pcdata.card.reading.photo import Photo
 from pcdata.imaging.decode import Frame, read_frame, read_image
 from pcdata.imaging.geometry import grey
 from pcdata.lab.pipeline.captures import _is_copy
 from pcdata.lab.pipeline.catalogue import Catalogue
 from pcdata.simulation.photo import simulate_photo
+from pcdata.simulation.picture import simulate_picture
 from pcdata.simulation.rig import load_rig
 from pcdata.store.store import Store
 
@@ -85,6 +87,34 @@ def portraits(pictures_of):
             yield *min(original.traces(*seen)), *timed(original.is_copied_by, *seen)
 
 
+def toned_portraits(name, pictures_of):
+    """The check's limits were chosen on the train subjects alone."""
+    for part in ("train", "test"):
+        asked = []
+        for path in sorted(TEST_DATA.glob(f"print-capture/{part}originalfaces/*")):
+            picture = read_image(next(path.iterdir()))
+            points = portrait_landmarks(picture)
+            original, chip = SmallOriginal.of(picture, points), face_chip(picture, points)
+            for portrait in map(grey, pictures_of(path, picture)):
+                if (found := portrait_landmarks(portrait)) is not None:
+                    is_near = may_be_toned(face_chip(portrait, found), chip)
+                    asked.append(is_near and original.is_toned_in(portrait, found))
+        print(f"{name}, {part} subjects: {sum(asked)} of {len(asked)} go to review", flush=True)
+
+
+def edited(path, picture):
+    values = picture / 255
+    edits = 1.2 * values, 0.7 * values, 1.3 * values - 0.15, values**0.6, values * (1.08, 1, 0.85)
+    for edit in edits:
+        toned = (255 * edit).clip(0, 255).astype(np.uint8)
+        yield from (toned, *saved_again(path, toned))
+
+
+def scanned(path, picture):
+    for rig in ("flatbed-300", "flatbed-600"):
+        yield simulate_picture(picture, load_rig(rig), (SEED, *path.name.encode())).pixels
+
+
 def saved_again(_, picture):
     height, width = picture.shape[:2]
     half = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
@@ -106,3 +136,6 @@ if __name__ == "__main__":
         report(folder, [*cards(catalogue, map(read_frame, sorted(folder.iterdir())))])
     report("Originals saved again", [*portraits(saved_again)])
     report("Real captures", [*portraits(captured)])
+    toned_portraits("Originals with edited tones", edited)
+    toned_portraits("Real captures", captured)
+    toned_portraits("Flatbed rigs", scanned)

@@ -60,7 +60,7 @@ Instrument = Annotated[
 @app.command(rich_help_panel=CAPTURE, epilog="Example: pcdata ingest lab DCIM --since 2026-03-01")
 def ingest(
     name: Name,
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or zips.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Files, folders or zips.")],
     rig: Rig = None,
     device: Device = None,
     operator: Operator = None,
@@ -287,7 +287,7 @@ def _describe_build(name: Path, report: "BuildReport") -> list[str]:
 def forget(
     name: Name,
     sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[FILE]...", help="Names, hashes or sample ids.")
+        list[str] | None, typer.Argument(metavar="FILE", help="Names, hashes or sample ids.")
     ] = None,
     no_card: Annotated[
         bool, typer.Option("--no-card", help="All files that were read and show no card.")
@@ -375,15 +375,9 @@ def import_portraits(
             jobs=jobs,
             progress=progress,
         )
-    finish(
-        result,
-        as_json,
-        [
-            *_describe_import(name, result),
-            *describe_doubts(result.doubts),
-            f"Next: `pcdata evaluate {quoted(name)}`.",
-        ],
-    )
+    review = f"`pcdata view {quoted(name)} --review`, then " * bool(result.review)
+    lines = [*_describe_import(name, result), *describe_doubts(result.doubts)]
+    finish(result, as_json, [*lines, f"Next: {review}`pcdata evaluate {quoted(name)}`."])
 
 
 def _describe_import(name: Path, result: "Imported") -> list[str]:
@@ -409,5 +403,8 @@ def _describe_import(name: Path, result: "Imported") -> list[str]:
             f"looks like {doubt.likely_subject or 'no original'}"
             for doubt in result.misfiled
         ]
-        lines += [f"To check in `pcdata view {quoted(name)}`:", *some(doubts, 25)]
+        lines += ["Perhaps misfiled:", *some(doubts, 25)]
+    if result.may_be_copies:
+        lines += ["Perhaps never printed, but the original with edited tones:"]
+        lines += some(result.may_be_copies)
     return lines

@@ -56,6 +56,8 @@ class Imported(Frozen):
     review: int
     rejected: int
     misfiled: tuple[Misfiled, ...]
+    may_be_copies: list[str]
+    """Files that wait in review, as each may be its original with edited tones."""
     left_out: dict[str, str]
     """Files or subjects, and why."""
     doubts: list[Doubt]
@@ -130,6 +132,10 @@ def import_portraits(
             subjects=len(store.subjects.keys()),
             **{status: counts[status] for status in ("accepted", "review", "rejected")},
             misfiled=_misfiled(store),
+            may_be_copies=[
+                sample.source
+                for sample in store.index.samples(status="review", reason="may-be-copy")
+            ],
             doubts=doubts,
             left_out=left_out,
             joined=taken.joined,

@@ -50,6 +50,9 @@ REASONS = {
     "portrait-differs": Reason("review", "The face is not the one printed on that card. Check it."),
     "poor-alignment": Reason("review", "The card's outline is unsure. Check its corners."),
     "misfiled": Reason("review", "This looks like another subject's picture. Relabel or accept."),
+    "may-be-copy": Reason(
+        "review", "This may be the original with edited tones. Accept it only if it was printed."
+    ),
     "no-face": Reason("rejected", "No face was found. Take the picture again."),
     "several-faces": Reason("rejected", "There is more than one face. Crop or retake it."),
     "no-consent": Reason("rejected", "The subject table gives no consent for this person."),

@@ -10,6 +10,7 @@ from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.model.errors import PcdataError
 from pcdata.simulation.photo import simulate_photo
+from pcdata.simulation.picture import simulate_picture
 from pcdata.simulation.rig import load_rig
 from pcdata.workers import IN_PROCESS
 
@@ -60,20 +61,47 @@ def test_flatbed_scans_pass_even_with_paper_clipped_to_white(issued, artwork, ad
     assert [(row.origin, row.status) for row in rows] == [("real", "accepted")] * 4
 
 
-def test_an_imported_original_saved_again_is_no_capture(faces, tmp_path):
-    original = read_image(faces / "subject-a.jpg")
-    height, width = original.shape[:2]
-    files = {
-        "originals/a/a.jpg": (faces / "subject-a.jpg").read_bytes(),
-        "captures/a/same.png": png_bytes(original),
-        "captures/a/smaller.jpg": jpeg_bytes(cv2.resize(original, None, fx=0.6, fy=0.6), 75),
-        "captures/a/cropped.jpg": jpeg_bytes(original[height // 12 :, width // 10 :], 85),
-        "captures/a/printed.jpg": jpeg_bytes(cv2.convertScaleAbs(original, alpha=0.85, beta=20)),
-    }
+def imported(tmp_path, files):
     for name, content in files.items():
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "in" / name).write_bytes(content)
-    pcdata.import_portraits(tmp_path / "lab", tmp_path / "in", jobs=IN_PROCESS)
-    reasons = {row.source: row.reason for row in pcdata.open(tmp_path / "lab").samples()}
-    copies = dict.fromkeys(["same.png", "smaller.jpg", "cropped.jpg"], "digital-copy")
-    assert reasons == copies | {"printed.jpg": None}
+    result = pcdata.import_portraits(tmp_path / "lab", tmp_path / "in", jobs=IN_PROCESS)
+    return result, {row.source: row for row in pcdata.open(tmp_path / "lab").samples()}
+
+
+def test_an_imported_original_is_no_capture_when_saved_again_or_toned(faces, tmp_path):
+    original = read_image(faces / "subject-a.jpg")
+    height, width = original.shape[:2]
+    cropped = original[height // 12 :, width // 10 :]
+    copies = {
+        "same.png": png_bytes(original),
+        "smaller.jpg": jpeg_bytes(cv2.resize(original, None, fx=0.6, fy=0.6), 75),
+        "cropped.jpg": jpeg_bytes(cropped, 85),
+    }
+    toned = {
+        "duller.jpg": jpeg_bytes(cv2.convertScaleAbs(original, alpha=0.85, beta=20)),
+        "lighter.jpg": jpeg_bytes(np.uint8(255 * (cropped / 255) ** 0.6), 75),
+    }
+    printed = jpeg_bytes(simulate_picture(original, load_rig("aberdeen-phone"), 1).pixels)
+    captures = copies | toned | {"printed.jpg": printed}
+    files = {f"captures/a/{name}": content for name, content in captures.items()}
+    files["originals/a/a.jpg"] = (faces / "subject-a.jpg").read_bytes()
+    result, rows = imported(tmp_path, files)
+    assert {name: (row.status, row.reason) for name, row in rows.items()} == {
+        **dict.fromkeys(copies, ("rejected", "digital-copy")),
+        **dict.fromkeys(toned, ("review", "may-be-copy")),
+        "printed.jpg": ("accepted", None),
+    }
+    assert sorted(result.may_be_copies) == sorted(toned)
+    assert rows["printed.jpg"].origin == "imported"  # and so was checked
+
+
+def test_naming_a_toned_copy_does_not_accept_it(faces, tmp_path):
+    files = {f"originals/{n}/{n}.jpg": (faces / f"subject-{n}.jpg").read_bytes() for n in "ab"}
+    toned = cv2.convertScaleAbs(read_image(faces / "subject-b.jpg"), alpha=0.7)
+    (row,) = imported(tmp_path, files | {"captures/a/dark.jpg": jpeg_bytes(toned)})[1].values()
+    assert row.reason == "misfiled"
+    (named,) = pcdata.relabel(tmp_path / "lab", row.sample_id, "b").samples
+    assert (named.subject, named.status, named.reason) == ("b", "review", "may-be-copy")
+    (scan,) = pcdata.accept(tmp_path / "lab", row.sample_id).samples
+    assert (scan.subject, scan.status) == ("b", "accepted")

@@ -6,6 +6,7 @@ to white and ink to black, but not also put every tone between them back where i
 
 An editor's brightness or contrast moves every grey, but by one curve for the whole picture. That
 is allowed for where a card lies exactly square, as it does on a page and hardly ever on a scanner.
+A portrait that was rectified elsewhere may have been made square, so there it is only a doubt.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from pcdata.biometrics.landmarks import similarity_between
 from pcdata.card.reading.photo import Photo, Reading
 from pcdata.card.reading.portrait_check import CHECK_PX_PER_MM
 from pcdata.imaging.geometry import (
@@ -39,6 +41,10 @@ _TONES = (50, 100, 150, 200, _WHITE)
 _CALM_LEVELS = 40  # from darkest to lightest nearby; edges are where resamplers differ
 _LEAST_PIXELS = 150
 _ORIGINAL_PX = 180  # a card's portrait is compared at this size too
+_PORTRAIT_SQUARE = 0.001  # radians
+# What one tone curve leaves unexplained, as a share of the picture's contrast.
+_UNEXPLAINED_AT_A_GLANCE, _UNEXPLAINED = 0.065, 0.05
+_ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-5)
 
 
 class PrintSigns(NamedTuple):
@@ -80,7 +86,7 @@ def card_traces(photo: Photo, reading: Reading, artwork: Image) -> PrintSigns:
     to_photo = reading.card_to_photo @ pixels_to_mm(place, size)
     in_view = _in_view(to_photo, size, photo.frame.size)
     if lies_square(reading):
-        toned = traces_in(seen, _toned_as(seen, source, in_view), in_view)
+        toned = traces_in(seen, _toned_as(seen, source, _is_calm(source) & in_view), in_view)
         if toned.are_absent(_IF_TONED):
             return toned
     return traces_in(seen, source, in_view)
@@ -98,6 +104,13 @@ def may_be_copy(seen: Image, source: Image) -> bool:
     unclipped = tone < _WHITE
     kept = unclipped & (change <= _IN_CARD[0])
     return bool(3 * np.count_nonzero(kept) > np.count_nonzero(unclipped))
+
+
+def may_be_toned(seen: Image, source: Image) -> bool:
+    """A quick first look, which few captures pass: one tone curve makes the one of the other."""
+    seen, source = (cv2.boxFilter(image, -1, (7, 7)) for image in (seen, source))
+    left = cv2.absdiff(seen, _toned_as(seen, source, np.ones(source.shape, bool)))
+    return bool(left.mean() <= _UNEXPLAINED_AT_A_GLANCE * seen.std())
 
 
 @dataclass(frozen=True)
@@ -121,17 +134,43 @@ class SmallOriginal:
         found = [traces_in(_resized(portrait, size), self.pixels)]
         if landmarks is not None:
             fit = cv2.estimateAffinePartial2D(self.landmarks, landmarks, method=cv2.LMEDS)[0]
-            to_portrait = np.vstack([fit, (0, 0, 1)])
-            in_view = _in_view(to_portrait, size, portrait.shape[1::-1])
-            large = Warper(portrait).warp(to_portrait @ scaling(0.5), (2 * size[0], 2 * size[1]))
-            found.append(traces_in(halved(large), self.pixels, in_view))
+            seen, in_view = self._laid_over(portrait, np.vstack([fit, (0, 0, 1)]))
+            found.append(traces_in(seen, self.pixels, in_view))
         return found
 
+    def is_toned_in(self, portrait: Image, landmarks: Points) -> bool:
+        """Whether a grey portrait is this under one tone curve, neither turned nor skewed."""
+        to_portrait = similarity_between(self.landmarks, landmarks)
+        for most_turn in (3 * _PORTRAIT_SQUARE, _PORTRAIT_SQUARE):  # the first fit is rough
+            seen, in_view = self._laid_over(portrait, to_portrait, margin_px=3)
+            toned, start = _toned_as(seen, self.pixels, in_view), np.eye(2, 3, dtype=np.float32)
+            try:
+                _, step = cv2.findTransformECC(
+                    toned, seen, start, cv2.MOTION_AFFINE, _ECC_STOP, in_view.view(np.uint8), 3
+                )
+            except cv2.error:  # it diverges on unlike pictures
+                return False
+            to_portrait = to_portrait @ np.vstack([step, (0, 0, 1)])
+            if abs(to_portrait[(0, 1), (1, 0)]).max() > most_turn * to_portrait[0, 0]:
+                return False
+        seen, in_view = self._laid_over(portrait, to_portrait, margin_px=3)
+        _, change = _tone_and_change(seen, _toned_as(seen, self.pixels, in_view))
+        return bool(np.percentile(change[in_view], 90) <= _UNEXPLAINED * seen[in_view].std())
 
-def _toned_as(seen: Image, source: Image, in_view: Array) -> Image:
-    """The source, with each grey as it is seen on average in the calm places."""
-    calm = _is_calm(source) & in_view
-    counts, sums = (np.bincount(source[calm], each, 256) for each in (None, seen[calm]))
+    def _laid_over(
+        self, portrait: Image, to_portrait: Homography, margin_px: int = 0
+    ) -> tuple[Image, Array]:
+        """The portrait on this one's grid, and where it reaches."""
+        size = self.pixels.shape[::-1]
+        large = Warper(portrait).warp(to_portrait @ scaling(0.5), (2 * size[0], 2 * size[1]))
+        in_view = _in_view(to_portrait, size, portrait.shape[1::-1]).view(np.uint8)
+        margin = np.ones((2 * margin_px + 1,) * 2, np.uint8)
+        return halved(large), cv2.erode(in_view, margin, borderValue=0) > 0
+
+
+def _toned_as(seen: Image, source: Image, places: Array) -> Image:
+    """The source, with each grey as it is seen on average in these places."""
+    counts, sums = (np.bincount(source[places], each, 256) for each in (None, seen[places]))
     if not (greys := np.flatnonzero(counts)).size:
         return source
     curve = np.interp(np.arange(256), greys, sums[greys] / counts[greys])

@@ -18,7 +18,7 @@ from pcdata.biometrics.same_picture import (
 )
 from pcdata.biometrics.template import extract_template
 from pcdata.card.design.portrait import passport_crop
-from pcdata.card.reading.digital_copy import SmallOriginal, may_be_copy
+from pcdata.card.reading.digital_copy import SmallOriginal, may_be_copy, may_be_toned
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import crop_png_bytes
 from pcdata.imaging.geometry import grey, halved
@@ -77,8 +77,12 @@ def analyse_portrait(
     simulated = source.origin == "simulated"
     # A relabel says whose it is, not that it was photographed.
     likely = {filing.original_id, *filing.candidates[:1], *gallery.of_subject[source.subject_id]}
-    if not simulated and _is_copy(pixels, landmarks, map(gallery.decoded, likely)):
-        doubt = {"problem": "digital-copy"}
+    if not simulated:
+        glances, own_original = _glances(pixels, landmarks), gallery.decoded(filing.original_id)
+        if _is_copy(pixels, landmarks, glances, map(gallery.decoded, likely)):
+            doubt = {"problem": "digital-copy"}
+        elif not doubt and _is_toned_copy(pixels, landmarks, glances, own_original):
+            doubt = {"problem": "may-be-copy"}
     content = crop_png_bytes(portrait, simulated=simulated)
     return Finding(
         sample_id=sample_id,
@@ -116,14 +120,23 @@ class _Original(NamedTuple):
     glances: list[Image]
 
 
-def _is_copy(pixels: Image, landmarks: Points | None, originals: Iterable[_Original]) -> bool:
+def _is_copy(
+    pixels: Image, landmarks: Points | None, glances: list[Image], originals: Iterable[_Original]
+) -> bool:
     """A glance shows that most captures have lost the original's greys, which spares the check."""
-    glances = _glances(pixels, landmarks)
     return any(
         original.small.is_copied_by(pixels, landmarks)
         for original in originals
         if any(map(may_be_copy, glances, original.glances))
     )
+
+
+def _is_toned_copy(
+    pixels: Image, landmarks: Points | None, glances: list[Image], original: _Original
+) -> bool:
+    if landmarks is None or not may_be_toned(glances[-1], original.glances[-1]):
+        return False
+    return original.small.is_toned_in(pixels, landmarks)
 
 
 def _glances(pixels: Image, landmarks: Points | None) -> list[Image]:

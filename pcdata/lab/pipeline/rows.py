@@ -71,7 +71,7 @@ def status_of(
     if curation.if_it_fits:
         named = curation.card_id or curation.original_id
         can_accept &= named in (finding.card_id, finding.original_id)
-        can_accept &= status != "rejected" and reason != "portrait-differs"
+        can_accept &= status != "rejected" and reason not in ("portrait-differs", "may-be-copy")
     if curation.status and reason not in _NOBODY_OVERRULES:
         if curation.status != "accepted":
             return curation.status, curation.reason or reason or "curator"
