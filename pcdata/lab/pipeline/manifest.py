@@ -35,10 +35,14 @@ def places_of(store: Store, **filters: Collection[str]) -> set[Place]:
 def write_manifest(store: Store, changed: Collection[Place] | None = None) -> None:
     """Replace both files. `changed` promises that they are current at every other place."""
     files = {store.manifest_path: ["capture", "portrait"], store.selfies_path: ["selfie"]}
-    if not store.index.count(role="selfie"):
+    is_few = changed is not None and len(changed) <= _MOST_PATCHES
+    # Where there were no selfies, only the changed sources need be asked.
+    had_none = is_few and not store.selfies_path.exists()
+    among = {"source_sha256": [sha256 for _, sha256 in changed or ()]} if had_none else {}
+    if not store.index.count(role="selfie", **among):
         files.popitem()[0].unlink(missing_ok=True)
     for path, roles in files.items():
-        is_patch = changed is not None and len(changed) <= _MOST_PATCHES and path.exists()
+        is_patch = is_few and path.exists()
         with atomic_path(path, durable=False) as scratch, scratch.open("wb", _BLOCK_BYTES) as file:
             file.writelines(
                 _patched(store, path, roles, changed or ()) if is_patch else _lines(store, roles)
