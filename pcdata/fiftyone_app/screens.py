@@ -50,6 +50,8 @@ class Screen(Frozen):
     face: Picture | None
     card: Picture | None
     """Or the whole photo, if no card was rectified."""
+    is_portrait: bool
+    """It was imported, and so is labelled by its subject and has no card."""
     own: Picture | None
     """What the sample is labelled as."""
     others: list[Picture]
@@ -95,6 +97,7 @@ def screen(store: Store, sample: Sample, scores: dict[str, Any]) -> Screen:
         tags=said.tags,
         face=_crop(store, sample.face, "Captured face"),
         card=_crop(store, sample.card, "Captured card") or _whole_photo(store, sample),
+        is_portrait=sample.role == "portrait",
         own=own,
         others=others,
         default_reason=sample.reason
@@ -223,7 +226,9 @@ def _crop(store: Store, path: str | None, title: str) -> Picture | None:
 
 def _whole_photo(store: Store, sample: Sample) -> Picture | None:
     is_held = sample.source_sha256 in store.sources  # a release holds no photos
-    return Picture(path=_preview(store, sample), title="Whole photo") if is_held else None
+    if not is_held or (sample.role == "portrait" and sample.face):  # that is the face itself
+        return None
+    return Picture(path=_preview(store, sample), title="Whole photo")
 
 
 def _preview(store: Store, sample: Sample) -> Path:

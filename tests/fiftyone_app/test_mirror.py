@@ -287,3 +287,15 @@ def test_a_screen_reads_only_the_records_that_it_shows(built, monkeypatch):
     monkeypatch.setattr(Shelf, "all", lambda shelf: pytest.fail(f"read all of {shelf.folder}"))
     assert len(screens.screen(Store(built), sample, {}).others) == 5
     assert screens.typed_label(Store(built), sample, "004").subject == "subject-d"
+
+
+def test_an_imported_portrait_is_shown_once_and_named_by_its_subject(faces, tmp_path):
+    for path, name in {"originals/a": "a", "originals/b": "b", "captures/a": "b"}.items():
+        (tmp_path / "in" / path).mkdir(parents=True)
+        shutil.copy(faces / f"subject-{name}.jpg", tmp_path / "in" / path)
+    pcdata.import_portraits(lab := tmp_path / "lab", tmp_path / "in", simulated=True)
+    (sample,) = pcdata.open(lab).samples(status="review")
+    shown = screens.screen(Store(lab), sample, {})
+    assert shown.is_portrait and shown.face and not shown.card
+    with pytest.raises(pcdata.PcdataError, match="subject's name, or an original's id"):
+        screens.typed_label(Store(lab), sample, "7")

@@ -119,7 +119,8 @@ def find_label(store: Store, sample: Sample, words: str) -> Label:
         or number == label.card_number
     ]
     if not found:
-        fix = "Give a card's number or id, an original's id, or a subject"
+        other = "an original's id" if sample.role == "portrait" else "a card's number or id"
+        fix = f"Give a subject's name, or {other}"
         raise PcdataError(f"Nothing in {store.root.name} is called '{words}'. {fix}.")
     if len(found) > 1:
         choices = ", ".join(f"{label.label_id} ({label.title})" for label in found)

@@ -24,6 +24,7 @@ import { ask as askServer, loadImage } from "./server.js";
  * @property {string[]} tags
  * @property {Picture | null} face
  * @property {Picture | null} card
+ * @property {boolean} is_portrait
  * @property {Picture | null} own
  * @property {Picture[]} others
  * @property {string} default_reason

@@ -163,7 +163,7 @@ export class Review {
         { keys: ["O"], label: "Reject, other reason", run: askReason, refusal },
         {
           keys: ["N", "#"],
-          label: "Type a card's number",
+          label: screen.is_portrait ? "Type a subject" : "Type a card's number",
           run: () => askNumber(""),
           refusal: relabel,
         },
@@ -222,7 +222,7 @@ export class Review {
     };
     const input = this.#askText(
       screen,
-      "The card's printed number, or its subject",
+      screen.is_portrait ? "The subject's name" : "The card's printed number, or its subject",
       start,
       save,
       [],
