@@ -12,6 +12,7 @@ from pcdata.capture_app.certificate import fingerprint, own_addresses, self_sign
 from pcdata.capture_app.checking import Checking
 from pcdata.capture_app.server import Task, application
 from pcdata.capture_app.shoot import Shoot
+from pcdata.lab.issuing.card_files import restore_references
 from pcdata.lab.opening import open_dataset
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError
@@ -71,6 +72,7 @@ def capture(
         open_dataset(name, "indexed", progress=progress) as store,
         closing(Shoot(store, device)) as shoot,
     ):
+        restore_references(store, None, progress)
         _serve(shoot, port, host, certificate, key, browser, on_ready)
     return Captured(frames=shoot.frames, views=shoot.views)
 

@@ -43,9 +43,7 @@ def subjects(
     name: Name,
     words: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="ACTION", help=f"list (the default), {', '.join(_FORMS.values())}."
-        ),
+        typer.Argument(metavar="ACTION", help=f"list (the default), {', '.join(_FORMS.values())}."),
     ] = None,
     new: Annotated[
         bool, typer.Option("--new", help="For give and merge: SUBJECT is not a subject yet.")

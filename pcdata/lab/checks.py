@@ -1,6 +1,5 @@
 """`fsck`: check what is precious against its hashes, and rebuild what is disposable."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from pcdata.lab.issuing.card_files import check_key_pair
+from pcdata.lab.issuing.card_files import check_key_pair, intact_card_files, restore_references
 from pcdata.lab.issuing.print_folder import update_print_folder
 from pcdata.lab.opening import refresh
 from pcdata.lab.pipeline.run import discard_damaged_crops
@@ -56,6 +55,7 @@ def fsck(name: str | Path, *, jobs: int | None = None, progress: Progress = sile
         if problems:
             return Check(checked=len(checks), problems=problems)
         _discard_doubtful(store, progress)
+        restore_references(store, jobs, progress)
         reprocessed = refresh(store, jobs=jobs, progress=progress).analysed
         update_print_folder(store)
         ledger = store.journal.ledger()
@@ -147,8 +147,9 @@ def _discard_doubtful(store: Store, progress: Progress) -> None:
     for path in list(store.root.rglob(f".*{PARTIAL_SUFFIX}")):
         if path.is_file() and not path.is_relative_to(store.journal.folder):
             path.unlink()
-    for derived in with_scope("card"):
-        shutil.rmtree(derived.within(store.root), ignore_errors=True)
+    of_cards = {path for each in with_scope("card") for path in each.within(store.root).glob("*.*")}
+    for path in of_cards.difference(intact_card_files(store)):
+        path.unlink()
     for path in (store.print_folder / "cards.json", store.manifest_path):
         path.unlink(missing_ok=True)
     if not store.index_is_sound():

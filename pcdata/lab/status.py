@@ -9,7 +9,7 @@ from statistics import mean
 
 from jinja2 import Environment, PackageLoader
 
-from pcdata.lab.issuing.card_files import thumbnail
+from pcdata.lab.issuing.card_files import restore_thumbnails, thumbnail
 from pcdata.lab.opening import open_dataset
 from pcdata.lab.pipeline.coverage import (
     Counts,
@@ -76,7 +76,7 @@ def status(name: str | Path, *, progress: Progress = silent) -> Status:
 
     Args:
         name: The dataset's folder. No new photo is read; `build` does that.
-        progress: Hears of the work, if a lost index has to be made again.
+        progress: Hears of the work, if a lost index or cache has to be made again.
 
     Example:
         >>> now = pcdata.status("demo")
@@ -87,10 +87,10 @@ def status(name: str | Path, *, progress: Progress = silent) -> Status:
     with open_dataset(
         name, "indexed" if was_built else "stored", reading=True, progress=progress
     ) as store:
-        return _status(store)
+        return _status(store, progress)
 
 
-def _status(store: Store) -> Status:
+def _status(store: Store, progress: Progress) -> Status:
     ledger, (covered, reshoots) = store.journal.ledger(), coverage(store)
     unbuilt, in_use = pending_sources(store), set(ledger.sources.values())
     missing = covered.missing + sum(kind.missing for kind in covered.recaptures.values())
@@ -107,7 +107,7 @@ def _status(store: Store) -> Status:
         variety=variety(store),
         held_back=held_back(store),
         reshoot=reshoots,
-        reshoot_list=_write_reshoot_list(store, covered, reshoots),
+        reshoot_list=_write_reshoot_list(store, covered, reshoots, progress),
         disk=Disk(
             needed_bytes=missing * bytes_each,
             free_bytes=shutil.disk_usage(store.root).free,
@@ -120,7 +120,9 @@ def _status(store: Store) -> Status:
     )
 
 
-def _write_reshoot_list(store: Store, covered: Coverage, reshoots: list[Reshoot]) -> Path | None:
+def _write_reshoot_list(
+    store: Store, covered: Coverage, reshoots: list[Reshoot], progress: Progress
+) -> Path | None:
     """None if nothing is missing, or if the dataset is read-only or another command holds it."""
     path = store.print_folder / "reshoot.html"
     if store.is_stand_in:
@@ -128,6 +130,7 @@ def _write_reshoot_list(store: Store, covered: Coverage, reshoots: list[Reshoot]
     try:
         with store.exclusive(wait=False):
             if reshoots:
+                restore_thumbnails(store, (each.card_id for each in reshoots), progress)
                 write_atomic(path, _page(store, covered, reshoots).encode(), durable=False)
                 return path
             path.unlink(missing_ok=True)

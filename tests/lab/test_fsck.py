@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 import pcdata
@@ -61,6 +63,28 @@ def test_a_broken_crop_is_made_again(built):
     crop.write_bytes(whole[:5000] + bytes(100) + whole[5100:])
     assert pcdata.fsck(built, jobs=IN_PROCESS).reprocessed == 1
     assert crop.read_bytes() == whole
+
+
+def test_only_the_broken_files_of_cards_are_made_again(built):
+    pcdata.status(built)
+    whole = {
+        p: p.read_bytes() for f in ("references", "thumbnails") for p in built.glob(f"cache/{f}/*")
+    }
+    for cut in (min(whole), max(whole)):
+        cut.write_bytes(whole[cut][:-9])
+    (stale := min(whole).with_name("a-card.1.npz")).write_bytes(b"of an earlier version")
+    heard = set()
+    pcdata.fsck(built, jobs=IN_PROCESS, progress=lambda task, _, total: heard.add((task, total)))
+    assert ("Preparing cards", 2) in heard and not stale.exists()
+    assert {path: path.read_bytes() for path in whole} == whole
+
+
+@pytest.mark.parametrize("verb", [pcdata.status, pcdata.build])
+def test_a_lost_cache_of_cards_is_made_again_once_and_with_progress(built, verb):
+    shutil.rmtree(built / "cache")
+    heard = []
+    verb(built, progress=lambda *said: heard.append(said))
+    assert heard.count(("Preparing cards", 10, 10)) == 1
 
 
 def test_a_broken_index_names_its_fix_and_is_rebuilt(built):

@@ -4,6 +4,9 @@
 """
 
 import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,10 +14,12 @@ from isal import isal_zlib
 
 from pcdata.model.errors import PcdataError
 from pcdata.model.layout import Layout
+from pcdata.model.progress import Progress, track
 from pcdata.model.records import CardRecord
 from pcdata.store.files import write_atomic
 from pcdata.store.personal_data import Derived
 from pcdata.store.store import Store, make_issuer_key
+from pcdata.workers import map_tasks, workers_for
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -23,6 +28,8 @@ if TYPE_CHECKING:
     from pcdata.model.arrays import Image
 
 _THUMBNAIL_PX = 144
+_CARDS_A_TASK = 20
+_END_OF_JPEG = b"\xff\xd9"
 
 
 def issuer_key(store: Store) -> "Ed25519PrivateKey":
@@ -54,6 +61,25 @@ def check_key_pair(store: Store) -> None:
         signing = issuer_key(store).public_key().public_bytes_raw()
         if signing != public_key(store):
             raise PcdataError(f"The keys in {store.key_path.parent} do not match. Restore them.")
+
+
+def restore_references(store: Store, jobs: int | None, progress: Progress) -> None:
+    """Make any that are lost once, where each reader would else make them all, and in silence."""
+    _restore(store, store.cards.keys(), _reference_path, jobs, progress)
+
+
+def restore_thumbnails(store: Store, card_ids: Iterable[str], progress: Progress) -> None:
+    _restore(store, card_ids, _thumbnail_path, None, progress)
+
+
+def intact_card_files(store: Store) -> Iterator[Path]:
+    """Yield the references and thumbnails that are whole. A power cut may have cut others short."""
+    for card_id in store.cards.keys():  # noqa: SIM118
+        reference, small = _reference_path(store, card_id), _thumbnail_path(store, card_id)
+        with suppress(FileNotFoundError, isal_zlib.error):  # type: ignore[arg-type]
+            isal_zlib.decompress(reference.read_bytes())
+            if small.read_bytes().endswith(_END_OF_JPEG):
+                yield from (reference, small)
 
 
 def load_reference(store: Store, card_id: str) -> "CardReference | None":
@@ -103,6 +129,28 @@ def read_artwork(store: Store, card_id: str) -> "Image":
     if hashlib.sha256(content).hexdigest() not in known:
         raise PcdataError(f"{path} is damaged or missing. Restore it from a backup.")
     return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB))
+
+
+def _restore(
+    store: Store,
+    card_ids: Iterable[str],
+    path_of: Callable[[Store, str], Path],
+    jobs: int | None,
+    progress: Progress,
+) -> None:
+    lost = [card_id for card_id in card_ids if not path_of(store, card_id).exists()]
+    tasks = [lost[at : at + _CARDS_A_TASK] for at in range(0, len(lost), _CARDS_A_TASK)]
+    results = map_tasks(partial(_cache_all, store.root), tasks, jobs=workers_for(len(lost), jobs))
+    if lost:
+        done = (card_id for task, _ in results for card_id in task)
+        list(track(done, "Preparing cards", len(lost), progress))
+
+
+def _cache_all(root: Path, card_ids: list[str]) -> None:
+    with closing(Store(root)) as store:
+        for card_id in card_ids:
+            with suppress(PcdataError):  # whoever needs that card says that its artwork is damaged
+                _cache_again(store, card_id)
 
 
 def _cache_again(store: Store, card_id: str) -> "CardReference":

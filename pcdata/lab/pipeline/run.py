@@ -9,6 +9,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+from pcdata.lab.issuing.card_files import restore_references
 from pcdata.lab.pipeline.job import AnalysisSettings, Job, failed
 from pcdata.lab.pipeline.manifest import (
     is_manifest_current,
@@ -210,6 +211,7 @@ def _analyse(
         index.invalidate(job.source for job in todo)
         outdate_manifest(store)
         index.set_note(_APPLIED, None)
+    restore_references(store, jobs, progress)
     run = partial(run_tasks, jobs=jobs, scheduler=scheduler, shared=[store.root])
     results = _results(store, todo, run, progress)
     for batch in _every_few_seconds(track(results, "Reading sources", len(todo), progress)):
