@@ -55,6 +55,11 @@ def test_subjects_keep_their_splits_and_revealed_attributes(copy_of_planted, tmp
     for lacking in (release.pairs, lambda: release.original(next(release.samples()))):
         with pytest.raises(pcdata.PcdataError, match="--with-originals"):
             lacking()
+    heard = []
+    for against in ("originals", "selfies"):
+        with pytest.raises(pcdata.PcdataError, match=f"--with-{against}"):
+            pcdata.evaluate(done.folder, against=against, progress=lambda *said: heard.append(said))
+    assert not heard  # it refuses before the work
 
 
 def test_other_verbs_say_that_it_is_a_release(released, tmp_path):

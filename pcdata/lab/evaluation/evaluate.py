@@ -26,7 +26,13 @@ from pcdata.lab.evaluation.protocols.folds import (
     check_protocol,
 )
 from pcdata.lab.evaluation.results import Detection, Evaluation
-from pcdata.lab.evaluation.sources import Origins, Source, as_teachers, read_source
+from pcdata.lab.evaluation.sources import (
+    Origins,
+    Source,
+    as_teachers,
+    check_references,
+    read_source,
+)
 from pcdata.lab.evaluation.study import Plan, Study
 from pcdata.lab.opening import open_dataset
 from pcdata.model.errors import PcdataError
@@ -119,7 +125,8 @@ def evaluate(  # type: ignore[misc]
         outputs.check_out_folder(out)
 
     origins = origin, train_origin
-    how = {"for_detector": detector is not None, "whole": has_docface, "jobs": jobs}
+    how: dict[str, Any] = {"for_detector": detector is not None, "whole": has_docface}
+    how |= {"against": against, "jobs": jobs}
     with _opened(name, train_on, origins, out, progress, **how) as (source, teachers, notes):
         run = {
             "dataset": source.store.root.name,
@@ -196,6 +203,7 @@ def _opened(
         store = stores.enter_context(opened)
         if store.is_stand_in:  # before the work, and not after it
             outputs.check_outside(store, out or outputs.results_folder(store))
+        check_references(store, how["against"])
         cache = EmbeddingCache(outputs.cache_folder(store), jobs, progress)
         return read_source(store, cache, *origins, for_detector=how["for_detector"])
 

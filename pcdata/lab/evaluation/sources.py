@@ -85,11 +85,6 @@ class Source:
     def against_selfies(self) -> "Source":
         number = {name: n for n, name in enumerate(self.subjects)}
         selfies = read_samples(self.store, role="selfie", status="accepted", subject=list(number))
-        if not len(selfies.faces):
-            raise PcdataError(
-                f"{self.store.root.name} has no accepted selfies to match its captures to. Add a "
-                f"folder for each subject with `pcdata ingest {self.store.argument} DIR --selfies`."
-            )
         faces = _with_templates(replace(selfies.faces, role="reference"), self.cache)
         owners = np.array([number[name] for name in selfies.columns["subject"]])
         return replace(self, corpus=self.corpus.against_selfies(faces, owners))
@@ -101,6 +96,21 @@ class Source:
             side: self.cache.embed(f, embedder) for side, f in sides.items()
         }
         return replace(self.corpus, **embedded)
+
+
+def check_references(store: Store, against: str | None) -> None:
+    """Refuse, before any face is read, a dataset that lacks what its captures are matched to."""
+    name = store.root.name
+    if against == "originals" and store.is_release and not store.originals.keys():
+        raise PcdataError(
+            f"{name} holds no originals to match its captures to. Use --against selfies, or a "
+            "release that was made with --with-originals."
+        )
+    if against == "selfies" and not store.index.count(role="selfie", status="accepted"):
+        fix = f"Add a folder for each subject with `pcdata ingest {store.argument} DIR --selfies`"
+        if store.is_release:
+            fix = "Use a release that was made with --with-selfies"
+        raise PcdataError(f"{name} has no accepted selfies to match its captures to. {fix}.")
 
 
 def read_source(

@@ -157,11 +157,6 @@ class Study:
         return words + (options[0].changes() if options else ["selfies"] * self._selfies)
 
     def _with_references(self, source: Source) -> Source:
-        if not self._selfies and not len(source.corpus.references):
-            raise PcdataError(
-                f"{source.store.root.name} holds no originals to match its captures to. Use "
-                "--against selfies, or a release that was made with --with-originals."
-            )
         source = source.against_selfies() if self._selfies else source
         corpus, what = source.corpus, LEAVING_OUT.get(self._plan.protocol, "device")
         return replace(source, corpus=corpus.with_people(devices=corpus.columns[what]))
