@@ -7,6 +7,7 @@ import io
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -95,10 +96,11 @@ def toned_portraits(name, pictures_of):
             picture = read_image(next(path.iterdir()))
             points = portrait_landmarks(picture)
             original, chip = SmallOriginal.of(picture, points), face_chip(picture, points)
+            whole = partial(grey, picture)
             for portrait in map(grey, pictures_of(path, picture)):
                 if (found := portrait_landmarks(portrait)) is not None:
                     is_near = may_be_toned(face_chip(portrait, found), chip)
-                    asked.append(is_near and original.is_toned_in(portrait, found))
+                    asked.append(is_near and original.is_toned_in(portrait, found, whole))
         print(f"{name}, {part} subjects: {sum(asked)} of {len(asked)} go to review", flush=True)
 
 

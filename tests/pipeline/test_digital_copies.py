@@ -83,14 +83,15 @@ def test_an_imported_original_is_no_capture_when_saved_again_or_toned(faces, tmp
         "lighter.jpg": jpeg_bytes(np.uint8(255 * (cropped / 255) ** 0.6), 75),
     }
     printed = jpeg_bytes(simulate_picture(original, load_rig("aberdeen-phone"), 1).pixels)
-    captures = copies | toned | {"printed.jpg": printed}
+    soft = cv2.convertScaleAbs(cv2.GaussianBlur(original, (0, 0), 2.5), alpha=0.8)
+    captures = copies | toned | {"printed.jpg": printed, "square scan.jpg": jpeg_bytes(soft)}
     files = {f"captures/a/{name}": content for name, content in captures.items()}
     files["originals/a/a.jpg"] = (faces / "subject-a.jpg").read_bytes()
     result, rows = imported(tmp_path, files)
     assert {name: (row.status, row.reason) for name, row in rows.items()} == {
         **dict.fromkeys(copies, ("rejected", "digital-copy")),
         **dict.fromkeys(toned, ("review", "may-be-copy")),
-        "printed.jpg": ("accepted", None),
+        **dict.fromkeys(["printed.jpg", "square scan.jpg"], ("accepted", None)),
     }
     assert sorted(result.may_be_copies) == sorted(toned)
     assert rows["printed.jpg"].origin == "imported"  # and so was checked

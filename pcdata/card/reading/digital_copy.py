@@ -9,6 +9,7 @@ is allowed for where a card lies exactly square, as it does on a page and hardly
 A portrait that was rectified elsewhere may have been made square, so there it is only a doubt.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,6 +45,8 @@ _ORIGINAL_PX = 180  # a card's portrait is compared at this size too
 _PORTRAIT_SQUARE = 0.001  # radians
 # What one tone curve leaves unexplained, as a share of the picture's contrast.
 _UNEXPLAINED_AT_A_GLANCE, _UNEXPLAINED = 0.065, 0.05
+_AS_SHARP, _GRAIN_IF_TONED = 0.87, 1.2  # a soft resampler keeps 0.88 of the edges' contrast
+_MARGIN_PX = 3
 _ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-5)
 
 
@@ -138,24 +141,45 @@ class SmallOriginal:
             found.append(traces_in(seen, self.pixels, in_view))
         return found
 
-    def is_toned_in(self, portrait: Image, landmarks: Points) -> bool:
-        """Whether a grey portrait is this under one tone curve, neither turned nor skewed."""
+    def is_toned_in(self, portrait: Image, landmarks: Points, whole: Callable[[], Image]) -> bool:
+        """Whether a grey portrait is this under one tone curve, with no turn, blur or grain.
+
+        `whole` gives the grey original, which is needed only if the portrait lies square.
+        """
+        if (to_portrait := self._square_fit(portrait, landmarks)) is None:
+            return False
+        seen, in_view = self._laid_over(portrait, to_portrait, _MARGIN_PX)
+        # At the portrait's size and laid over alike, the original loses as much as a copy does.
+        alike, longest = whole(), round(to_portrait[0, 0] * max(self.pixels.shape))
+        if longest < 0.9 * max(alike.shape):  # shrinking by a few pixels would only blur it
+            alike = shrink_to(alike, longest)
+        to_alike = scaling(*np.divide(alike.shape, self.pixels.shape)[::-1])
+        toned = _toned_as(seen, self._laid_over(alike, to_alike)[0], in_view)
+        before, after = (_texture(image)[in_view] for image in (toned, seen))
+        edges = before > np.percentile(before, 80)
+        unexplained = np.percentile(_tone_and_change(seen, toned)[1][in_view], 90)
+        return bool(
+            unexplained <= _UNEXPLAINED * seen[in_view].std()
+            and after[edges].sum() >= _AS_SHARP**2 * before[edges].sum()
+            and traces_in(seen, toned, in_view).grain <= _GRAIN_IF_TONED
+        )
+
+    def _square_fit(self, portrait: Image, landmarks: Points) -> Homography | None:
+        """The map to the portrait, fitted to their pixels, unless it turns or skews."""
         to_portrait = similarity_between(self.landmarks, landmarks)
         for most_turn in (3 * _PORTRAIT_SQUARE, _PORTRAIT_SQUARE):  # the first fit is rough
-            seen, in_view = self._laid_over(portrait, to_portrait, margin_px=3)
+            seen, in_view = self._laid_over(portrait, to_portrait, _MARGIN_PX)
             toned, start = _toned_as(seen, self.pixels, in_view), np.eye(2, 3, dtype=np.float32)
             try:
                 _, step = cv2.findTransformECC(
                     toned, seen, start, cv2.MOTION_AFFINE, _ECC_STOP, in_view.view(np.uint8), 3
                 )
             except cv2.error:  # it diverges on unlike pictures
-                return False
+                return None
             to_portrait = to_portrait @ np.vstack([step, (0, 0, 1)])
             if abs(to_portrait[(0, 1), (1, 0)]).max() > most_turn * to_portrait[0, 0]:
-                return False
-        seen, in_view = self._laid_over(portrait, to_portrait, margin_px=3)
-        _, change = _tone_and_change(seen, _toned_as(seen, self.pixels, in_view))
-        return bool(np.percentile(change[in_view], 90) <= _UNEXPLAINED * seen[in_view].std())
+                return None
+        return to_portrait
 
     def _laid_over(
         self, portrait: Image, to_portrait: Homography, margin_px: int = 0

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -118,6 +119,7 @@ class _Original(NamedTuple):
     detail: Array
     small: SmallOriginal
     glances: list[Image]
+    path: Path
 
 
 def _is_copy(
@@ -136,7 +138,7 @@ def _is_toned_copy(
 ) -> bool:
     if landmarks is None or not may_be_toned(glances[-1], original.glances[-1]):
         return False
-    return original.small.is_toned_in(pixels, landmarks)
+    return original.small.is_toned_in(pixels, landmarks, lambda: grey(read_image(original.path)))
 
 
 def _glances(pixels: Image, landmarks: Points | None) -> list[Image]:
@@ -163,10 +165,10 @@ class _Gallery:
 
     def _decode(self, original_id: str) -> _Original:
         original = self.originals[original_id]
-        pixels = grey(read_image(self._store.original_path(original)))
+        pixels = grey(read_image(path := self._store.original_path(original)))
         points = np.array(original.landmarks)
         small = SmallOriginal.of(pixels, points)
-        return _Original(face_detail(pixels, points), small, _glances(pixels, points))
+        return _Original(face_detail(pixels, points), small, _glances(pixels, points), path)
 
 
 @lru_cache(maxsize=1)
