@@ -132,7 +132,7 @@ def _ignore_ctrl_c() -> None:
 
 def workers_for(tasks: int, jobs: int | None) -> int | None:
     """For light work: starting processes takes longer than a few dozen tasks do."""
-    return IN_PROCESS if tasks <= 40 or jobs == 1 else jobs
+    return IN_PROCESS if tasks <= 40 else jobs
 
 
 _CONNECT_S = 10

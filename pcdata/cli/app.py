@@ -21,6 +21,12 @@ COMMAND_MODULES = (
 )  # fmt: skip
 
 _INTERRUPTED = 130
+_WITHOUT_WASTE = {
+    "PYDANTIC_DISABLE_PLUGINS": "__all__",  # no search of every installed package
+    "OPENBLAS_THREAD_TIMEOUT": "4",  # idle threads sleep, where they would spin
+    "OPENCV_THREAD_POOL_ACTIVE_WAIT_WORKER": "0",
+    "OPENCV_THREAD_POOL_ACTIVE_WAIT_MAIN": "0",
+}
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for module in COMMAND_MODULES:
@@ -44,9 +50,9 @@ def _root(
 
 
 def main() -> None:
-    # Three kinds of wasted time: a search of every installed package for plugins, frequent
-    # searches for garbage among a command's many small objects, and a last one before the exit.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    for name, value in _WITHOUT_WASTE.items():
+        os.environ.setdefault(name, value)
+    # Frequent searches for garbage among many small objects waste time, as does a last one.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows pipes cannot carry every name otherwise
