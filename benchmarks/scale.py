@@ -90,12 +90,15 @@ if __name__ == "__main__":
     for count in map(int, sys.argv[1:] or (30_000, 300_000)):
         lab = generate(count)
         for title, words in {
-            "build, every row again": ["build"],
+            "build, first rows": ["build"],
+            "build, new threshold": ["build"],
             "build, nothing to do": ["build"],
             "status": ["status"],
             "evaluate": ["evaluate"],
             "withdraw": ["withdraw", "face-000", "--yes"],
         }.items():
+            if "threshold" in title:
+                edit_recipe(lab, thresholds={"max_glare": 0.21})
             print(f"{count:7,} {title:24}", command(words[0], lab, *words[1:]), flush=True)
     if not sys.argv[1:]:
         decisions()
