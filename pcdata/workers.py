@@ -49,7 +49,7 @@ def run_tasks(
     if scheduler:
         return _run_on_cluster(function, items, scheduler, shared)
     if jobs == IN_PROCESS:
-        return ((item, function(item)) for item in items)
+        return ((item, _run_here(function, item)) for item in items)
     return _run_on_cores(function, iter(items), jobs)
 
 
@@ -73,6 +73,10 @@ def map_in_order(
         while position in early:
             yield early.pop(position)
             position += 1
+
+
+def _run_here(function: Callable[[Item], Result], item: Item) -> Result:
+    return function(item)
 
 
 def _numbered(function: Callable[[Item], Result], item: tuple[int, Item]) -> Result:

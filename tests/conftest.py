@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import cloudpickle
 import cv2
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from hypothesis import settings
 
 import pcdata
+from pcdata import workers
 from pcdata.imaging.decode import read_image
 from pcdata.imaging.encode import jpeg_bytes
 from pcdata.imaging.geometry import homography_between, outline_of
@@ -24,6 +26,20 @@ NAMES = [f"subject-{letter}" for letter in "abcdefghij"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def every_task_can_reach_a_worker():
+    """Small jobs stay in this process, where a task that cannot be pickled would go unnoticed."""
+
+    def run(function, item):
+        cloudpickle.dumps((function, item))
+        cloudpickle.dumps(result := function(item))
+        return result
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workers, "_run_here", run)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -100,6 +100,8 @@ class Draft:
             for entry in rows:
                 line, row = {k: v for k, v in entry.items() if k != "row"}, entry["row"]
                 line |= {c: unknown if row[c] is None else row[c] for c, unknown in unknowns}
+                if line.get("landmarks"):
+                    line["landmarks"] = orjson.Fragment(line["landmarks"])
                 yield orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
         self.folder.write(name, lines())

@@ -155,8 +155,8 @@ class RowWriter:
         for name in self._of_pictures:
             column = PICTURE_PREFIX + name + "_" * (name == "id")  # picture_id is taken
             row[column] = sample["picture_attributes"].get(name)
-        # As text they take a tenth of the memory.
-        return row | {"landmarks": landmarks and orjson.Fragment(orjson.dumps(landmarks).decode())}
+        # As JSON text they take a tenth of the memory.
+        return row | {"landmarks": landmarks and orjson.dumps(landmarks).decode()}
 
     def _make_label(self, label: str, text: str | None, camera_model: str | None) -> str | None:
         if not text or (label, text) == ("device", camera_model):

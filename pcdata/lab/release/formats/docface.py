@@ -62,7 +62,7 @@ def _places(items: list[Item]) -> Iterator[tuple[str, str, Item]]:
 
 
 def _aligned_jpeg(settings: AnalysisSettings, item: Item) -> bytes:
-    landmarks = np.array(orjson.loads(orjson.dumps(item.row["landmarks"])))  # a row holds JSON
+    landmarks = np.array(orjson.loads(item.row["landmarks"]))  # a row holds JSON
     aligned = aligned_face(face_pixels(settings, item), landmarks, "paper")
     return jpeg_bytes(aligned, simulated=item.row["origin"] == "simulated")
 
