@@ -23,6 +23,7 @@ from pcdata.lab.issuing.originals import take_originals
 from pcdata.lab.opening import open_dataset, refresh
 from pcdata.lab.people.twins import Doubt, find_twins, namesake, original_chips, suspect_twins
 from pcdata.lab.people.withdrawn import WITHDRAWN_PICTURE, withdrawn_among
+from pcdata.lab.release_reader import is_release
 from pcdata.model.arrays import Image
 from pcdata.model.base import Frozen
 from pcdata.model.errors import PcdataError, UnreadableFile
@@ -118,7 +119,7 @@ def import_portraits(
         with open_batch(store, request, settings, progress=progress) as batch:
             taken = _Import(store, subjects, jobs, progress)
             taken.store_originals(joins_by_pixels=bool(published))
-            taken.store_captures(batch, origin)
+            taken.store_captures(batch, origin, released=is_release(files))
         doubts = find_twins(store, jobs, progress)
         refresh(store, jobs=jobs, progress=progress)
         counts = store.index.count_by("status", role="portrait")
@@ -176,7 +177,7 @@ class _Import:
                 if len(pair) == 2 and all(subject_id in store.subjects for subject_id in pair):
                     suspect_twins(store, pair)
 
-    def store_captures(self, batch: BatchWriter, origin: Origin) -> None:
+    def store_captures(self, batch: BatchWriter, origin: Origin, *, released: bool) -> None:
         store, left_out = self._store, self.left_out
         originals_of: dict[str, list[str]] = {}
         for original in store.originals.all().values():
@@ -193,7 +194,7 @@ class _Import:
             # With several originals, the build finds from the pixels which one was printed.
             own = originals_of[subject_id]
             claim = {"subject_id": subject_id, "original_id": None if own[1:] else own[0]}
-            added = batch.add_file(path, role="portrait", origin=origin, **claim)
+            added = batch.add_file(path, role="portrait", origin=origin, released=released, **claim)
             if added.outcome == "known" and store.sources[added.sha256].subject_id != subject_id:
                 left_out[str(path)] = (
                     "already filed under another subject; check it in `pcdata view`"

@@ -184,6 +184,8 @@ class SourceRecord(Frozen):
     """For a simulated photo: `card_id`, `corners`, `rig`, `seed` and the drawn `parameters`."""
     live: bool = False
     """A frame from the live page's camera stream, not a file that a camera saved."""
+    released: bool = False
+    """A portrait that was imported from a release, whose makers had accepted it as a capture."""
     first_sha256: Sha256 | None = None
     """If this is a copy with a card blanked, the hash of the file that was ingested."""
     kept: tuple[KeptCard, ...] = ()

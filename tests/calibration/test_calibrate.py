@@ -127,7 +127,8 @@ def test_photos_of_the_datasets_own_cards_calibrate_too(built, tmp_path, monkeyp
 def test_black_and_white_captures_give_a_black_and_white_rig(tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "MIN_CAPTURES", 5)
     monkeypatch.setattr(fitting, "_MOST_SIMULATIONS_OF_A_PRINT", 2)
-    shoot(tmp_path / "grey", "train", range(5), Rig(print={"gamut": {"saturation": 0}}), [0])
+    grey = Rig(print={"gamut": {"saturation": 0}}, capture={"defocus": {"sigma_mm": 0.2}})
+    shoot(tmp_path / "grey", "train", range(5), grey, [0])
     import_portraits(tmp_path / "lab", tmp_path / "grey", jobs=IN_PROCESS)
     (fitted,) = calibrate(tmp_path / "lab", tmp_path / "rig.yaml", jobs=IN_PROCESS).rigs
     pixels = simulate_picture(portrait(20), load_rig(fitted.path), 0).pixels

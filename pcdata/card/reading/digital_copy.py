@@ -44,7 +44,7 @@ _LEAST_PIXELS = 150
 _ORIGINAL_PX = 180  # a card's portrait is compared at this size too
 _PORTRAIT_SQUARE = 0.001  # radians
 # What one tone curve leaves unexplained, as a share of the picture's contrast.
-_UNEXPLAINED_AT_A_GLANCE, _UNEXPLAINED = 0.065, 0.05
+_UNEXPLAINED_AT_A_GLANCE, _UNEXPLAINED = 0.065, 0.035
 _AS_SHARP, _GRAIN_IF_TONED = 0.87, 1.2  # a soft resampler keeps 0.88 of the edges' contrast
 _MARGIN_PX = 3
 _ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-5)

@@ -80,9 +80,10 @@ def analyse_portrait(
     likely = {filing.original_id, *filing.candidates[:1], *gallery.of_subject[source.subject_id]}
     if not simulated:
         glances, own_original = _glances(pixels, landmarks), gallery.decoded(filing.original_id)
+        may_ask = not (doubt or source.released)  # a release's crops were made square
         if _is_copy(pixels, landmarks, glances, map(gallery.decoded, likely)):
             doubt = {"problem": "digital-copy"}
-        elif not doubt and _is_toned_copy(pixels, landmarks, glances, own_original):
+        elif may_ask and _is_toned_copy(pixels, landmarks, glances, own_original):
             doubt = {"problem": "may-be-copy"}
     content = crop_png_bytes(portrait, simulated=simulated)
     return Finding(
