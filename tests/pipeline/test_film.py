@@ -69,6 +69,23 @@ def test_the_plan_says_how_many_distinct_views_a_clip_gives(
     assert reasons["creased"] == 3 and reasons[None] <= 1
 
 
+def test_a_release_of_whole_frames_plays_a_clip_once(
+    issued, pan, add_photos, tmp_path, monkeypatch
+):
+    rows = add_photos(issued, {"a.mp4": film(tmp_path / "a.mp4", pan).read_bytes()})
+    plays, play = [], video._Clip.play
+    monkeypatch.setattr(video._Clip, "play", lambda *given: plays.append(1) or play(*given))
+    release = pcdata.open(pcdata.export(issued, tmp_path / "v1", format="coco").folder)
+    shown = list(release.samples())
+    assert len(plays) == 1 and len(shown) == len(rows) > 3
+    frame_at = {row.corners: row.frame for row in rows}
+    for sample in shown:
+        (left, top), (right, bottom) = np.int32(sample.corners)[::2]
+        seen, middle = release.card(sample), np.s_[top + 60 : bottom - 60, left + 60 : right - 60]
+        errors = [cv2.absdiff(seen[middle], frame[middle].copy()).mean() for frame in pan]
+        assert np.argmin(errors) == frame_at[sample.corners]
+
+
 def test_spoilt_views_give_way_to_good_ones(issued, pan, edit_recipe, add_photos, tmp_path):
     frames = [frame.copy() for frame in pan]
     (row,) = add_photos(issued, {"still.jpg": jpeg_bytes(frames[0])})

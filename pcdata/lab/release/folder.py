@@ -2,8 +2,9 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,6 +16,7 @@ from pcdata.workers import map_tasks, workers_for
 
 CHECKSUMS = "SHA256SUMS"
 Picture: TypeAlias = str | Callable[[], bytes]  # a file in the dataset, or a task for a worker
+Series: TypeAlias = Callable[[], Iterable[bytes]]  # a task that gives several pictures
 
 
 class ReleaseFolder:
@@ -23,6 +25,7 @@ class ReleaseFolder:
     def __init__(self, root: Path, dataset: Path) -> None:
         self._root, self._dataset = root, dataset
         self._pictures: dict[str, Picture] = {}
+        self._series: list[tuple[Sequence[str], Series]] = []
         self._folders: set[str] = set()
         self.checksums: dict[str, str] = {}
 
@@ -33,15 +36,22 @@ class ReleaseFolder:
         """It is written when the release is finished."""
         self._pictures[name] = picture
 
+    def add_series(self, names: Sequence[str], series: Series) -> None:
+        """Likewise for pictures that cost less when they are drawn together."""
+        self._series.append((names, series))
+
     def finish(self, jobs: int | None, progress: Progress) -> str:
         """Write the pictures and the list of checksums, and return that list's own."""
         copies = {name: file for name, file in self._pictures.items() if isinstance(file, str)}
         for name, file in track(copies.items(), "Copying pictures", len(copies), progress):
             self.write(name, [Path(f"{self._dataset}/{file}").read_bytes()])
-        tasks = [(n, self._path(n), p) for n, p in self._pictures.items() if callable(p)]
-        drawn = map_tasks(_draw, tasks, jobs=workers_for(len(tasks), jobs))
-        for (name, _, _), checksum in track(drawn, "Drawing pictures", len(tasks), progress):
-            self.checksums[name] = checksum
+        series = list(self._series)
+        series += [([n], partial(_alone, p)) for n, p in self._pictures.items() if callable(p)]
+        tasks = [({n: self._path(n) for n in names}, each) for names, each in series]
+        count = sum(len(paths) for paths, _ in tasks)
+        done = map_tasks(_draw, tasks, jobs=workers_for(count, jobs))
+        drawn = (each for _, checksums in done for each in checksums.items())
+        self.checksums.update(track(drawn, "Drawing pictures", count, progress))
         lines = (f"{self.checksums[name]}  {name}\n".encode() for name in sorted(self.checksums))
         _write(self._path(CHECKSUMS), lines)
         return sha256_of(self._root / CHECKSUMS)
@@ -53,8 +63,14 @@ class ReleaseFolder:
         return f"{self._root}/{name}"
 
 
-def _draw(task: tuple[str, str, Callable[[], bytes]]) -> str:
-    return _write(task[1], [task[2]()])
+def _alone(picture: Callable[[], bytes]) -> list[bytes]:
+    return [picture()]
+
+
+def _draw(task: tuple[dict[str, str], Series]) -> dict[str, str]:
+    """Write a series to its names' paths, and give each name's checksum."""
+    paths, series = task
+    return {name: _write(paths[name], [made]) for name, made in zip(paths, series(), strict=True)}
 
 
 def _write(path: str, chunks: Iterable[bytes]) -> str:

@@ -3,7 +3,11 @@
 A card's crops lie flat on its millimetres, so all that must be hidden is outlined in those.
 """
 
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import cv2
@@ -11,7 +15,7 @@ import numpy as np
 
 from pcdata.card.reading.covering import Covering, covering
 from pcdata.card.reading.photo import Reading, reading_at
-from pcdata.imaging.decode import read_frame, read_image
+from pcdata.imaging.decode import read_frames, read_image
 from pcdata.imaging.encode import jpeg_bytes, png_bytes
 from pcdata.imaging.geometry import Warper, overlap, pixels_to_mm, project, rectangle
 from pcdata.lab.erasure.copies import BEND_MM, blank, mask_of
@@ -129,10 +133,21 @@ def face_png(settings: AnalysisSettings, item: Item) -> bytes:
     return png_bytes(face_pixels(settings, item), simulated=item.place.simulated)
 
 
-def frame_jpeg(settings: AnalysisSettings, place: CardInPhoto) -> bytes:
-    """Encode the whole upright photo, grey but for what `card_jpeg` would show."""
-    store, layout = catalogue_of(settings).store, _layout(settings, place)
-    picture = read_frame(store.source_path(store.sources[place.source]), place.frame).upright()
+def frame_jpegs(settings: AnalysisSettings, places: Sequence[CardInPhoto]) -> Iterator[bytes]:
+    """Encode each one's whole upright photo, grey but for what `card_jpeg` would show.
+
+    The places are of one source and in the order of its frames, which are decoded once.
+    """
+    store = catalogue_of(settings).store
+    of_frame = {number: list(some) for number, some in groupby(places, attrgetter("frame"))}
+    path, numbers = store.source_path(store.sources[places[0].source]), [n or 0 for n in of_frame]
+    with closing(read_frames(path, None if None in of_frame else numbers)) as frames:
+        for some, frame in zip(of_frame.values(), frames, strict=False):
+            picture = frame.upright()
+            yield from (_frame_jpeg(picture.copy(), p, _layout(settings, p)) for p in some)
+
+
+def _frame_jpeg(picture: Image, place: CardInPhoto, layout: Layout) -> bytes:
     card = reading_at(layout, place.corners, place.bend)
 
     def in_photo(outline: Points) -> Points:

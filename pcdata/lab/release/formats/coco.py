@@ -1,5 +1,6 @@
 """COCO: whole frames, each with one card's outline."""
 
+from collections import defaultdict
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,9 @@ import orjson
 from pcdata.imaging.geometry import rectangle
 from pcdata.lab.release.datasheet import title
 from pcdata.lab.release.draft import Draft, Format, ReleaseTable
-from pcdata.lab.release.pictures import frame_jpeg
+from pcdata.lab.release.pictures import frame_jpegs
 from pcdata.lab.release.rows import Row
+from pcdata.lab.release.selection import CardInPhoto
 from pcdata.lab.release_reader import METADATA
 
 _LAYOUT = """
@@ -31,22 +33,35 @@ _CATEGORY = {
     "skeleton": [[1, 2], [2, 3], [3, 4], [4, 1]],
 }
 _REPEATED = ("sample_id", "subject", "card_id", "origin", "kind")
+_FRAMES_A_TASK = 250
 _OUT_OF_VIEW, _IN_VIEW = 1, 2
 
 
 def _write(draft: Draft) -> None:
     rows = [row for table in draft.tables for row in _write_table(draft, table)]
+    _add_images(draft, [row["file_name"] for row in rows])
     draft.write_table(METADATA, rows, [c for c in draft.columns() if c != "landmarks"])
+
+
+def _add_images(draft: Draft, names: list[str]) -> None:
+    """A stretch of a clip is one task: reaching a frame costs far more than drawing it."""
+    places = (item.place for table in draft.tables for item in table.items)
+    stretches = defaultdict[tuple[str, int], dict[str, CardInPhoto]](dict)
+    for name, place in zip(names, places, strict=True):
+        assert place
+        stretches[place.source, (place.frame or 0) // _FRAMES_A_TASK][name] = place
+    for stretch in stretches.values():
+        ordered = sorted(stretch, key=lambda name: stretch[name].frame or 0)
+        series = partial(frame_jpegs, draft.settings, [stretch[name] for name in ordered])
+        draft.folder.add_series(ordered, series)
 
 
 def _write_table(draft: Draft, table: ReleaseTable) -> list[Row]:
     name, source = f"{table.part}-{table.split}", draft.store.recipe.source
     images, annotations, rows = [], [], []
     for number, item in enumerate(table.items, 1):
-        assert item.place
         file, (width, height) = f"{item.stem}.jpg", item.row["source_size"]
         path = f"images/{name}/{file}"
-        draft.folder.add_picture(path, partial(frame_jpeg, draft.settings, item.place))
         rows.append({"file_name": path, "row": item.row})
         size = {"width": width, "height": height}
         images.append({"id": number, "file_name": file, "license": 1, **size})
