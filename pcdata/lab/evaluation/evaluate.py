@@ -125,8 +125,7 @@ def evaluate(  # type: ignore[misc]
         outputs.check_out_folder(out)
 
     origins = origin, train_origin
-    how: dict[str, Any] = {"for_detector": detector is not None, "whole": has_docface}
-    how |= {"against": against, "jobs": jobs}
+    how = {"against": against, "whole": has_docface, "jobs": jobs}
     with _opened(name, train_on, origins, out, progress, **how) as (source, teachers, notes):
         run = {
             "dataset": source.store.root.name,
@@ -192,7 +191,8 @@ def _opened(
 ) -> Iterator[tuple[Source, Source, list[str]]]:
     """The tested dataset, the one trained on (by default the same), and notes on them.
 
-    With `whole`, all of the one is tested and all of the other is trained on.
+    A detector has nothing `against`. With `whole`, all of the one is tested and all of the other
+    is trained on.
     """
     (origin, train_origin), jobs = origins, how["jobs"]
 
@@ -205,7 +205,7 @@ def _opened(
             outputs.check_outside(store, out or outputs.results_folder(store))
         check_references(store, how["against"])
         cache = EmbeddingCache(outputs.cache_folder(store), jobs, progress)
-        return read_source(store, cache, *origins, for_detector=how["for_detector"])
+        return read_source(store, cache, *origins, for_detector=not how["against"])
 
     with ExitStack() as stores:
         tested = teachers = read(name, origin, None if train_on else train_origin)
